@@ -1,0 +1,1 @@
+"""Reading any trace file into a `Timeline`."""

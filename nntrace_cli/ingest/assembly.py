@@ -1,0 +1,187 @@
+"""From marks and whole slices in file order to one sorted, nested table."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nntrace_cli.ingest.nesting import count_overlaps, find_parents
+from nntrace_cli.ingest.pairing import pair, pair_by_name
+from nntrace_cli.model.arrays import (
+    Bools,
+    Codes,
+    Ints,
+    firsts,
+    ints,
+    last_true,
+    lookup,
+    max_by,
+    order_by,
+    stable_order,
+)
+from nntrace_cli.model.diagnostics import Diagnostics, Note
+from nntrace_cli.model.intervals import count_up_to
+from nntrace_cli.model.timeline import Gaps, Kind
+
+NO_TIME = np.iinfo(np.int64).min
+
+
+@dataclass
+class Marks:
+    time: Ints
+    track: Ints
+    kind: Ints
+    is_begin: Bools
+
+    def keep(self, rows: Ints) -> None:
+        """In place, a column at a time, since marks are the largest thing in memory."""
+        self.time = self.time.take(rows)
+        self.track = self.track.take(rows)
+        self.kind = self.kind.take(rows)
+        self.is_begin = self.is_begin.take(rows)
+
+
+class Slices(NamedTuple):
+    track: Ints
+    start: Ints
+    end: Ints
+    kind: Ints
+    finished: Bools
+    correlation: Ints | None = None
+
+    def take(self, rows: Ints) -> "Slices":
+        return Slices._make(None if column is None else column[rows] for column in self)
+
+    def followed_by(self, other: "Slices") -> "Slices":
+        columns = [np.concatenate(both) for both in zip(self[:5], other[:5], strict=True)]
+        if self.correlation is not None or other.correlation is not None:
+            both = [np.full(len(s.track), -1) if s.correlation is None else s.correlation for s in (self, other)]
+            columns.append(np.concatenate(both))
+        return Slices(*columns)
+
+
+def assemble(
+    marks: Marks, whole: Slices, gaps: Gaps, kinds: list[Kind], unnested: Collection[int], diagnostics: Diagnostics
+) -> tuple[Slices, Ints]:
+    """The slices in the order of a `Timeline`, and each one's parent. It uses up `marks`."""
+    if unnested:
+        _drop_repeated_begins(marks, unnested, diagnostics)
+    slices, parent, unstacked_tracks = _pair_marks(marks, gaps, kinds, diagnostics)
+    if len(whole.track) or len(unstacked_tracks):
+        slices, parent = _nest_by_time(slices, parent, whole, unstacked_tracks, diagnostics)
+    diagnostics.add(Note.UNFINISHED_SLICE, np.count_nonzero(~slices.finished))
+    return slices, parent
+
+
+def _drop_repeated_begins(marks: Marks, unnested: Collection[int], diagnostics: Diagnostics) -> None:
+    rows = np.flatnonzero(np.isin(marks.track, ints(unnested)))
+    rows = rows[order_by(marks.track[rows], marks.time[rows])]
+    repeats = rows[marks.is_begin[rows] & ~firsts(marks.track[rows], marks.is_begin[rows])]
+    if len(repeats):
+        diagnostics.add(Note.REPEATED_ASYNC_BEGIN, len(repeats))
+        marks.keep(np.delete(np.arange(len(marks.time)), repeats))
+
+
+def _pair_marks(marks: Marks, gaps: Gaps, kinds: list[Kind], diagnostics: Diagnostics) -> tuple[Slices, Ints, Ints]:
+    """Slices, their parents by the stack, and the tracks on which the stack does not give the hierarchy."""
+    untimed = _sort(marks)
+    starts_stack = _stack_starts(marks, gaps)
+    pairs = pair(marks.is_begin, starts_stack)
+    end = pairs.end
+
+    # A slice left open is known to last until the last mark of its stack.
+    stack_ends = np.append(np.flatnonzero(starts_stack), len(starts_stack)) - 1
+    unstacked = np.zeros(len(end), np.bool_)
+    renamed = None
+    if np.any((marks.kind >= 0) & ~marks.is_begin):
+        name = lookup(Codes[str]().of(kind.name for kind in kinds), marks.kind)
+        if renamed := pair_by_name(pairs, name, marks.is_begin, starts_stack):
+            unstacked, end = renamed.end != end, renamed.end
+            diagnostics.add(Note.MISMATCHED_END, renamed.unknown_names)
+    finished = end >= 0
+    left_open = np.flatnonzero(~finished)
+    end[left_open] = stack_ends[np.searchsorted(stack_ends, pairs.begin[left_open])]
+    if renamed:
+        cut_off = left_open[renamed.cut_off_by[left_open] >= 0]
+        end[cut_off] = renamed.cut_off_by[cut_off]
+    diagnostics.add(Note.UNMATCHED_END, len(marks.time) - len(end) - np.count_nonzero(finished))
+
+    begin = pairs.begin
+    slices = Slices(
+        marks.track.take(begin), marks.time.take(begin), marks.time.take(end), marks.kind.take(begin), finished
+    )
+    marks.keep(ints())
+    if untimed is None:
+        return slices, pairs.parent, np.unique(slices.track[unstacked])
+    finished &= ~untimed[end]
+    unstacked_tracks = np.unique(slices.track[unstacked | untimed[begin] | untimed[end]])
+    kept = np.flatnonzero(~untimed[begin])
+    return slices.take(kept), _renumbered(pairs.parent, kept), unstacked_tracks
+
+
+def _sort(marks: Marks) -> Bools | None:
+    """Sort by track and time, keeping file order among equals. Returns which marks had no time, if any."""
+    untimed = marks.time == NO_TIME
+    if any_untimed := untimed.any():
+        # Such a mark borrows the time of the one before it on its track, so that it stays in place.
+        by_track = stable_order(marks.track)
+        lender = last_true(~untimed[by_track] | firsts(marks.track[by_track]))
+        marks.time[by_track] = marks.time[by_track[lender]]
+    order = order_by(marks.track, marks.time)
+    marks.keep(order)
+    return untimed[order] if any_untimed else None
+
+
+def _stack_starts(marks: Marks, gaps: Gaps) -> Bools:
+    """Stacks start empty on each track, and again after each gap."""
+    starts = firsts(marks.track)
+    everywhere = gaps.track < 0
+    if everywhere.any():
+        starts |= firsts(np.searchsorted(np.sort(gaps.end[everywhere]), marks.time, "right"))
+    after_gap = count_up_to(marks.track, marks.time, gaps.track[~everywhere], gaps.end[~everywhere] - 1)
+    starts[after_gap[after_gap < len(starts)]] = True
+    return starts
+
+
+def _nest_by_time(
+    paired: Slices, parent: Ints, whole: Slices, unstacked_tracks: Ints, diagnostics: Diagnostics
+) -> tuple[Slices, Ints]:
+    """Find the hierarchy from times, on the tracks where the stack alone cannot give it."""
+    by_time = np.isin(paired.track, whole.track) | np.isin(paired.track, unstacked_tracks)
+    mixed = paired.take(np.flatnonzero(by_time)).followed_by(whole) if by_time.any() else whole
+    still_open = np.flatnonzero(mixed.end < mixed.start)
+    if len(still_open):
+        last_moment = max_by(mixed.track, np.maximum(mixed.start, mixed.end), int(mixed.track.max()) + 1)
+        mixed.end[still_open] = last_moment[mixed.track[still_open]]
+    mixed = mixed.take(order_by(mixed.track, mixed.start, -mixed.end))
+    if len(still_open):
+        _end_with_enclosing(mixed)
+        mixed = mixed.take(order_by(mixed.track, mixed.start, -mixed.end))
+    mixed_parent = find_parents(mixed.track, mixed.start, mixed.end)
+    diagnostics.add(Note.OVERLAPPING_SLICES, count_overlaps(mixed.track, mixed.start, mixed.end, mixed_parent))
+    stacked = np.flatnonzero(~by_time)
+    if not len(stacked):
+        return mixed, mixed_parent
+
+    slices = paired.take(stacked).followed_by(mixed)
+    parent = np.append(_renumbered(parent, stacked), np.where(mixed_parent < 0, -1, mixed_parent + len(stacked)))
+    order = stable_order(slices.track)
+    return slices.take(order), _renumbered(parent, order)
+
+
+def _end_with_enclosing(slices: Slices) -> None:
+    """An unfinished slice lasts no longer than the finished one in which it starts."""
+    opening = np.where(slices.finished, slices.end, slices.start)
+    order = order_by(slices.track, slices.start, -opening)
+    parent = find_parents(slices.track[order], slices.start[order], opening[order])
+    inside = ~slices.finished[order] & (parent >= 0)
+    rows = order[inside]
+    slices.end[rows] = np.minimum(slices.end[rows], opening[order[parent[inside]]])
+
+
+def _renumbered(parent: Ints, rows: Ints) -> Ints:
+    """The parent column of a table that is cut down or reordered to `rows`."""
+    new_row = np.full(len(parent) + 1, -1, np.int32)
+    new_row[rows] = np.arange(len(rows))
+    return new_row[parent[rows]]

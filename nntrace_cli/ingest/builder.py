@@ -1,0 +1,128 @@
+"""Where readers put what they find, a block at a time. It pairs, nests and sorts it into a `Timeline`."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from itertools import compress
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import numpy.typing as npt
+
+from nntrace_cli.ingest.assembly import Marks, Slices, assemble
+from nntrace_cli.ingest.kernel_threads import KernelThreads
+from nntrace_cli.model.arrays import Bools, Codes, Column, Ints, ints, join, lookup, mask_of
+from nntrace_cli.model.diagnostics import Diagnostics, Note
+from nntrace_cli.model.errors import TraceError
+from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.model.timeline import Counters, Gaps, Kind, Series, Timeline, Track
+
+Value = TypeVar("Value")
+
+
+class _Gap(NamedTuple):
+    track: int
+    start: int
+    end: int
+
+
+class TimelineBuilder:
+    """Times are int64 nanoseconds. Kinds, tracks and series are codes: `builder.kinds[Kind("conv")]`."""
+
+    def __init__(self, wanted_args: Collection[str] = ()) -> None:
+        self.wanted_args = tuple(wanted_args)  # the arguments that belong in a `Kind`
+        self.kinds = Codes[Kind]()
+        self.tracks = Codes[Track]()
+        self.series = Codes[Series]()
+        self.kernel_threads = KernelThreads(self.tracks)
+        self.thread_names: dict[Track, str] = {}
+        self.process_names: dict[str, str] = {}
+        self.unnested_tracks: set[int] = set()  # where a begin is ignored while another is open
+        self.diagnostics = Diagnostics()
+        self._parts: defaultdict[str, list[Column]] = defaultdict(list)
+        self._gaps: list[_Gap] = []
+
+    def add_marks(self, time: Ints, track: Ints, kind: Ints, is_begin: Bools) -> None:
+        """Begins and ends in file order. An end's kind is -1, unless it names the slice that it closes.
+
+        A mark whose time is `NO_TIME` still takes its place in the stack, so that its neighbours pair as they should.
+        """
+        self._add(time=time, mark_track=track.astype(np.int32), mark_kind=kind.astype(np.int32), is_begin=is_begin)
+
+    def add_slices(self, start: Ints, end: Ints, track: Ints, kind: Ints, correlation: Ints | None = None) -> None:
+        """Whole slices. One that ends before it starts is unfinished. Of two equal ones, the first is the parent."""
+        self._add(start=start, end=end, track=track.astype(np.int32), kind=kind.astype(np.int32))
+        self._add(correlation=np.broadcast_to(np.int64(-1), len(start)) if correlation is None else correlation)
+
+    def add_counters(self, time: Ints, series: Ints, value: Column) -> None:
+        usable = np.isfinite(value)
+        self.diagnostics.add(Note.BAD_COUNTER_VALUE, np.count_nonzero(~usable))
+        self._add(sample_time=time[usable], series=series[usable], value=value[usable])
+
+    def add_gap(self, start: int, end: int, track: int = -1) -> None:
+        """Events were lost between two times, on one track or on all. Slices open at `end` stay unfinished."""
+        self._gaps.append(_Gap(track, min(start, end), end))
+
+    def build(self, format_name: str) -> Timeline:
+        marks = Marks(
+            self._take("time"),
+            self._take("mark_track", np.int32),
+            self._take("mark_kind", np.int32),
+            self._take("is_begin", np.bool_),
+        )
+        start, end = self._take("start"), self._take("end")
+        correlation = self._take("correlation")
+        whole = Slices(
+            self._take("track", np.int32),
+            start,
+            end,
+            self._take("kind", np.int32),
+            end >= start,
+            correlation if (correlation >= 0).any() else None,
+        )
+        for times in (marks.time, start, end):
+            if len(times) and times.max() > MAX_TIME_NS:
+                raise TraceError("it holds times beyond the limit of 2^62 ns. Check the producer's clock and unit.")
+        self.kernel_threads.resolve(marks, self.thread_names)
+        gaps = Gaps(*(ints(gap[field] for gap in self._gaps) for field in range(3)))
+        slices, parent = assemble(marks, whole, gaps, list(self.kinds), self.unnested_tracks, self.diagnostics)
+
+        kinds, kind, _ = _in_use(list(self.kinds), slices.kind)
+        tracks, track, new_track = _in_use(list(self.tracks), slices.track)
+        on_a_track = (gaps.track < 0) | (lookup(new_track, gaps.track) >= 0)
+        return Timeline(
+            format=format_name,
+            kinds=kinds,
+            tracks=tracks,
+            kind=kind,
+            track=track,
+            start=slices.start,
+            end=slices.end,
+            finished=slices.finished,
+            parent=parent,
+            correlation=slices.correlation,
+            thread_names=self.thread_names,
+            process_names=self.process_names,
+            counters=self._counters(),
+            gaps=Gaps(lookup(new_track, gaps.track)[on_a_track], gaps.start[on_a_track], gaps.end[on_a_track]),
+            diagnostics=self.diagnostics,
+        )
+
+    def _add(self, **columns: Column) -> None:
+        for name, column in columns.items():
+            self._parts[name].append(column)
+
+    def _take(self, name: str, dtype: npt.DTypeLike = np.int64) -> Column:
+        return join(self._parts.pop(name, []), dtype)
+
+    def _counters(self) -> Counters:
+        time = self._take("sample_time")
+        order = np.argsort(time, kind="stable")
+        series, value = self._take("series", np.int32), self._take("value", np.float64)
+        return Counters(list(self.series), series[order], time[order], value[order])
+
+
+def _in_use(values: list[Value], codes: Ints) -> tuple[list[Value], Ints, Ints]:
+    """The values that `codes` refer to, the codes renumbered in the same order, and each old code's new one."""
+    used = mask_of(codes, len(values))
+    new_code = np.where(used, np.cumsum(used) - 1, -1).astype(np.int32)
+    return list(compress(values, used.tolist())), codes if used.all() else new_code.take(codes), new_code

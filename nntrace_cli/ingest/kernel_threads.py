@@ -1,0 +1,62 @@
+"""Threads as the kernel names them: by tid alone, with the process learnt from wherever the trace states it."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from nntrace_cli.ingest.assembly import Marks
+from nntrace_cli.model.arrays import Codes, ints, max_by, min_by, stable_order
+from nntrace_cli.model.timeline import Track
+
+_UNRESOLVED = "kernel thread"  # a lane that no slice keeps: `resolve` moves every mark to its thread's track
+
+
+class KernelThreads:
+    def __init__(self, tracks: Codes[Track]) -> None:
+        self._tracks = tracks
+        self._by_tid: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        self.names: dict[str, str] = {}  # by tid
+        self.pids: dict[str, str] = {}  # by tid, from process lists and the tgid column
+
+    def track(self, tid: str, stated_pid: str = "") -> int:
+        """A track code for a mark. A begin states its pid; other marks may not."""
+        code = self._by_tid[tid][stated_pid] = self._tracks[Track(stated_pid, tid, _UNRESOLVED)]
+        return code
+
+    def resolve(self, marks: Marks, thread_names: dict[Track, str]) -> None:
+        """Move the marks of each tid to one track, or to several if the kernel gave the tid to another process."""
+        moves, contested = {}, {}
+        for tid, by_pid in self._by_tid.items():
+            pids = [pid for pid in by_pid if pid] or [self.pids.get(tid, "")]
+            thread = self._tracks[Track(pids[0], tid)]
+            for code in by_pid.values():
+                moves[code] = thread
+            if len(pids) > 1:
+                contested[tid] = pids
+        if moves:
+            new_track = np.arange(len(self._tracks), dtype=np.int32)
+            new_track[ints(moves)] = ints(moves.values())
+            stated, marks.track = marks.track, new_track.take(marks.track)
+            if contested:
+                self._split_reused(marks, stated, contested)
+        for track in self._tracks:
+            if track.tid in self.names and not track.lane:
+                thread_names.setdefault(track, self.names[track.tid])
+
+    def _split_reused(self, marks: Marks, stated: np.typing.NDArray[np.int32], contested: dict[str, list[str]]) -> None:
+        count = len(self._tracks)
+        begins = np.where(marks.is_begin, stated, -1)
+        first, last = min_by(begins, marks.time, count), max_by(begins, marks.time, count)
+        by_track = stable_order(marks.track)
+        bounds = np.searchsorted(marks.track[by_track], np.arange(count + 1))
+        for tid, pids in contested.items():
+            shared = self._tracks[Track(pids[0], tid)]
+            rows = by_track[bounds[shared] : bounds[shared + 1]]
+            pids.sort(key=lambda pid, codes=self._by_tid[tid]: first[codes[pid]])  # type: ignore[misc]
+            codes = [self._by_tid[tid][pid] for pid in pids]
+            if np.any(first[codes][1:] <= last[codes][:-1]):
+                # The pids take turns, so this is one thread that writes on behalf of others.
+                marks.track[rows] = self._tracks[Track(self.pids.get(tid, pids[0]), tid)]
+            else:
+                threads = self._tracks.of(Track(pid, tid) for pid in pids)
+                marks.track[rows] = threads[np.searchsorted(first[codes][1:], marks.time[rows], "right")]

@@ -1,0 +1,104 @@
+"""Pairing begins with ends, for every format."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from nntrace_cli.model.arrays import Bools, Ints, last_true, lookup, stable_order
+
+
+class Pairs(NamedTuple):
+    """A row for each begin, in the order of the marks."""
+
+    begin: Ints  # its position among the marks
+    end: Ints  # the position of its end, or -1
+    parent: Ints  # the row that was open when it began, or -1
+
+
+def pair(is_begin: Bools, starts_stack: Bools) -> Pairs:
+    """Each end closes the innermost open begin. The stack is emptied wherever `starts_stack` holds."""
+    depth = _depths(is_begin, starts_stack)
+    begin = np.flatnonzero(is_begin).astype(np.int32)
+    row_of_mark = np.cumsum(is_begin, dtype=np.int32)
+    row_of_mark -= 1
+
+    # Among the marks of one depth, each end directly follows its begin. Orphan ends, at depth -1, sort first.
+    by_depth = stable_order(depth).astype(np.int32)
+    begins_by_depth = is_begin.take(by_depth)
+    at = np.flatnonzero(begins_by_depth)
+    rows = row_of_mark.take(by_depth.take(at))
+    del row_of_mark
+    at += 1
+    end = np.empty(len(begin), np.int32)
+    end[rows] = np.where(np.append(begins_by_depth, True).take(at), -1, by_depth.take(at, mode="clip"))
+    del at, by_depth
+
+    # A begin that directly follows another is its first child. Later children have their elder sibling's parent.
+    is_root = depth.take(begin) == 0
+    is_eldest = (is_root | is_begin.take(begin - 1)).take(rows)
+    parent = np.empty(len(begin), np.int32)
+    parent[rows] = rows.take(last_true(is_eldest)) - 1
+    parent[is_root] = -1
+    return Pairs(begin, end, parent)
+
+
+def _depths(is_begin: Bools, starts_stack: Bools) -> Ints:
+    """The depth of the slice that each mark opens or closes; -1 for an end with nothing open."""
+    step = np.zeros(len(is_begin), np.int32)
+    step[1:] = is_begin[:-1].view(np.int8) * 2 - 1
+    # The height is measured from its lowest point so far. Dropping it below all of the last stack empties the stack.
+    resets = np.flatnonzero(starts_stack)
+    step[resets] = -np.diff(resets, prepend=0)
+    height = np.cumsum(step, out=step)
+    height -= np.minimum.accumulate(height)
+    height -= ~is_begin
+    return height
+
+
+class Renamed(NamedTuple):
+    end: Ints
+    cut_off_by: Ints  # for a begin left open: the end that closed a slice around it, or -1
+    unknown_names: int
+
+
+def pair_by_name(pairs: Pairs, name: Ints, is_begin: Bools, starts_stack: Bools) -> Renamed | None:
+    """Correct `pairs` so that an end with a name (not -1) closes the innermost slice of that name.
+
+    Returns None if they are right already. A slice that holds no mismatch is right as it is, so only the few marks
+    around a fault go through the loop.
+    """
+    end_name = lookup(name, pairs.end)
+    wrong = (end_name >= 0) & (end_name != name[pairs.begin])
+    if not wrong.any():
+        return None
+    wrong_before = np.append(0, np.cumsum(wrong))
+    rows_through_end = np.searchsorted(pairs.begin, pairs.end)
+    sound = (pairs.end >= 0) & (wrong_before[rows_through_end] == wrong_before[:-1])
+    in_doubt = np.ones(len(name), np.bool_)
+    in_doubt[pairs.begin[sound]] = in_doubt[pairs.end[sound]] = False
+    marks = np.flatnonzero(in_doubt)
+
+    end, cut_off_by, unknown_names = np.where(sound, pairs.end, -1), np.full(len(sound), -1), 0
+    columns = (marks, np.cumsum(starts_stack)[marks], is_begin[marks], name[marks], np.cumsum(is_begin)[marks] - 1)
+    current_stack = -1
+    open_rows: dict[int, int] = {}
+    for mark, stack, begins, mark_name, row in zip(*(column.tolist() for column in columns), strict=True):
+        if stack != current_stack:
+            current_stack, open_rows, enclosed = stack, {}, []
+            by_name: defaultdict[int, list[int]] = defaultdict(list)
+        if begins:
+            open_rows[row] = mark_name
+            by_name[mark_name].append(row)
+            enclosed.append(row)
+        elif open_rows:
+            if not by_name[mark_name]:
+                unknown_names += mark_name >= 0
+                innermost_row, mark_name = open_rows.popitem()
+                open_rows[innermost_row] = mark_name
+            closed = by_name[mark_name].pop()
+            del open_rows[closed]
+            end[closed] = mark
+            while enclosed and enclosed[-1] >= closed:
+                cut_off_by[enclosed.pop()] = mark
+    return Renamed(end, cut_off_by, unknown_names)

@@ -1,0 +1,64 @@
+"""Bytes from a file, a pipe or a wrapper, read once from start to end."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from nntrace_cli.model.errors import TraceError
+from nntrace_cli.model.limits import MAX_RECORD_BYTES, MIB
+
+# Large enough to hide the cost of each kernel call, small enough to stay in the processor's cache.
+BLOCK_BYTES = 4 * MIB
+
+
+class Stream:
+    """Chunks of bytes, with look-ahead."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks = iter(chunks)
+        self._held: deque[bytes] = deque()
+        self.position = 0
+        self.cut = False  # set by a wrapper whose data stops early
+
+    def __iter__(self) -> Iterator[bytes]:
+        while block := self.read():
+            yield block
+
+    def read(self, size: int | None = None) -> bytes:
+        """The next `size` bytes, by default a block. Fewer come only at the end."""
+        missing = BLOCK_BYTES if size is None else size
+        parts = []
+        while missing > 0 and (chunk := self._held.popleft() if self._held else next(self._chunks, None)) is not None:
+            if len(chunk) > missing:
+                self._held.appendleft(chunk[missing:])
+            parts.append(chunk[:missing])
+            missing -= len(chunk)
+        data = b"".join(parts)
+        self.position += len(data)
+        return data
+
+    def unread(self, data: bytes) -> None:
+        self._held.appendleft(data)
+        self.position -= len(data)
+
+    def peek(self, size: int) -> bytes:
+        data = self.read(size)
+        self.unread(data)
+        return data
+
+    def more(self, held: bytes, record: str) -> bytes:
+        """The next block, for a caller that holds part of a `record`. Blocks grow with it, to keep the cost linear."""
+        if len(held) > MAX_RECORD_BYTES:
+            place = self.position - len(held)
+            raise TraceError(f"byte {place:,}: {record} is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB.")
+        return self.read(max(BLOCK_BYTES, min(len(held), MAX_RECORD_BYTES + 1 - len(held))))
+
+    def whole_lines(self) -> Iterator[bytes]:
+        """Blocks that end with a newline, but for the last if the input does not."""
+        rest = b""
+        while block := self.more(rest, "a line"):
+            cut = block.rfind(b"\n") + 1
+            if cut:
+                yield rest + memoryview(block)[:cut]
+            rest = block[cut:] if cut else rest + block
+        if rest:
+            yield rest

@@ -1,0 +1,120 @@
+"""Taking off gzip, zstd, zip and byte order marks, all recognised by content."""
+
+import codecs
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+
+import zstandard
+from isal import isal_zlib
+
+from nntrace_cli.ingest.stream import Stream
+from nntrace_cli.model import limits
+from nntrace_cli.model.errors import TraceError
+
+_GZIP, _ZSTD, _ZIP = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
+_ZSTD_SKIPPABLE = b"\x50\x2a\x4d\x18"  # parallel zstd starts each frame with one of these
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+# Input is fed in small steps because neither library call bounds its output: zstd expands up to 32,000 times.
+_STEP_BYTES = {"gzip": 32_768, "zlib": 32_768, "zstd": 2_048}
+
+
+def unwrap(stream: Stream, is_trace: Callable[[Stream], bool], depth: int = 0) -> Stream:
+    """The innermost content of a stream. `is_trace` picks the trace from a zip of several files."""
+    source = stream
+    while True:
+        head = stream.peek(4)
+        if head.startswith(codecs.BOM_UTF8):
+            stream.read(len(codecs.BOM_UTF8))
+            return stream
+        if head.startswith(_UTF16_MARKS):
+            return _inner(stream, (text.encode() for text in codecs.iterdecode(stream, "utf-16", "replace")))
+        if not head.startswith((_GZIP, _ZSTD, _ZSTD_SKIPPABLE, _ZIP)):
+            return stream
+        depth += 1
+        if depth > limits.MAX_WRAPPERS:
+            raise TraceError(f"it is compressed more than the limit of {limits.MAX_WRAPPERS} times over.")
+        if head.startswith(_ZIP):
+            stream = _inner(stream, _bounded(_unzip(stream, is_trace, depth), source))
+        else:
+            stream = inflate(stream, "gzip" if head.startswith(_GZIP) else "zstd", source)
+
+
+def inflate(stream: Stream, codec: str, source: Stream | None = None) -> Stream:
+    """Inflate "gzip", "zlib" or "zstd". Bytes after the end are ignored; an early end sets `cut`."""
+
+    def chunks() -> Iterator[bytes]:
+        while True:
+            inflater = (
+                zstandard.ZstdDecompressor().decompressobj()
+                if codec == "zstd"
+                else isal_zlib.decompressobj(31 if codec == "gzip" else 15)
+            )
+            while not inflater.eof:
+                block = stream.read(limits.MIB // 4)
+                if not block:
+                    stream.cut = True
+                    return
+                for at in range(0, len(block), step := _STEP_BYTES[codec]):
+                    try:
+                        yield inflater.decompress(block[at : at + step])
+                    except (isal_zlib.error, zstandard.ZstdError) as error:
+                        place = stream.position - len(block) + at
+                        raise TraceError(
+                            f"near byte {place:,}: the {codec} data is damaged. Copy the file again in binary mode."
+                        ) from error
+                    if inflater.eof:
+                        stream.unread(inflater.unused_data + block[at + step :])
+                        break
+            if codec == "zlib" or not stream.peek(4).startswith((_GZIP, _ZSTD, _ZSTD_SKIPPABLE)):
+                return
+
+    return _inner(stream, _bounded(chunks(), source or stream))
+
+
+def _inner(outer: Stream, chunks: Iterable[bytes]) -> Stream:
+    def passing_on_the_cut() -> Iterator[bytes]:
+        yield from chunks
+        inner.cut = outer.cut
+
+    inner = Stream(passing_on_the_cut())
+    return inner
+
+
+def _bounded(chunks: Iterable[bytes], source: Stream) -> Iterator[bytes]:
+    size = 0
+    for chunk in chunks:
+        size += len(chunk)
+        if size > limits.MAX_INFLATED_BYTES:
+            raise TraceError(f"it inflates to more than the limit of {limits.MAX_INFLATED_BYTES >> 30} GiB.")
+        if size > max(limits.INFLATION_RATIO_FROM_BYTES, source.position * limits.MAX_INFLATION_RATIO):
+            raise TraceError(
+                f"it inflates to more than the limit of {limits.MAX_INFLATION_RATIO} times its size. "
+                "If it is a trace, unpack it first."
+            )
+        yield chunk
+
+
+def _unzip(stream: Stream, is_trace: Callable[[Stream], bool], depth: int) -> Iterator[bytes]:
+    # A zip's directory is at its end, and a pipe cannot seek.
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        try:
+            with zipfile.ZipFile(copy) as archive:
+
+                def content(member: zipfile.ZipInfo) -> Iterator[bytes]:
+                    with archive.open(member) as file:
+                        yield from iter(lambda: file.read(limits.MIB), b"")
+
+                members = [member for member in archive.infolist() if member.file_size]
+                if len(members) > 1:
+                    members = [each for each in members if is_trace(unwrap(Stream(content(each)), is_trace, depth))]
+                if len(members) != 1:
+                    names = ", ".join(member.filename for member in members[:4])
+                    holds = f"several traces ({names}). Unzip it and name one" if members else "no trace"
+                    raise TraceError(f"the zip holds {holds}.")
+                yield from content(members[0])
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
+            raise TraceError(f"the zip cannot be read: {error}. Unzip it, or copy it again.") from error

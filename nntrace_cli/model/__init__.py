@@ -1,0 +1,1 @@
+"""What every stage shares: the timeline, the vocabulary, diagnostics, errors and column arithmetic."""

@@ -1,0 +1,172 @@
+"""Column arithmetic that numpy lacks. Nothing here knows about traces."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+# The aliases tell the reader what a column holds. Widths vary, to save memory.
+Column: TypeAlias = npt.NDArray[Any]
+Ints: TypeAlias = Column
+Floats: TypeAlias = Column
+Bools: TypeAlias = Column
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Codes(dict[Key, int], Generic[Key]):
+    """Numbers distinct values from 0 in order of first sight: `codes[value]`. `list(codes)` decodes."""
+
+    def __missing__(self, key: Key) -> int:
+        code = self[key] = len(self)
+        return code
+
+    def of(self, keys: Iterable[Key]) -> Ints:
+        return np.fromiter(map(self.__getitem__, keys), np.int32)
+
+
+def ints(values: Iterable[int] = ()) -> Ints:
+    return np.fromiter(values, np.int64)
+
+
+def bools(values: Iterable[object]) -> Bools:
+    return np.fromiter(map(bool, values), np.bool_)
+
+
+def join(parts: Sequence[Column], dtype: npt.DTypeLike = np.int64) -> Column:
+    """Concatenate, also when there are no parts."""
+    return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype, casting="unsafe")
+
+
+def mask_of(rows: Ints, length: int) -> Bools:
+    mask = np.zeros(length, np.bool_)
+    mask[rows] = True
+    return mask
+
+
+def lookup(values: Column, rows: Ints, missing: int = -1) -> Column:
+    """`values[rows]`, with `missing` where a row is -1."""
+    return np.append(values, np.array(missing).astype(values.dtype)).take(rows)
+
+
+def pick(values: Column, rows: Ints, missing: int = -1) -> Column:
+    """`lookup` for a few rows of a long column, which it does not copy."""
+    picked = np.full(len(rows), missing).astype(values.dtype)
+    present = rows >= 0
+    picked[present] = values[rows[present]]
+    return picked
+
+
+def sum_by(group: Ints, values: Ints, count: int) -> Ints:
+    """Exact sums for groups 0 to count - 1. Values in group -1 are left out."""
+    sums = np.zeros(count + 1, np.int64)
+    np.add.at(sums, group, values)
+    return sums[:count]
+
+
+def max_by(group: Ints, values: Ints, count: int, initial: int = np.iinfo(np.int64).min) -> Ints:
+    highest = np.full(count + 1, initial, np.int64)
+    np.maximum.at(highest, group, values.astype(np.int64, copy=False))
+    return highest[:count]
+
+
+def min_by(group: Ints, values: Ints, count: int, initial: int = np.iinfo(np.int64).max) -> Ints:
+    lowest = np.full(count + 1, initial, np.int64)
+    np.minimum.at(lowest, group, values.astype(np.int64, copy=False))
+    return lowest[:count]
+
+
+def firsts(*keys: Column) -> Bools:
+    """True where a stretch of equal keys begins."""
+    first = np.ones(len(keys[0]), np.bool_)
+    np.not_equal(keys[0][1:], keys[0][:-1], out=first[1:])
+    for key in keys[1:]:
+        first[1:] |= key[1:] != key[:-1]
+    return first
+
+
+def last_true(mask: Bools) -> Ints:
+    """For each position, the latest one at or before it where `mask` holds; -1 before the first."""
+    rows = np.flatnonzero(mask).astype(np.int32)
+    return np.repeat(np.append(np.int32(-1), rows), np.diff(rows, prepend=0, append=len(mask)))
+
+
+def spread(low: Ints, high: Ints) -> tuple[Ints, Ints]:
+    """Every position of the ranges [low, high): the range that it came from, and the position."""
+    length = np.maximum(high - low, 0)
+    owner = np.repeat(np.arange(len(low)), length)
+    return owner, np.arange(len(owner)) + np.repeat(low - (np.cumsum(length) - length), length)
+
+
+def stable_order(key: Ints) -> Ints:
+    """A stable argsort of integers.
+
+    numpy sorts plain integers several times faster than it argsorts them, so the position rides in the low bits.
+    """
+    if not len(key):
+        return ints()
+    low, position_bits = int(key.min()), len(key).bit_length()
+    key_bits = (int(key.max()) - low).bit_length()
+    if key_bits <= 8:
+        return np.argsort((key - low).astype(np.uint8), kind="stable")
+    if key_bits + position_bits > 63:
+        return np.argsort(key, kind="stable")
+    packed = np.subtract(key, low, dtype=np.int64)
+    packed <<= position_bits
+    packed |= np.arange(len(key), dtype=np.int32)
+    packed.sort()
+    packed &= (1 << position_bits) - 1
+    return packed
+
+
+def order_by(*keys: Ints) -> Ints:
+    """A stable argsort by several keys, the first being the most significant."""
+    order = stable_order(keys[0])
+    tied = np.ones(max(len(order) - 1, 0), np.bool_)
+    sorted_key = keys[0][order]
+    for key in keys[1:]:
+        tied &= sorted_key[1:] == sorted_key[:-1]
+        sorted_key = key[order]
+        # Traces are mostly in order already, so only stretches that need it are sorted.
+        disorder = np.flatnonzero(tied & (sorted_key[1:] < sorted_key[:-1]))
+        if len(disorder):
+            stretch = np.cumsum(np.append(False, ~tied), dtype=np.int32)
+            rows = np.flatnonzero(mask_of(stretch[disorder], int(stretch[-1]) + 1)[stretch])
+            by_key = rows[np.argsort(sorted_key[rows], kind="stable")]
+            moved = by_key[stable_order(stretch[by_key])]
+            order[rows], sorted_key[rows] = order[moved], sorted_key[moved]
+    return order
+
+
+def group_codes(*keys: Ints) -> tuple[Ints, Ints]:
+    """Number the distinct combinations of keys by first sight: each row's code, and each code's first row."""
+    combined, span = np.zeros(len(keys[0]), np.int64), 1
+    for key in keys if len(combined) else ():
+        low = key.min()
+        width = int(key.max()) - int(low) + 1
+        if width == 1:
+            continue
+        if span * width >> 62:
+            combined, span = pa.array(combined).dictionary_encode().indices.to_numpy().astype(np.int64), len(key)
+            key, low, width = pa.array(key).dictionary_encode().indices.to_numpy(), 0, len(key)
+        combined *= width
+        combined += (key - low).astype(np.int64, copy=False)
+        span *= width
+    codes = pa.array(combined).dictionary_encode().indices.to_numpy()
+    return codes, np.flatnonzero(firsts(np.maximum.accumulate(codes)))
+
+
+def running_totals(group: Ints, values: Column) -> Column:
+    """A cumulative sum within each group, in row order."""
+    order = stable_order(group)
+    total = np.cumsum(values[order])
+    totals = np.empty_like(total)
+    totals[order] = total - (total - values[order])[last_true(firsts(group[order]))]
+    return totals
+
+
+def occurrence(*keys: Ints) -> Ints:
+    """How many earlier rows have the same keys."""
+    return running_totals(group_codes(*keys)[0], np.ones(len(keys[0]), np.int32)) - 1

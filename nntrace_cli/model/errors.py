@@ -1,0 +1,9 @@
+"""The one error family. The command line prints the message and exits 2."""
+
+
+class NntraceError(Exception):
+    """Something that the user can put right. The message is one line: the file, the cause and the remedy."""
+
+
+class TraceError(NntraceError):
+    """A trace that cannot be read. Readers give the place and the cause; the loader adds the file's name."""

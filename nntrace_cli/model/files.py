@@ -1,0 +1,42 @@
+"""Writing output files safely."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from nntrace_cli.model.errors import NntraceError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def refuse_to_overwrite(output: PathLike, inputs: Iterable[PathLike]) -> None:
+    if Path(output).is_file() and any(Path(each).exists() and Path(each).samefile(output) for each in inputs):
+        raise NntraceError(f"{output}: the output is also an input. Choose another name.")
+
+
+@contextmanager
+def replacing(output: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[BinaryIO]:
+    """A file that takes the place of `output` once it is whole, and never of one of `inputs`."""
+    refuse_to_overwrite(output, inputs)
+    try:
+        if Path(output).exists() and not Path(output).is_file():  # a device or pipe must not be renamed over
+            with Path(output).open("wb") as stream:
+                yield stream
+            return
+        target = Path(output).resolve()
+        partial = target.with_name(f".nntrace-{secrets.token_hex(6)}.partial")
+        try:
+            with partial.open("xb") as stream:
+                yield stream
+            if target.exists():
+                partial.chmod(target.stat().st_mode)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise NntraceError(f"{output}: cannot write: {error.strerror or error}.") from error

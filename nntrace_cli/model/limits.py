@@ -1,0 +1,12 @@
+"""Limits on input, far above real use. Past one, a file is refused at once."""
+
+MIB = 1 << 20
+
+MAX_RECORD_BYTES = 64 * MIB  # one line, JSON event or protobuf packet
+MAX_WRAPPERS = 4  # gzip inside zip inside ...
+MAX_INFLATED_BYTES = 64 << 30
+# Real traces compress 5 to 50 times. The ratio only applies once the output is large enough to matter.
+MAX_INFLATION_RATIO = 700
+INFLATION_RATIO_FROM_BYTES = 128 * MIB
+# Leaves room to add two times, or subtract them, in int64. It is the year 2116 on the epoch clock.
+MAX_TIME_NS = (1 << 62) - 1

@@ -1,0 +1,112 @@
+"""The table in the middle: what every reader gives, and all that runtimes and analyses see of a file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from nntrace_cli.model.arrays import Bools, Codes, Ints, bools
+from nntrace_cli.model.diagnostics import Diagnostics
+
+
+class Kind(NamedTuple):
+    """What slices have in common. A trace has few kinds, so names are classified once for each kind."""
+
+    name: str
+    category: str = ""
+    args: tuple[tuple[str, str], ...] = ()  # only the arguments that some runtime reads
+
+    def arg(self, key: str) -> str:
+        return next((value for name, value in self.args if name == key), "")
+
+
+class Track(NamedTuple):
+    """What slices nest on. A thread has no lane; an async id or a named track has one. Unknown ids are empty."""
+
+    pid: str
+    tid: str
+    lane: str = ""
+
+
+class Series(NamedTuple):
+    """One counter."""
+
+    name: str
+    pid: str = ""
+    category: str = ""
+    unit: str = ""
+    description: str = ""
+    increments: bool = False  # each value is the change since the last, so the sum is the figure to read
+
+
+@dataclass(frozen=True)
+class Counters:
+    """Counter samples in time order. A series may be declared and have no samples."""
+
+    series: list[Series]
+    of_series: Ints
+    time: Ints
+    value: np.typing.NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """Stretches of time in which events were lost, on one track or (track -1) on all."""
+
+    track: Ints
+    start: Ints
+    end: Ints
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Slices as columns, sorted by track and then by start, with parents before their children.
+
+    A child is on its parent's track and inside it, and no slice ends before it starts. The `end` of a slice that is
+    not `finished` is the last moment at which it is known to be open.
+    """
+
+    format: str
+    kinds: list[Kind]
+    tracks: list[Track]
+    kind: Ints
+    track: Ints
+    start: Ints
+    end: Ints
+    finished: Bools
+    parent: Ints
+    correlation: Ints | None  # joins a launch to its device work; -1 where a slice has none
+    thread_names: dict[Track, str]
+    process_names: dict[str, str]
+    counters: Counters
+    gaps: Gaps
+    diagnostics: Diagnostics
+
+    def __len__(self) -> int:
+        return len(self.kind)
+
+    def where(self, test: Callable[[Kind], object]) -> Bools:
+        """A mask of the slices whose kind passes `test`."""
+        return self.of_kinds(bools(map(test, self.kinds)))
+
+    def of_kinds(self, chosen: Bools) -> Bools:
+        return chosen.take(self.kind) if chosen.any() else np.zeros(len(self), np.bool_)
+
+    @cached_property
+    def process_of_track(self) -> Ints:
+        """A dense process number for each track."""
+        return Codes[str]().of(track.pid for track in self.tracks)
+
+    def process(self, rows: Ints) -> Ints:
+        return self.process_of_track[self.track[rows]]
+
+    def process_label(self, pid: str) -> str:
+        return self.process_names.get(pid) or (f"pid {pid}" if pid else "unknown process")
+
+    def track_label(self, track: Track) -> str:
+        """A name for people, which differs between tracks."""
+        ids = "/".join(part for part in track if part)
+        name = self.thread_names.get(track)
+        return f"{name} ({ids})" if name and name != ids else ids or "main"
