@@ -72,6 +72,21 @@ class Note(Enum):
         "Slices overlap on one track without nesting; each keeps its own times.",
         "No action is needed.",
     )
+    RECONSTRUCTED_POSITIONS = (
+        "info",
+        "Events with a duration but no start time were laid end to end.",
+        "Durations are as recorded; no action is needed.",
+    )
+    UNPLACED_MEASUREMENT = (
+        "warning",
+        "Measurements that cannot be tied to one inference were dropped.",
+        "Profile a network whose kernels are the same in every inference.",
+    )
+    NO_KERNEL_TIMES = (
+        "warning",
+        "GPU workloads have no kernel times, so their figures are only the time to queue them.",
+        "Use the JSON output, with GPU profiling switched on.",
+    )
 
     # Attributing
     AMBIGUOUS_LINK = (
