@@ -78,7 +78,7 @@ def _label(labels: Labels) -> None:
     on_gpu = timeline.where(lambda kind: kind.category in (_WORKLOAD, _LAYER) and _operator(kind).backend == _GPU)
     # Beside timed kernels, a GPU workload that has none (a constant, say) is not missing anything.
     untimed = on_gpu[workloads] & ~mask_of(kernels_inference, len(timeline) + 1)[inference]
-    labels.diagnostics.add(Note.NO_KERNEL_TIMES, np.count_nonzero(untimed))
+    labels.diagnostics.add(Note.NO_KERNEL_TIMES, int(np.count_nonzero(untimed)))
 
 
 def _link_kernels(labels: Labels) -> Ints:

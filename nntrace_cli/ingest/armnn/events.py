@@ -43,7 +43,7 @@ def add_events(builder: TimelineBuilder, events: Events, track: Track) -> None:
     kernels = kernels[order_by(events.start[events.parent[kernels]], events.parent[kernels])]
     workloads = events.parent[kernels]
     events.start[kernels] = _end_to_end(events.start[workloads], events.duration[kernels])
-    builder.diagnostics.add(Note.UNPLACED_MEASUREMENT, np.count_nonzero(~placed) - len(kernels))
+    builder.diagnostics.add(Note.UNPLACED_MEASUREMENT, int(np.count_nonzero(~placed) - len(kernels)))
 
     count = len(placed)
     flags = mask_of(workloads, count), mask_of(kernels[~firsts(workloads)], count), events.incomplete
@@ -67,7 +67,7 @@ def _place(events: Events, on_host: Bools) -> Bools:
     depth = accumulate(parent, (parent >= 0).astype(np.int32), np.add)
     if depth.max(initial=0) > MAX_DEPTH:
         raise TraceError(f"its events nest deeper than the limit of {MAX_DEPTH}.")
-    placed = depth == 0
+    placed: Bools = depth == 0
     roots = np.flatnonzero(placed)
     roots = roots[order_by(start[roots])]
     start[roots] = _end_to_end(start[roots], duration[roots])

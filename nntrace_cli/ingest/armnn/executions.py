@@ -42,10 +42,10 @@ def add_executions(builder: TimelineBuilder, graph: Graph, damage: Ints, pid: st
     whole = (began.time >= 0) & (ended.time >= began.time) & ~mask_of(inference[~sound], count + 1)[:count]
     damage = np.sort(damage)
     whole &= np.searchsorted(damage, inferences.place) == np.searchsorted(damage, ended.place)
-    builder.diagnostics.add(Note.CUT_INFERENCE, np.count_nonzero(~whole))
+    builder.diagnostics.add(Note.CUT_INFERENCE, int(np.count_nonzero(~whole)))
     # The last execution of a cut file may lack its links, and is then counted with its inference.
     orphans = np.count_nonzero(inference < 0) if whole.all() else 0
-    builder.diagnostics.add(Note.BAD_EVENT, orphans)
+    builder.diagnostics.add(Note.BAD_EVENT, int(orphans))
 
     kept = np.flatnonzero(whole)
     in_use, network[kept] = np.unique(network[kept], return_inverse=True)

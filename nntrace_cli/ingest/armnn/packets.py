@@ -13,9 +13,11 @@ from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.model.arrays import ints
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.errors import TraceError
+from nntrace_cli.model.limits import MIB
 
 _BYTE_ORDERS: dict[bytes, ByteOrder] = {b"4TIE": "<", b"EIT4": ">"}
 _HEADER_BYTES = 8
+_MAX_TIMELINE_BYTES = MIB  # Arm NN's own limit is 4096, and walking a very long packet is slow
 
 # The upper half of a header's first word: a family of 6 bits and an id of 10.
 _METADATA, _COUNTER_DIRECTORY = 0x0000, 0x0002
@@ -54,7 +56,7 @@ class _Packets:
             word, length = header(data, at)
             packet, begin = word >> 16, at + _HEADER_BYTES
             end = begin + (length & 0xFFFFFF if word >> 26 == _TIMELINE_FAMILY else length)
-            if packet == _TIMELINE_MESSAGES and self.messages:
+            if packet == _TIMELINE_MESSAGES and self.messages and end - begin <= _MAX_TIMELINE_BYTES:
                 if end <= len(data) or is_last:
                     begins.append(begin)
                     ends.append(end)
