@@ -210,4 +210,4 @@ def test_unknown_packets_and_other_processes_are_skipped():
     writer = Writer(20.08)
     labels = read(SAMPLE + writer.packet(0x0C080000, bytes(21)) + writer.metadata() + writer.timeline())
     assert slices(labels) == slices(read(SAMPLE))
-    assert notes(labels) == {"unparsed_line": 1, "trailing_data": 1}
+    assert notes(labels) == {"unknown_packet": 1, "trailing_data": 1}

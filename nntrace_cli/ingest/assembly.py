@@ -149,7 +149,14 @@ def _nest_by_time(
 ) -> tuple[Slices, Ints]:
     """Find the hierarchy from times, on the tracks where the stack alone cannot give it."""
     by_time = np.isin(paired.track, whole.track) | np.isin(paired.track, unstacked_tracks)
-    mixed = paired.take(np.flatnonzero(by_time)).followed_by(whole) if by_time.any() else whole
+    mixed = whole
+    if by_time.any():
+        moved = paired.take(np.flatnonzero(by_time))
+        # What is open at a track's last mark may also hold whole slices that come after it.
+        last_mark = max_by(moved.track, moved.end, int(moved.track.max()) + 1)[moved.track]
+        open_at_last = ~moved.finished & (moved.end == last_mark)
+        moved.end[open_at_last] = moved.start[open_at_last] - 1
+        mixed = moved.followed_by(whole)
     still_open = np.flatnonzero(mixed.end < mixed.start)
     if len(still_open):
         last_moment = max_by(mixed.track, np.maximum(mixed.start, mixed.end), int(mixed.track.max()) + 1)

@@ -1,7 +1,7 @@
 """Where readers put what they find, a block at a time. It pairs, nests and sorts it into a `Timeline`."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import compress
 from typing import NamedTuple, TypeVar
 
@@ -62,6 +62,11 @@ class TimelineBuilder:
         """Events were lost between two times, on one track or on all. Slices open at `end` stay unfinished."""
         self._gaps.append(_Gap(track, min(start, end), end))
 
+    def convert_times(self, convert: Callable[[Ints], Ints]) -> None:
+        """Move the marks and counter samples added so far to another clock."""
+        for name in ("time", "sample_time"):
+            self._parts[name] = list(map(convert, self._parts[name]))
+
     def build(self, format_name: str) -> Timeline:
         marks = Marks(
             self._take("time"),
@@ -82,7 +87,7 @@ class TimelineBuilder:
         for times in (marks.time, start, end):
             if len(times) and times.max() > MAX_TIME_NS:
                 raise TraceError("it holds times beyond the limit of 2^62 ns. Check the producer's clock and unit.")
-        self.kernel_threads.resolve(marks, self.thread_names)
+        self.kernel_threads.resolve(marks, self.thread_names, self.process_names)
         gaps = Gaps(*(ints(gap[field] for gap in self._gaps) for field in range(3)))
         slices, parent = assemble(marks, whole, gaps, list(self.kinds), self.unnested_tracks, self.diagnostics)
 

@@ -23,7 +23,7 @@ class KernelThreads:
         code = self._by_tid[tid][stated_pid] = self._tracks[Track(stated_pid, tid, _UNRESOLVED)]
         return code
 
-    def resolve(self, marks: Marks, thread_names: dict[Track, str]) -> None:
+    def resolve(self, marks: Marks, thread_names: dict[Track, str], process_names: dict[str, str]) -> None:
         """Move the marks of each tid to one track, or to several if the kernel gave the tid to another process."""
         moves, contested = {}, {}
         for tid, by_pid in self._by_tid.items():
@@ -42,6 +42,8 @@ class KernelThreads:
         for track in self._tracks:
             if track.tid in self.names and not track.lane:
                 thread_names.setdefault(track, self.names[track.tid])
+            if track.pid in self.names:  # a process goes by its main thread
+                process_names.setdefault(track.pid, self.names[track.pid])
 
     def _split_reused(self, marks: Marks, stated: np.typing.NDArray[np.int32], contested: dict[str, list[str]]) -> None:
         count = len(self._tracks)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from nntrace_cli.ingest import chrome_json, perfetto, systrace
+from nntrace_cli.ingest import armnn, chrome_json, perfetto, systrace, systrace_html
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.formats import HEAD_BYTES, Format
 from nntrace_cli.ingest.stream import Stream
@@ -13,8 +13,12 @@ from nntrace_cli.model.timeline import Timeline
 
 # The first to recognise a file reads it.
 FORMATS = (
+    armnn.STREAM_FORMAT,
     perfetto.FORMAT,
+    armnn.JSON_FORMAT,
+    armnn.REPORT_FORMAT,
     chrome_json.FORMAT,
+    systrace_html.FORMAT,
     systrace.FORMAT,
 )
 

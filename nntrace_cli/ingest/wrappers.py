@@ -37,7 +37,7 @@ def unwrap(stream: Stream, is_trace: Callable[[Stream], bool], depth: int = 0) -
         if depth > limits.MAX_WRAPPERS:
             raise TraceError(f"it is compressed more than the limit of {limits.MAX_WRAPPERS} times over.")
         if head.startswith(_ZIP):
-            stream = _inner(stream, _bounded(_unzip(stream, is_trace, depth), source))
+            stream = _inner(stream, bounded(_unzip(stream, is_trace, depth), lambda: source.position))
         else:
             stream = inflate(stream, "gzip" if head.startswith(_GZIP) else "zstd", source)
 
@@ -71,7 +71,7 @@ def inflate(stream: Stream, codec: str, source: Stream | None = None) -> Stream:
             if codec == "zlib" or not stream.peek(4).startswith((_GZIP, _ZSTD, _ZSTD_SKIPPABLE)):
                 return
 
-    return _inner(stream, _bounded(chunks(), source or stream))
+    return _inner(stream, bounded(chunks(), lambda: (source or stream).position))
 
 
 def _inner(outer: Stream, chunks: Iterable[bytes]) -> Stream:
@@ -83,13 +83,14 @@ def _inner(outer: Stream, chunks: Iterable[bytes]) -> Stream:
     return inner
 
 
-def _bounded(chunks: Iterable[bytes], source: Stream) -> Iterator[bytes]:
+def bounded(chunks: Iterable[bytes], compressed_size: Callable[[], int]) -> Iterator[bytes]:
+    """Pass on inflated bytes, up to the limits."""
     size = 0
     for chunk in chunks:
         size += len(chunk)
         if size > limits.MAX_INFLATED_BYTES:
             raise TraceError(f"it inflates to more than the limit of {limits.MAX_INFLATED_BYTES >> 30} GiB.")
-        if size > max(limits.INFLATION_RATIO_FROM_BYTES, source.position * limits.MAX_INFLATION_RATIO):
+        if size > max(limits.INFLATION_RATIO_FROM_BYTES, compressed_size() * limits.MAX_INFLATION_RATIO):
             raise TraceError(
                 f"it inflates to more than the limit of {limits.MAX_INFLATION_RATIO} times its size. "
                 "If it is a trace, unpack it first."

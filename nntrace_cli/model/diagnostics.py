@@ -27,6 +27,11 @@ class Note(Enum):
     BAD_TIME = ("error", "Events with an unusable time were dropped.", "Fix the producer's clock, or record again.")
     BAD_COUNTER_VALUE = ("warning", "Counter samples that are not numbers were dropped.", "Write finite numbers.")
     UNPARSED_LINE = ("warning", "Lines that are not trace events were skipped.", "Keep newlines out of marks.")
+    UNKNOWN_PACKET = (
+        "warning",
+        "Packets or messages of an unknown type were skipped.",
+        "They may come from a newer producer.",
+    )
     EVENTS_OVERWRITTEN = ("error", "The ring buffer overwrote the oldest events.", _LARGER_BUFFER)
     EVENTS_LOST = ("error", "The kernel lost events.", _LARGER_BUFFER)
     PACKETS_LOST = (

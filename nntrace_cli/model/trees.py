@@ -4,6 +4,9 @@ import numpy as np
 
 from nntrace_cli.model.arrays import Bools, Ints
 
+# More than any forest needs. It ends the search where guessed links between threads have made a loop.
+_MOST_DOUBLINGS = 40
+
 
 def nearest(parent: Ints, marked: Bools) -> Ints:
     """For each row, itself if marked, else its nearest marked ancestor, else -1."""
@@ -15,11 +18,14 @@ def nearest(parent: Ints, marked: Bools) -> Ints:
     found[rows] = rows
     searching = np.flatnonzero(~marked)
     settled = np.append(marked, True)
-    while len(searching):
+    for _ in range(_MOST_DOUBLINGS):
+        if not len(searching):
+            break
         above = found.take(searching)
         unsettled = ~settled.take(above)
         searching = searching[unsettled]
         found[searching] = found.take(above[unsettled])
+    found[searching] = -1
     return found[:-1]
 
 
@@ -39,6 +45,14 @@ def nearest_above(parent: Ints, marked: Bools, rows: Ints) -> Ints:
     return found
 
 
+def nearest_of(parent: Ints, marked: Bools, rows: Ints) -> Ints:
+    """`nearest`, for only some rows."""
+    found = rows.copy()
+    unmarked = np.flatnonzero(~marked[rows])
+    found[unmarked] = nearest_above(parent, marked, rows[unmarked])
+    return found
+
+
 def outermost(parent: Ints, marked: Bools) -> Ints:
     """The marked rows that have no marked ancestor."""
     rows = np.flatnonzero(marked)
@@ -55,7 +69,9 @@ def accumulate(parent: Ints, values: Ints, combine: np.ufunc) -> Ints:
     """Combine each row's value with those of all its ancestors."""
     total, above = values.copy(), parent.copy()
     rows = np.flatnonzero(above >= 0)
-    while len(rows):
+    for _ in range(_MOST_DOUBLINGS):
+        if not len(rows):
+            break
         step = above[rows]
         total[rows] = combine(total[rows], total[step])
         step = above[rows] = above[step]

@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+import numpy as np
+
 from nntrace_cli.model.arrays import Ints
 
 UNSET = -1  # a layer, phase, operator, parent or inference that a slice does not have
@@ -41,6 +43,9 @@ CALLED_LAYERS = {
     Layer.IPC: (Layer.DRIVER,),
 }
 
+# Parts of a runtime that run on the host whatever the model's backend is, and so are no fall-back to the CPU.
+HOUSEKEEPING_BACKENDS = ("builtin", "controlflow")
+
 CELLS = [(layer, phase) for layer in LAYER_NAMES for phase in PHASE_NAMES]
 
 
@@ -54,3 +59,8 @@ def cells_of(layer: Ints, phase: Ints) -> Ints:
     cell = layer * len(Phase) + phase
     cell[(layer < 0) | (phase < 0)] = UNSET
     return cell
+
+
+def main_phase(phase: Ints) -> Ints:
+    """With subphases counted as execution."""
+    return np.where((phase >= min(SUBPHASES)) & (phase <= max(SUBPHASES)), Phase.EXECUTION.value, phase)

@@ -92,7 +92,7 @@ class _Packets:
         elif packet in (_METADATA, _TIMELINE_MESSAGES):
             self.damage.append(place)
         elif packet not in _WITHOUT_MEASUREMENTS:
-            self.builder.diagnostics.add(Note.UNPARSED_LINE)
+            self.builder.diagnostics.add(Note.UNKNOWN_PACKET)
 
 
 def _read(stream: Stream, builder: TimelineBuilder) -> None:
@@ -120,7 +120,7 @@ def _read(stream: Stream, builder: TimelineBuilder) -> None:
     builder.diagnostics.add(Note.BAD_EVENT, len(packets.damage))
     if inference_count or sample_count:
         return
-    if builder.diagnostics.counts.keys() - {Note.UNPARSED_LINE}:
+    if builder.diagnostics.counts.keys() - {Note.UNKNOWN_PACKET}:
         raise TraceError(
             "its Arm NN stream is cut short or damaged before any whole inference. "
             "Let Arm NN shut down before the process ends, and copy the file in binary mode."

@@ -1,0 +1,110 @@
+"""atrace marks (`B|pid|name`, `E`, counters, async), which systrace text and Perfetto's ftrace bundles both carry."""
+
+import re
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from nntrace_cli.ingest.builder import TimelineBuilder
+from nntrace_cli.model.arrays import Codes, Ints
+from nntrace_cli.model.diagnostics import Note
+from nntrace_cli.model.timeline import Kind, Series, Track
+
+_PID = r"(-?\d{1,20})"
+_BEGIN = re.compile(rf"B\|(?:{_PID}(?:\||\Z))?(.*)", re.DOTALL)
+_COUNTER = re.compile(rf"C\|{_PID}\|(.*?)\|([-+]?\d[\d.]*(?:[eE][-+]?\d+)?) *(?:\|([^|]*).*)?", re.DOTALL)
+_ASYNC = re.compile(rf"[SF]\|{_PID}\|(.*?)\|(-?\d+) *(?:\|.*)?", re.DOTALL)
+_ON_TRACK = re.compile(rf"[GH]\|{_PID}\|([^|]*)\|(?:(.*)\|)?(-?\d+) *", re.DOTALL)
+
+
+class MarkBlock(NamedTuple):
+    """Marks in file order. Threads and bodies are codes into the lists."""
+
+    time: Ints
+    thread: Ints
+    body: Ints
+    tids: list[str]
+    bodies: list[str]
+
+
+class _Action(IntEnum):
+    IGNORE = 0
+    BAD_COUNTER = 1
+    COUNT = 2
+    END = 3
+    BEGIN = 4
+
+
+class _Mark(NamedTuple):
+    action: _Action
+    code: int = -1  # the kind of a begin, or the series of a counter
+    track: int = -1  # -1 for the writing thread
+    pid: int = 0  # a code in `MarkReader._pids`
+    value: float = 0.0
+
+
+class MarkReader:
+    def __init__(self, builder: TimelineBuilder) -> None:
+        self._builder = builder
+        self._pids = Codes[str]({"": 0})
+        self._parse = lru_cache(1 << 14)(self._parse_body)
+
+    def add(self, block: MarkBlock) -> None:
+        if not len(block.time):
+            return
+        *codes, value = zip(*map(self._parse, block.bodies), strict=True)
+        actions, code, track, pid = (np.array(column, np.int32) for column in codes)
+        action = actions.astype(np.int8).take(block.body)
+        time, thread, body = block.time, block.thread, block.body
+        if actions.min() < _Action.END:
+            counts = action == _Action.COUNT
+            self._builder.add_counters(time[counts], code[body[counts]], np.array(value)[body[counts]])
+            self._builder.diagnostics.add(Note.BAD_COUNTER_VALUE, np.count_nonzero(action == _Action.BAD_COUNTER))
+            rows = np.flatnonzero(action >= _Action.END)
+            time, thread, body, action = time[rows], thread[rows], body[rows], action[rows]
+        mark_track = self._thread_tracks(block.tids, thread, pid.take(body))
+        if track.max() >= 0:
+            mark_track = np.where(track.take(body) >= 0, track.take(body), mark_track)
+        self._builder.add_marks(time, mark_track, code.take(body), action == _Action.BEGIN)
+
+    def _thread_tracks(self, tids: list[str], thread: Ints, pid: Ints) -> Ints:
+        """Each mark's track, given the pid that it states."""
+        threads, pids = self._builder.kernel_threads, list(self._pids)
+        usual_pid = np.zeros(len(tids), np.int32)
+        np.maximum.at(usual_pid, thread, pid)
+        tracks = [threads.track(tid, pids[code]) for tid, code in zip(tids, usual_pid.tolist(), strict=True)]
+        track = np.array(tracks, np.int32).take(thread)
+        unusual = np.flatnonzero((pid != usual_pid.take(thread)) & (pid != 0))
+        track[unusual] = [threads.track(tids[thread[row]], pids[pid[row]]) for row in unusual.tolist()]
+        return track
+
+    def _parse_body(self, body: str) -> _Mark:
+        builder = self._builder
+        body = body.rstrip("\r\n\0")
+        if body.rstrip(" ") == "E" or body.startswith("E|"):
+            return _Mark(_Action.END)
+        if found := _BEGIN.fullmatch(body):
+            pid = "" if found[1] in (None, "0") else found[1]
+            return _Mark(_Action.BEGIN, builder.kinds[Kind(found[2])], pid=self._pids[pid])
+        if body.startswith("C|"):
+            if not (found := _COUNTER.fullmatch(body)) or found[3].count(".") > 1:
+                return _Mark(_Action.BAD_COUNTER)
+            return _Mark(
+                _Action.COUNT, builder.series[Series(found[2], found[1], found[4] or "")], value=float(found[3])
+            )
+        if found := _ASYNC.fullmatch(body):
+            name, track = found[2], builder.tracks[Track(found[1], "", f"async {found[2]} {found[3]}")]
+            builder.unnested_tracks.add(track)
+        elif found := _ON_TRACK.fullmatch(body):
+            name, track = found[3] or "", builder.tracks[Track(found[1], "", f"{found[2]} {found[4]}")]
+        else:
+            return _Mark(_Action.IGNORE)  # instants, clock syncs and free text
+        if body[0] in "SG":
+            return _Mark(_Action.BEGIN, builder.kinds[Kind(name)], track)
+        return _Mark(_Action.END, track=track)
+
+
+def cpu_frequency(cpu: int | str) -> Series:
+    return Series(f"cpu{cpu} frequency", unit="kHz")

@@ -1,0 +1,118 @@
+"""Cutting an array of events into blocks, and mending the blocks that do not decode."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from nntrace_cli.ingest.chrome_json.decoding import EventBlock, decode
+from nntrace_cli.ingest.chrome_json.events import EventReader
+from nntrace_cli.ingest.chrome_json.repair import EVENT_START, salvage
+from nntrace_cli.ingest.stream import Stream
+from nntrace_cli.model.diagnostics import Note
+from nntrace_cli.model.errors import TraceError
+from nntrace_cli.model.limits import MAX_RECORD_BYTES, MIB
+from nntrace_cli.model.parallel import map_blocks
+
+# It looks like the end of one event and the start of the next. Decoding what lies before it proves that it is.
+_BOUNDARY = re.compile(rb"\}(?=\s*+,?\s*+%b)" % EVENT_START.encode())
+_SMALLEST_PIECE = 1 << 14
+_PIECES = 16
+
+
+def read_array(stream: Stream, events: EventReader) -> bool:
+    """Read from just after `[` to just after `]`. Returns whether the array was closed."""
+    mender = _Mender(events)
+    blocks = _blocks(stream, mender)
+    for block, decoded in map_blocks(partial(_keep_and_decode, events.wanted_args), blocks):
+        mender.add(block, decoded)
+    mender.finish()
+    if mender.closed:
+        stream.unread(mender.held)
+    return mender.closed
+
+
+def _keep_and_decode(wanted_args: tuple[str, ...], block: bytes) -> tuple[bytes, EventBlock | None]:
+    return block, decode(block, wanted_args)
+
+
+def _blocks(stream: Stream, mender: "_Mender") -> Iterator[bytes]:
+    held = b""
+    while not mender.closed and (more := stream.more(held, "an event")):
+        cut = _last_boundary(more)
+        if cut:
+            yield held + memoryview(more)[:cut]
+            held = more[cut:]
+        elif len(held := held + more) > 2 * len(more):  # perhaps the array is over, and this is some other value
+            yield held
+            held = b""
+    if held:
+        yield held
+
+
+def _last_boundary(block: bytes) -> int:
+    """The position after the last event that is followed by another, or 0."""
+    window = 1 << 12
+    while True:
+        found = [each.end() for each in _BOUNDARY.finditer(block, max(len(block) - window, 0))]
+        if found or window >= len(block):
+            return found[-1] if found else 0
+        window *= 16
+
+
+class _Mender:
+    """Takes blocks in order. One that failed is split until only a few events have to be read leniently."""
+
+    def __init__(self, events: EventReader) -> None:
+        self._events = events
+        self.closed = False
+        self.held = b""  # the start of an event that the last block cut; once closed, all after the array
+        self._retry_at = 0
+
+    def add(self, block: bytes, decoded: EventBlock | None) -> None:
+        if self.closed:
+            self.held += block
+        elif decoded and not self.held:
+            self._events.add(decoded)
+        elif len(pieces := _split(block)) > 1:
+            for piece in pieces:
+                self.add(piece, None if self.closed or self.held else decode(piece, self._events.wanted_args))
+        else:
+            self.held += block
+            if len(self.held) >= self._retry_at:
+                self._mend(is_last=False)
+
+    def finish(self) -> None:
+        if self.held and not self.closed:
+            self._mend(is_last=True)
+
+    def _mend(self, *, is_last: bool) -> None:
+        found = salvage(self.held, is_last=is_last)
+        self.held, self.closed = found.rest, found.closed
+        if len(self.held) > MAX_RECORD_BYTES and not self.closed:
+            raise TraceError(f"an event is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB.")
+        # Waiting for twice as much keeps the cost linear when one event spans many pieces.
+        self._retry_at = 2 * len(self.held) if len(self.held) > _SMALLEST_PIECE else 0
+        notes = self._events.diagnostics
+        notes.add(Note.JSON_REPAIRED, found.repairs)
+        notes.add(Note.BAD_EVENT, found.dropped)
+        notes.add(Note.FILE_CUT, found.cut)
+        self._add_whole(found.events)
+
+    def _add_whole(self, events: list[bytes]) -> None:
+        if not events:
+            return
+        if decoded := decode(b",".join(events), self._events.wanted_args):
+            self._events.add(decoded)
+        elif len(events) == 1:
+            self._events.diagnostics.add(Note.BAD_EVENT)
+        else:
+            self._add_whole(events[: len(events) // 2])
+            self._add_whole(events[len(events) // 2 :])
+
+
+def _split(block: bytes) -> list[bytes]:
+    step = max(len(block) // _PIECES, _SMALLEST_PIECE // 4)
+    cuts = [0]
+    while len(block) > _SMALLEST_PIECE and (found := _BOUNDARY.search(block, cuts[-1] + step)):
+        cuts.append(found.end())
+    return [block[start:end] for start, end in zip(cuts, [*cuts[1:], len(block)], strict=True)]

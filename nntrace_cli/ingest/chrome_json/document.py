@@ -1,0 +1,116 @@
+"""The document around the events: a bare array, or an object with `traceEvents` and `systemTraceEvents`."""
+
+import json
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from nntrace_cli.ingest import systrace
+from nntrace_cli.ingest.builder import TimelineBuilder
+from nntrace_cli.ingest.byte_columns import text
+from nntrace_cli.ingest.chrome_json.array import read_array
+from nntrace_cli.ingest.chrome_json.events import EventReader
+from nntrace_cli.ingest.chrome_json.repair import escape_stray_backslashes
+from nntrace_cli.ingest.formats import HEAD_BYTES
+from nntrace_cli.ingest.stream import Stream
+from nntrace_cli.model.diagnostics import Note
+from nntrace_cli.model.errors import TraceError
+
+_START = re.compile(rb"\s*+(\{\s*+([\"}]|\Z)|\[\s*+([{\],]|\Z))")
+_SPACE = rb"\s{0,100}"
+# Other values can be huge and are not needed, so they are searched and never parsed.
+_LANDMARK = re.compile(
+    rb'"(?<!\\")(?:(?P<events>traceEvents)"%b:%b\[|(?P<ftrace>systemTraceEvents)"%b:%b"|(?P<overflow>overflow)"%b:%btrue)'
+    % ((_SPACE,) * 6)
+)
+_LONGEST_LANDMARK = 256
+_STRING_BODY = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
+
+
+def recognises(head: bytes) -> object:
+    return _START.match(head)
+
+
+def read(stream: Stream, builder: TimelineBuilder) -> None:
+    head = stream.peek(HEAD_BYTES)
+    if read_embedded(stream, builder):
+        return
+    if b'"Execution_Data"' in head:
+        raise TraceError("this is onert's summary, which has no timeline. Use trace.chrome.json from the same run.")
+    if b'"nntrace_baseline"' in head[:200]:
+        raise TraceError("this is a baseline, not a trace. Give it to 'diff', or to 'check --baseline'.")
+    raise TraceError("this JSON is not a trace: it has no traceEvents. Give the profiler's Chrome trace output.")
+
+
+def read_embedded(stream: Stream, builder: TimelineBuilder) -> bool:
+    """Read a document, and say whether it has any place for events."""
+    events = EventReader(builder)
+    head = stream.peek(HEAD_BYTES)
+    is_trace = head.lstrip().startswith(b"[")
+    if is_trace:
+        stream.read(head.index(b"[") + 1)
+        read_array(stream, events)
+        builder.diagnostics.add(Note.TRAILING_DATA, any(block.strip(b" \t\r\n\0\x1a,") for block in stream))
+        if events.without_phase and not events.with_phase:
+            raise TraceError(
+                'this JSON is not a trace: its objects have no "ph". Give the profiler\'s Chrome trace output.'
+            )
+        return True
+
+    head_start = stream.position
+    while landmark := _seek_landmark(stream):
+        if landmark.lastgroup == "overflow":
+            builder.diagnostics.add(Note.EVENT_CAP)
+        elif _is_nested(head, stream.position - head_start):
+            continue
+        elif landmark.lastgroup == "events":
+            is_trace = True
+            if not read_array(stream, events) and Note.FILE_CUT not in builder.diagnostics.counts:
+                builder.diagnostics.add(Note.FILE_CUT)
+        else:
+            is_trace = True
+            systrace.FORMAT.read(Stream(_string_content(stream)), builder)
+    return is_trace
+
+
+def _seek_landmark(stream: Stream) -> re.Match[bytes] | None:
+    """Move to just after the next one."""
+    window = b""
+    while block := stream.read(1 << 16):
+        window = window[-_LONGEST_LANDMARK:] + block
+        if found := _LANDMARK.search(window):
+            stream.unread(window[found.end() :])
+            return found
+    return None
+
+
+def _is_nested(head: bytes, value_start: int) -> bool:
+    """Whether a key belongs to an inner object: closing one object there leaves the document unfinished."""
+    try:
+        msgspec.json.decode(head[: value_start - 1] + b"0}", type=msgspec.Raw)
+    except msgspec.DecodeError as error:
+        return value_start <= len(head) and "truncated" in str(error)
+    except RecursionError:
+        return True
+    return False
+
+
+def _string_content(stream: Stream) -> Iterator[bytes]:
+    """A string of any length, unescaped, after its opening quote."""
+    held = b""
+    while block := stream.more(held, "a line of systemTraceEvents"):
+        held += block
+        end = _STRING_BODY.match(held).end()  # type: ignore[union-attr]
+        closed = held[end : end + 1] == b'"'
+        if not closed:  # stop before a newline's escape, so as to cut no escape or character in two
+            end = len(held[: max(held.rfind(b"\\n"), 0)].rstrip(b"\\"))
+        content = json.loads(f'"{escape_stray_backslashes(text(held[:end]))}"', strict=False)
+        yield content.encode(errors="replace")
+        held = held[end:]
+        if closed:
+            stream.unread(held[1:])
+            yield b"\n"
+            return
+    stream.cut = True
+    yield b"\n"

@@ -1,0 +1,110 @@
+"""What each phase of event means."""
+
+from enum import IntEnum
+from functools import lru_cache
+
+import numpy as np
+
+from nntrace_cli.ingest.assembly import NO_TIME
+from nntrace_cli.ingest.builder import TimelineBuilder
+from nntrace_cli.ingest.chrome_json.decoding import ASYNC_PHASES, EventBlock, Shape
+from nntrace_cli.model.arrays import Ints, bools, ints
+from nntrace_cli.model.diagnostics import Note
+from nntrace_cli.model.timeline import Kind, Series, Track
+
+
+class _Role(IntEnum):
+    NONE = 0
+    WHOLE = 1
+    COUNTER = 2
+    BEGIN = 3
+    END = 4
+
+
+_ROLES = {"X": _Role.WHOLE, "C": _Role.COUNTER} | dict.fromkeys("BbS", _Role.BEGIN) | dict.fromkeys("EeF", _Role.END)
+
+
+class EventReader:
+    def __init__(self, builder: TimelineBuilder) -> None:
+        self._builder = builder
+        self.diagnostics = builder.diagnostics
+        self.wanted_args = tuple(dict.fromkeys(("name", *builder.wanted_args)))
+        self.with_phase = self.without_phase = False
+        self._async_pids: dict[str, str] = {}
+        self._meaning = lru_cache(1 << 14)(self._meaning_of)
+
+    def add(self, block: EventBlock) -> None:
+        if not block.shapes:
+            return
+        self._read_names(block)
+        roles, kinds, tracks = (
+            np.array(each, np.int32) for each in zip(*map(self._meaning, block.shapes), strict=True)
+        )
+        role, kind, track = roles.astype(np.int8).take(block.shape), kinds.take(block.shape), tracks.take(block.shape)
+        time = block.start
+        if not block.timed.all():
+            self.diagnostics.add(Note.BAD_TIME, np.count_nonzero(~block.timed & (role != _Role.NONE)))
+            role[~block.timed & (role < _Role.BEGIN)] = _Role.NONE
+            time = np.where(block.timed, time, NO_TIME)
+        if block.extra is not None:
+            self._add_counters(block, block.extra, np.flatnonzero(role == _Role.COUNTER))
+            for row in np.flatnonzero(bools(each.phase in ASYNC_PHASES for each in block.shapes)[block.shape]).tolist():
+                track[row] = self._async_track(block.shapes[block.shape[row]], *block.extras[block.extra[row]])
+
+        rows = np.flatnonzero(role == _Role.WHOLE)
+        correlation = None if block.correlation is None else block.correlation[rows]
+        self._builder.add_slices(time[rows], block.end[rows], track[rows], kind[rows], correlation)
+        marks = slice(None) if roles.min() >= _Role.BEGIN else role >= _Role.BEGIN
+        self._builder.add_marks(time[marks], track[marks], kind[marks], role[marks] == _Role.BEGIN)
+
+    def _meaning_of(self, shape: Shape) -> tuple[_Role, int, int]:
+        """Its role, kind and track."""
+        self.with_phase |= bool(shape.phase)
+        self.without_phase |= not shape.phase
+        role = _ROLES.get(shape.phase, _Role.NONE)
+        if role in (_Role.NONE, _Role.COUNTER):
+            return role, -1, -1
+        track = self._builder.tracks[Track(shape.pid, shape.tid)]
+        if role == _Role.END and not shape.name:
+            return role, -1, track
+        args = tuple(arg for arg in shape.args if arg[0] in self._builder.wanted_args)
+        return role, self._builder.kinds[Kind(shape.name, shape.category, args)], track
+
+    def _read_names(self, block: EventBlock) -> None:
+        is_metadata = bools(each.phase == "M" for each in block.shapes)
+        for code in block.shape[is_metadata[block.shape]].tolist() if is_metadata.any() else ():
+            shape = block.shapes[code]
+            name = dict(shape.args).get("name")
+            if name and shape.name == "thread_name":
+                self._builder.thread_names[Track(shape.pid, shape.tid)] = name
+            elif name and shape.name == "process_name":
+                self._builder.process_names[shape.pid] = name
+
+    def _async_track(self, shape: Shape, scope: str, identity: str, is_local: bool) -> int:
+        nests = shape.phase in "be"
+        lane = " ".join(filter(None, ("async", shape.category, scope, "" if nests else shape.name, identity)))
+        # A global id may end in another process. The slice stays with the process that first used it.
+        track = self._builder.tracks[
+            Track(shape.pid if is_local else self._async_pids.setdefault(lane, shape.pid), "", lane)
+        ]
+        if not nests:
+            self._builder.unnested_tracks.add(track)
+        return track
+
+    def _add_counters(self, block: EventBlock, extra: Ints, rows: Ints) -> None:
+        sample_rows, series, values = [], [], []
+        for row, code, extra_code in zip(rows.tolist(), block.shape[rows].tolist(), extra[rows].tolist(), strict=True):
+            shape, (identity, args) = block.shapes[code], block.extras[extra_code]
+            prefix = shape.name if identity is None else f"{shape.name} id: {identity}"
+            for key, value in args.items() if isinstance(args, dict) else ():
+                sample_rows.append(row)
+                series.append(self._builder.series[Series(f"{prefix} {key}".strip(), shape.pid, shape.category)])
+                values.append(_number(value))
+        self._builder.add_counters(block.start[ints(sample_rows)], ints(series), np.array(values, np.float64))
+
+
+def _number(value: object) -> float:
+    try:
+        return float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        return float("nan")

@@ -1,0 +1,65 @@
+"""Folding repeated events, so that each is decoded once.
+
+Begins and ends differ from one inference to the next in nothing but their time. With that cut out, a block of fifty
+thousand events has a few hundred distinct ones.
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from nntrace_cli.ingest.byte_columns import cut_out, distinct_ranges, find_all
+from nntrace_cli.model.arrays import Column, Ints, group_codes
+
+PLACEHOLDER = b"-0.0e-0"  # stands where the time was; a decoded event must have it as its own `ts`
+
+_SAMPLE_BYTES = 1 << 13
+_TIME_KEY = re.compile(rb'"ts" ?: ?"?')
+_SEPARATOR = re.compile(rb"\}\s*,\s*\{")
+_LONGEST_TIME = 24
+
+
+class Folded(NamedTuple):
+    events: bytes  # the distinct ones, separated by commas
+    distinct: int
+    index: Ints  # of each event of the block, among the distinct ones
+    times: pa.Array
+
+
+def fold(block: bytes) -> Folded | None:
+    """None where it would not pay, or the events are not evenly laid out."""
+    sample = block[:_SAMPLE_BYTES]
+    time_key, separator = _TIME_KEY.search(sample), _SEPARATOR.search(sample)
+    if len(block) < 8 * _SAMPLE_BYTES or not time_key or not separator or b'"dur"' in sample:
+        return None
+    data = np.frombuffer(block, np.uint8)
+    between = find_all(data, separator[0])
+    start = np.append(block.index(b"{"), between + len(separator[0]) - 1)
+    end = np.append(between + 1, len(block))
+    time_start = find_all(data, time_key[0], rarest=2) + len(time_key[0])
+    if len(time_start) != len(start) or np.any(time_start <= start) or np.any(time_start >= end):
+        return None
+    time_end = _number_ends(data, time_start)
+    if np.any(time_end == time_start) or block[: start[0]].strip(b" \t\r\n,"):
+        return None
+
+    head, heads = distinct_ranges(block, start, time_start)
+    tail, tails = distinct_ranges(block, time_end, end)
+    index, first = group_codes(head, tail)
+    pairs = zip(head[first].tolist(), tail[first].tolist(), strict=True)
+    events = b",".join([heads[before] + PLACEHOLDER + tails[after] for before, after in pairs])
+    return Folded(events, len(first), index, cut_out(block, time_start, time_end))
+
+
+def _number_ends(data: Column, start: Ints) -> Ints:
+    length = np.zeros(len(start), np.uint8)
+    going = np.ones(len(start), np.bool_)
+    for offset in range(_LONGEST_TIME):
+        # "-./" come just before the digits. Whatever else belongs to a number spoils the placeholder, and so the fold.
+        going &= data[offset:].take(start, mode="clip") - np.uint8(ord("-")) <= ord("9") - ord("-")
+        if not going.any():
+            break
+        length += going
+    return start + length

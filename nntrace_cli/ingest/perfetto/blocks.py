@@ -1,0 +1,108 @@
+"""A stream of packets as decoded blocks, with compressed packets read in place and damaged ones left out."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from google.protobuf.message import DecodeError
+
+from nntrace_cli.ingest.perfetto import schema
+from nntrace_cli.ingest.perfetto.columns import Messages, decode
+from nntrace_cli.ingest.perfetto.framing import DamagedError, field_at, field_ends, likely_end
+from nntrace_cli.ingest.stream import Stream
+from nntrace_cli.ingest.wrappers import bounded, inflate
+from nntrace_cli.model.diagnostics import Diagnostics, Note
+from nntrace_cli.model.errors import TraceError
+from nntrace_cli.model.limits import MAX_RECORD_BYTES, MAX_WRAPPERS, MIB
+from nntrace_cli.model.parallel import map_blocks
+
+_CODECS = {"compressed_packets": "zlib", "zstd_compressed_packets": "zstd"}
+_PACKETS_WALKED = 512
+
+
+def read_packets(stream: Stream, notes: Diagnostics, depth: int = 0) -> Iterator[Messages | None]:
+    """Blocks in file order. None stands for a damaged packet."""
+    if depth > MAX_WRAPPERS:
+        raise TraceError(f"its packets are compressed more than the limit of {MAX_WRAPPERS} times over.")
+    for block, packets in map_blocks(_keep_and_decode, _blocks(stream, notes)):
+        if packets is None:
+            yield from _sound_parts(block, [0, *field_ends(block)], notes, depth)
+        else:
+            yield from _with_compressed_in_place(block, packets, notes, depth)
+
+
+def _keep_and_decode(block: bytes) -> tuple[bytes, Messages | None]:
+    return block, decode(block)
+
+
+def _blocks(stream: Stream, notes: Diagnostics) -> Iterator[bytes]:
+    held = b""
+    while more := stream.more(held, "a packet"):
+        held += more
+        if cut := _end_of_whole_packets(held):
+            yield held[:cut]
+            held = held[cut:]
+        place = f"byte {stream.position - len(held):,}"
+        try:
+            if field_at(held, 0)[2] > MAX_RECORD_BYTES:
+                raise TraceError(
+                    f"{place}: a packet claims to be longer than the limit of {MAX_RECORD_BYTES // MIB} MiB. "
+                    "The file is damaged; copy it again in binary mode."
+                )
+        except DamagedError:
+            if any(block.strip(b"\0") for block in chain([held], stream)):  # a preallocated file ends in zeros
+                raise TraceError(
+                    f"{place}: no packet starts here. The file is damaged; copy it again in binary mode."
+                ) from None
+            return
+    notes.add(Note.FILE_CUT, bool(held))
+
+
+def _end_of_whole_packets(data: bytes) -> int:
+    """Large packets are walked. Small ones are too many, so the walk takes up again from a guess that parses."""
+    walked = max(islice(field_ends(data), _PACKETS_WALKED), default=0)
+    guess = likely_end(data)
+    if guess > walked:
+        try:
+            schema.parse("Empty", memoryview(data)[walked:guess])
+            walked = guess
+        except DecodeError:
+            pass
+    return max(field_ends(data, walked), default=walked)
+
+
+def _sound_parts(block: bytes, ends: list[int], notes: Diagnostics, depth: int) -> Iterator[Messages | None]:
+    """Halve a block that failed until the damaged packets stand alone."""
+    if len(ends) <= 2:
+        yield None
+        return
+    middle = len(ends) // 2
+    for half in (ends[: middle + 1], ends[middle:]):
+        part = block[half[0] : half[-1]]
+        if (packets := decode(part)) is None:
+            yield from _sound_parts(block, half, notes, depth)
+        else:
+            yield from _with_compressed_in_place(part, packets, notes, depth)
+
+
+def _with_compressed_in_place(
+    block: bytes, packets: Messages, notes: Diagnostics, depth: int
+) -> Iterator[Messages | None]:
+    if not any(field in packets for field in _CODECS):
+        yield packets
+        return
+    compressed = {
+        row: (codec, data) for field, codec in _CODECS.items() for row, data in packets.payloads(field).items()
+    }
+
+    def expanded() -> Iterator[bytes]:
+        row = start = 0
+        for end in field_ends(block):
+            is_packet = block[start] == 0x0A
+            if is_packet and row in compressed:
+                codec, data = compressed[row]
+                yield from inflate(Stream([data]), codec)
+            else:
+                yield block[start:end]
+            row, start = row + is_packet, end
+
+    yield from read_packets(Stream(bounded(expanded(), lambda: len(block))), notes, depth + 1)

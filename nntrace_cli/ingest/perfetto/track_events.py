@@ -1,0 +1,172 @@
+"""TrackEvent slices, with the legacy events that Chrome still writes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nntrace_cli.ingest.builder import TimelineBuilder
+from nntrace_cli.ingest.perfetto.clocks import MONOTONIC, Clocks, checked
+from nntrace_cli.ingest.perfetto.columns import Messages
+from nntrace_cli.ingest.perfetto.event_kinds import EventTexts
+from nntrace_cli.ingest.perfetto.sequences import Context, Generation, State, advance_running
+from nntrace_cli.ingest.perfetto.track_counters import EventHeads, TrackCounters
+from nntrace_cli.ingest.perfetto.tracks import AsyncId, Place, Tracks
+from nntrace_cli.model.arrays import Bools, Codes, Ints, bools, group_codes, ints, join, max_by, min_by
+from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.model.timeline import Kind, Track
+
+# Every event is given the phase that it would have in Chrome JSON. These are for types 1 to 4.
+_PHASE_OF_TYPE = np.frombuffer(b"?BEi#?", np.uint8)
+_BEGINS, _ENDS, _ASYNC = b"BbS", b"EeF", b"beSF"
+
+
+def _is_any(phase: Ints, phases: bytes) -> Bools:
+    found: Bools = np.logical_or.reduce([phase == each for each in phases])
+    return found
+
+
+def _narrow(codes: Ints) -> Ints:
+    return codes.astype(np.min_scalar_type(codes.max(initial=0)))
+
+
+class _Held(NamedTuple):
+    """A block's slice events, kept until every clock and track is known."""
+
+    time: Ints
+    clock: Ints
+    place: Ints
+    kind: Ints
+    phase: Ints
+    stretch: Ints
+    duration: Ints  # of each X event; negative if it is unfinished
+
+
+class TrackEventReader:
+    def __init__(self, builder: TimelineBuilder, clocks: Clocks, tracks: Tracks) -> None:
+        self._builder, self._clocks, self._tracks = builder, clocks, tracks
+        self._counters = TrackCounters(builder, clocks, tracks)
+        self._held: list[_Held] = []
+
+    def add(self, packets: Messages, context: Context) -> None:
+        rows = np.flatnonzero(packets.has("track_event") & context.usable)
+        if not len(rows):
+            return
+        events, states, state = packets.child("track_event").take(rows), context.states, context.state[rows]
+        legacy = events.child("legacy_event")
+        phase = _PHASE_OF_TYPE.take(events.numbers("type"), mode="clip")
+        if "phase" in legacy:
+            phase = np.where(legacy.has("phase"), legacy.numbers("phase").astype(np.uint8), phase)
+        time, clock = self._with_legacy_times(events, states, state, context.time[rows], context.clock[rows])
+
+        generations = Codes[Generation]()
+        generation = generations.of(each.generation for each in states).take(state)
+        texts = EventTexts(events, list(generations), generation, self._builder)
+        kind, kinds = texts.kinds()
+        place = self._places(events, states, state)
+        self._counters.add(events, EventHeads(states, state, phase, time, clock, place, kind, kinds), texts)
+        self._move_async(legacy, phase, place, kind, kinds)
+
+        is_end = _is_any(phase, _ENDS)
+        unnamed = is_end & ~bools(each.name for each in kinds).take(kind)
+        kind = self._builder.kinds.of(kinds).take(kind)
+        kind[unnamed] = -1
+        is_whole = phase == ord("X")
+        duration_us = legacy.numbers("duration_us", -1)[is_whole]
+        duration = np.where(duration_us < 0, -1, checked(np.maximum(duration_us, 0), 1000))
+        kept = is_end | is_whole | _is_any(phase, _BEGINS)
+        stretch = _narrow(ints(each.stretch for each in states)).take(state)
+        columns = [time, _narrow(clock), place, kind, phase, stretch]
+        self._held.append(_Held._make([*(columns if kept.all() else (each[kept] for each in columns)), duration]))
+
+    def finish(self, next_stretch: list[int]) -> None:
+        builder = self._builder
+        track_of_place = builder.tracks.of(map(self._tracks.track, self._tracks.places))
+        losses = _Losses(next_stretch)
+        self._held.reverse()
+        while self._held:
+            held = self._held.pop()
+            time, track = self._clocks.convert(held.time, held.clock), track_of_place.take(held.place)
+            losses.see(held.stretch, time, track)
+            is_whole = held.phase == ord("X")
+            builder.add_slices(time[is_whole], time[is_whole] + held.duration, track[is_whole], held.kind[is_whole])
+            marks = ~is_whole if len(held.duration) else slice(None)
+            builder.add_marks(time[marks], track[marks], held.kind[marks], _is_any(held.phase[marks], _BEGINS))
+        losses.add_gaps(builder)
+        self._counters.finish()
+
+    def _with_legacy_times(
+        self, events: Messages, states: list[State], state: Ints, time: Ints, clock: Ints
+    ) -> tuple[Ints, Ints]:
+        """Old producers give their own times, in microseconds."""
+        for field in ("timestamp_delta_us", "timestamp_absolute_us"):
+            rows = np.flatnonzero(events.has(field))
+            if len(rows):
+                micros = events.numbers(field)[rows]
+                if field == "timestamp_delta_us":
+                    micros = advance_running([each.legacy_time for each in states], state[rows], micros)
+                time[rows], clock[rows] = checked(micros, 1000), self._clocks.code(MONOTONIC)
+        return time, clock
+
+    def _places(self, events: Messages, states: list[State], state: Ints) -> Ints:
+        """The event's own track, else its sequence's default, else its thread."""
+        uuid, legacy = events.numbers("track_uuid"), events.child("legacy_event")
+        stated = events.has("track_uuid")
+        if not stated.all():
+            uuid = np.where(
+                stated, uuid, ints(each.defaults.track_uuid if each.defaults else 0 for each in states)[state]
+            )
+        pid, tid = legacy.numbers("pid_override"), legacy.numbers("tid_override")
+        columns = (uuid, state * (uuid == 0), pid, tid)
+        code, first = group_codes(*columns)
+
+        def place(uuid: int, state: int, pid: int, tid: int) -> Place:
+            thread = states[state].thread
+            if uuid or not (pid or tid):
+                return uuid or thread
+            return Track(str(pid or thread.pid), str(tid or ("" if pid else thread.tid)))
+
+        return self._tracks.places.of(map(place, *(column[first].tolist() for column in columns))).take(code)
+
+    def _move_async(self, legacy: Messages, phase: Ints, place: Ints, kind: Ints, kinds: list[Kind]) -> None:
+        """Legacy async events nest on their id, wherever they were written."""
+        id_fields = ("unscoped_id", "global_id", "local_id")
+        rows = np.flatnonzero(_is_any(phase, _ASYNC) & np.logical_or.reduce([legacy.has(each) for each in id_fields]))
+        if not len(rows):
+            return
+        events, places = legacy.take(rows), list(self._tracks.places)
+        scope, scopes = events.texts("id_scope")
+        identity = sum(map(events.numbers, id_fields), np.zeros(len(rows), np.int64)).view(np.uint64)
+        columns = (rows, _is_any(phase[rows], b"be"), kind[rows], scope, identity, events.has("local_id"))
+        for row, nests, own_kind, own_scope, own_id, is_local in zip(*(each.tolist() for each in columns), strict=True):
+            group = kinds[own_kind].category if nests else kinds[own_kind].name
+            lane = " ".join(filter(None, ("async", group, scopes[own_scope], hex(own_id))))
+            place[row] = self._tracks.places[AsyncId(lane, places[place[row]], is_local, nests)]
+
+
+class _Losses:
+    """A loss is a gap, on the tracks that its sequence writes, between the events on either side."""
+
+    def __init__(self, next_stretch: list[int]) -> None:
+        self._next = next_stretch
+        self._any = max(next_stretch, default=-1) >= 0
+        self._seen: list[tuple[Ints, Ints, Ints, Ints]] = []
+
+    def see(self, stretch: Ints, time: Ints, track: Ints) -> None:
+        if self._any:
+            code, first = group_codes(stretch, track)
+            self._seen.append(
+                (stretch[first], track[first], min_by(code, time, len(first)), max_by(code, time, len(first)))
+            )
+
+    def add_gaps(self, builder: TimelineBuilder) -> None:
+        if not self._seen:
+            return
+        stretch, track, first, last = map(join, zip(*self._seen, strict=True))
+        resumes = min_by(stretch, first, len(self._next), MAX_TIME_NS).tolist()
+        stops = max_by(stretch, last, len(self._next)).tolist()
+        for each in reversed(range(len(resumes))):  # a stretch with no events resumes when the next one does
+            if resumes[each] == MAX_TIME_NS and self._next[each] >= 0:
+                resumes[each] = resumes[self._next[each]]
+        for each, on_track in sorted(set(zip(stretch.tolist(), track.tolist(), strict=True))):
+            if self._next[each] >= 0:
+                builder.add_gap(stops[each], resumes[self._next[each]], on_track)

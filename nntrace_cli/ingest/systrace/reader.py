@@ -1,0 +1,114 @@
+"""Plain ftrace text and atrace's output, compressed or not."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from nntrace_cli.ingest.atrace_marks import MarkReader, cpu_frequency
+from nntrace_cli.ingest.builder import TimelineBuilder
+from nntrace_cli.ingest.stream import Stream
+from nntrace_cli.ingest.systrace.lines import Lines, decode
+from nntrace_cli.ingest.wrappers import inflate
+from nntrace_cli.model.arrays import ints
+from nntrace_cli.model.diagnostics import Note
+from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.model.parallel import map_blocks
+
+_BANNER = re.compile(rb"TRACE:(\r*\n)")
+_BANNER_BYTES = 2048
+_ZLIB_HEADS = (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
+_HEADER = re.compile(rb"^\s{0,40}(# tracer:|cpus=\d+\s*$|version = \d+\s*$)", re.MULTILINE)
+EVENT = re.compile(rb"-\d{1,10} {1,20}(\([ \d-]{1,10}\) ?)?\[\d{1,6}\][^\n:]{0,40}\d: ")
+_WHOLE_LINE = re.compile(rb"\d: +[^\s:]{1,100}: .")
+
+
+def recognises(head: bytes) -> object:
+    return _BANNER.search(head, 0, _BANNER_BYTES) or _HEADER.search(head) or EVENT.search(head)
+
+
+def read(stream: Stream, builder: TimelineBuilder) -> None:
+    text = _after_banner(stream)
+    marks, gaps, notes = MarkReader(builder), _GapFinder(builder), builder.diagnostics
+    for lines in map_blocks(decode, _whole_lines(text, builder)):
+        marks.add(lines.marks)
+        gaps.add(lines)
+        builder.kernel_threads.names.update(lines.thread_names)
+        builder.kernel_threads.pids.update(lines.pids)
+        if lines.frequencies:
+            times, cpus, values = zip(*lines.frequencies, strict=True)
+            builder.add_counters(ints(times), builder.series.of(map(cpu_frequency, cpus)), ints(values))
+        notes.add(Note.EVENTS_LOST, lines.lost)
+        notes.add(Note.EVENTS_OVERWRITTEN, lines.overwritten)
+        notes.add(Note.BAD_EVENT, lines.damaged)
+        notes.add(Note.UNPARSED_LINE, lines.unparsed)
+    gaps.finish()
+
+
+def _after_banner(stream: Stream) -> Stream:
+    head = stream.peek(_BANNER_BYTES)
+    banner = _BANNER.search(head)
+    if not banner or EVENT.search(head, 0, banner.start()):
+        return stream
+    stream.read(banner.end())
+    if not stream.peek(2).startswith(_ZLIB_HEADS):
+        return stream
+    if banner[1] != b"\n":  # adb changed every newline, inside the compressed bytes too
+        return inflate(Stream(block.replace(banner[1], b"\n") for block in stream.whole_lines()), "zlib")
+    return inflate(stream, "zlib")
+
+
+def _whole_lines(text: Stream, builder: TimelineBuilder) -> Iterator[bytes]:
+    """Editors drop the last newline, so a line without one is kept if it can be whole."""
+    ends_early = False
+    for block in text.whole_lines():
+        if block.endswith(b"\n"):
+            yield block
+        elif not block.strip(b" \t\r\0\x1a") or block.startswith(b"#"):
+            continue
+        elif text.cut or not _WHOLE_LINE.search(block):
+            ends_early = True
+        else:
+            yield block
+    builder.diagnostics.add(Note.FILE_CUT, ends_early or text.cut)
+
+
+class _GapFinder:
+    """A loss marker stands for a gap from the last mark on its CPU to the next mark."""
+
+    def __init__(self, builder: TimelineBuilder) -> None:
+        self._builder = builder
+        self._last_mark: dict[int | None, int] = {None: -MAX_TIME_NS}  # by CPU; None for any
+        self._open_since: list[int] = []
+
+    def add(self, lines: Lines) -> None:
+        done = 0
+        for loss in lines.losses:
+            self._pass(lines, done, loss.marks_before)
+            done = loss.marks_before
+            since = -MAX_TIME_NS if loss.overwritten else self._last_mark.get(loss.cpu, self._last_mark[None])
+            self._open_since.append(since)
+            if (
+                loss.overwritten
+                and not lines.overwritten
+                and Note.EVENTS_OVERWRITTEN not in self._builder.diagnostics.counts
+            ):
+                self._builder.diagnostics.add(Note.EVENTS_OVERWRITTEN)
+        self._pass(lines, done, len(lines.cpu))
+
+    def finish(self) -> None:
+        self._close(MAX_TIME_NS)
+
+    def _pass(self, lines: Lines, first: int, stop: int) -> None:
+        if first < stop:
+            time, cpu = lines.marks.time[first:stop], lines.cpu[first:stop]
+            self._close(int(time[0]))
+            last_row = np.full(cpu.max() + 1, -1)
+            last_row[cpu] = np.arange(len(cpu))
+            self._last_mark |= {each: int(time[last_row[each]]) for each in np.flatnonzero(last_row >= 0).tolist()}
+            self._last_mark[None] = int(time[-1])
+
+    def _close(self, time: int) -> None:
+        if self._open_since:
+            self._builder.add_gap(min(self._open_since), time)
+            self._open_since.clear()
