@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Codes, Ints, bools, ints, join
+from nntrace_cli.model.arrays import Bools, Codes, Ints, bools, ints, join, mask_of
 from nntrace_cli.model.timeline import Kind, Timeline
+from nntrace_cli.model.trees import nearest_above, nearest_of
 from nntrace_cli.model.vocabulary import UNSET, Layer, Phase
 
 
 class Operator(NamedTuple):
-    """One node of a graph. Nodes that are equal here are one row, so a runtime makes `name` tell them apart."""
+    """One node of a graph. Nodes that are equal here are one row."""
 
     name: str
     op_type: str
     backend: str
+    scope: str = ""  # tells apart nodes of one name: the loop that holds it, or its position
 
 
 class Label(NamedTuple):
@@ -45,7 +47,7 @@ class Spans(NamedTuple):
 class Floor(NamedTuple):
     """Stretches of a caller's time that belong to a cell, unless something below the application claims them."""
 
-    call: Ints  # the slice on the calling thread that it stands for
+    call: Ints  # the slice on the calling thread whose work it stands for
     start: Ints
     end: Ints
     cell: Ints
@@ -61,7 +63,8 @@ class Labels:
         self.classified = np.zeros(count, np.bool_)
         self.layer = np.full(count, UNSET, np.int8)
         self.phase = np.full(count, UNSET, np.int8)
-        self.is_switch = np.zeros(count, np.bool_)
+        self.until = timeline.end  # how long a slice claims time; set it with `claim_until`
+        self.switches = self.switched_off = ints()
         self.is_summary = np.zeros(count, np.bool_)  # it repeats or sums up other slices, and is not work
 
         self.operators = Codes[Operator]()
@@ -73,8 +76,7 @@ class Labels:
         self.parent = timeline.parent.copy()
         self.callees = ints()
         self.unlinked = ints()  # callees whose caller is not in the trace
-        self.ends_early: list[tuple[Ints, Ints]] = []  # callees, and when time returns to the caller
-        self.ends_late: list[tuple[Ints, Ints]] = []  # callees, and until when their work goes on
+        self.deadlines: list[tuple[Ints, Ints]] = []  # callees, and when time returns from all inside them
         self.floors: list[Floor] = []
 
         self.names = Codes[str]()
@@ -88,6 +90,10 @@ class Labels:
         self.layer[rows] = UNSET if layer is None else layer
         self.phase[rows] = UNSET if phase is None else phase
 
+    def unclassify(self, rows: Ints | Bools) -> None:
+        self.classify(rows, None, None)
+        self.classified[rows] = False
+
     def classify_kinds(self, label_of: Callable[[Kind], Label | None]) -> None:
         """Label slices by their kind. Those for which `label_of` gives None stay as they are."""
         labels = [label_of(kind) for kind in self.timeline.kinds]
@@ -99,6 +105,18 @@ class Labels:
         for column, by_kind in ((self.layer, layers), (self.phase, phases), (self.operator, operators)):
             if max(by_kind, default=UNSET) != UNSET or column.max(initial=UNSET) != UNSET:
                 np.copyto(column, np.array(by_kind, column.dtype).take(self.timeline.kind), where=chosen)
+
+    def claim_until(self, rows: Ints, times: Ints) -> None:
+        if self.until is self.timeline.end:
+            self.until = self.until.copy()
+        self.until[rows] = times
+
+    def switch(self, rows: Ints) -> None:
+        """The switch rule: each of these slices ends the layer and phase of its nearest classified ancestor."""
+        ended = nearest_above(self.timeline.parent, self.classified, rows)
+        rows, ended = rows[ended >= 0], ended[ended >= 0]
+        self.claim_until(ended[::-1], self.timeline.start[rows[::-1]])  # the first switch is assigned last
+        self.switches, self.switched_off = join([self.switches, rows]), join([self.switched_off, ended])
 
     def link(self, callees: Ints, calls: Ints) -> None:
         """Say which slice each callee works for. With a call of -1, it is left out of the cells."""
@@ -118,6 +136,16 @@ class Labels:
             self.inferences = self.inferences.followed_by(inferences)
             self.inference_basis = self.inference_basis or basis
 
+    def keep_outermost_inferences(self) -> None:
+        """Drop those inside another, and sort the rest by row."""
+        rows, first = np.unique(self.inferences.row, return_index=True)
+        is_outermost = nearest_above(self.parent, mask_of(rows, len(self.timeline)), rows) < 0
+        self.inferences = self.inferences.take(first[is_outermost])
+
+    def inference_of(self, rows: Ints) -> Ints:
+        """The slice of the inference that holds each of `rows`, or that it works for; -1 if there is none."""
+        return nearest_of(self.parent, mask_of(self.inferences.row, len(self.timeline)), rows)
+
 
 @dataclass(frozen=True)
 class Runtime:
@@ -127,3 +155,4 @@ class Runtime:
     wrote: Callable[[Kind], object]  # whether a slice of this kind shows that the runtime is in the trace
     label: Callable[[Labels], None]
     args: tuple[str, ...] = ()  # the event arguments that readers must keep for it
+    fits: Callable[[Timeline], object] = lambda _: True  # a further test, where names alone prove little

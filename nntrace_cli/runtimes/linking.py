@@ -1,0 +1,126 @@
+"""The one rule by which work on another thread finds its caller, when no mark carries an id."""
+
+from bisect import bisect_left, insort
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from nntrace_cli.model.arrays import Ints, last_true, lookup, mask_of, pick, stable_order
+from nntrace_cli.model.diagnostics import Diagnostics, Note
+from nntrace_cli.model.intervals import on_one_axis, overlaps_another
+from nntrace_cli.model.trees import outermost
+from nntrace_cli.model.vocabulary import UNSET, Layer, Phase, main_phase
+from nntrace_cli.runtimes.labels import Labels
+
+_UNCLAIMED, _SHARED = -1, -2
+
+
+class Intervals(NamedTuple):
+    """A callee can only serve a call with its own key."""
+
+    key: Ints
+    start: Ints
+    end: Ints
+
+
+def link(
+    callees: Intervals, calls: Intervals, notes: Diagnostics, claimant: Ints | None = None, thread: Ints | None = None
+) -> Ints:
+    """For each callee, the position of its call, or -1.
+
+    Among the calls that contain its start, it prefers those unclaimed that also contain its end, and takes the one that
+    ends first. A call is claimed once a callee with another `claimant` serves it; without claimants, none ever is.
+    Calls that share a `thread` are nested, and choosing among them is no guess.
+    """
+    if not len(callees.key) or not len(calls.key):
+        return np.full(len(callees.key), -1)
+    start, end, call_start, call_end = on_one_axis(
+        [callees.key, callees.key, calls.key, calls.key], [callees.start, callees.end, calls.start, calls.end]
+    )
+    by_start = stable_order(call_start)
+    call_start, call_end = call_start[by_start], call_end[by_start]
+    begun = np.searchsorted(call_start, start, "right")
+    candidates = begun - np.searchsorted(np.sort(call_end), start, "right")
+    # A sole candidate is the call that ends last of those begun.
+    ends_last = last_true(call_end == np.maximum.accumulate(call_end))
+    served = np.where(candidates > 0, ends_last[begun - 1], -1)
+
+    if candidates.max() > 1:
+        contested = np.flatnonzero(overlaps_another(np.zeros(len(call_end), np.int8), call_start, call_end))
+        rows = np.flatnonzero(lookup(mask_of(contested, len(call_end)), served, 0))
+        rows = rows[stable_order(start[rows])]
+        owner = contested if thread is None else thread[by_start[contested]]
+        claimants = np.full(len(rows), _UNCLAIMED) if claimant is None else claimant[rows]
+        chosen = _choose_in_turn(
+            start[rows], end[rows], claimants, call_start[contested], call_end[contested], owner, notes
+        )
+        served[rows] = contested[chosen]
+    return lookup(by_start, served)
+
+
+def _choose_in_turn(
+    start: Ints, end: Ints, claimant: Ints, call_start: Ints, call_end: Ints, thread: Ints, notes: Diagnostics
+) -> list[int]:
+    starts, ends, threads = call_start.tolist(), call_end.tolist(), thread.tolist()
+    claims = [_UNCLAIMED] * len(starts)
+    open_calls: list[tuple[int, int]] = []  # by end, and then the latest start first
+    open_threads: Counter[int] = Counter()
+    chosen, begun, guesses = [], 0, 0
+    for callee_start, callee_end, own in zip(start.tolist(), end.tolist(), claimant.tolist(), strict=True):
+        while begun < len(starts) and starts[begun] <= callee_start:
+            insort(open_calls, (ends[begun], -begun))
+            open_threads[threads[begun]] += 1
+            begun += 1
+        while open_calls[0][0] <= callee_start:
+            closed = threads[-open_calls.pop(0)[1]]
+            open_threads[closed] -= 1
+            if not open_threads[closed]:
+                del open_threads[closed]
+        guesses += len(open_threads) > 1
+
+        # Going round from the first call that contains its end tries all of those before any other.
+        first = bisect_left(open_calls, (callee_end, -len(starts)))
+        for step in range(len(open_calls)):
+            call = -open_calls[(first + step) % len(open_calls)][1]
+            if claims[call] in (_UNCLAIMED, own):
+                claims[call] = own
+                break
+        else:
+            call = -open_calls[first % len(open_calls)][1]
+            claims[call] = _SHARED
+        chosen.append(call)
+    notes.add(Note.AMBIGUOUS_LINK, guesses)
+    return chosen
+
+
+def slice_intervals(labels: Labels, rows: Ints, key: Ints, end: Ints | None = None) -> Intervals:
+    return Intervals(key, labels.timeline.start[rows], labels.timeline.end[rows] if end is None else end)
+
+
+def innermost_in_process(labels: Labels, rows: Ints, calls: Ints, call_end: Ints | None = None) -> Ints:
+    """For each of `rows`, the position of the innermost of `calls` in its process that contains its start, or -1."""
+    timeline = labels.timeline
+    return link(
+        slice_intervals(labels, rows, timeline.process(rows)),
+        slice_intervals(labels, calls, timeline.process(calls), call_end),
+        labels.diagnostics,
+        thread=timeline.track[calls],
+    )
+
+
+def adopt_helpers(labels: Labels, *, any_process: bool = False) -> None:
+    """Link work on threads that never call an inference, such as a thread pool's, to the inference that it runs in."""
+    timeline, inferences = labels.timeline, labels.inferences
+    calls_inferences = mask_of(timeline.track[inferences.row], len(timeline.tracks))
+    if not len(inferences.row) or calls_inferences.all():
+        return
+    works = labels.classified & (labels.layer != Layer.APPLICATION) & ~calls_inferences.take(timeline.track)
+    roots = np.setdiff1d(outermost(timeline.parent, works), np.append(labels.callees, labels.unlinked))
+    roots = roots[np.isin(main_phase(labels.phase[roots]), (Phase.EXECUTION, UNSET))]
+    callees, calls = (
+        slice_intervals(labels, rows, timeline.process(rows) * (not any_process), end)
+        for rows, end in ((roots, None), (inferences.row, inferences.end))
+    )
+    found = pick(inferences.row, link(callees, calls, labels.diagnostics, thread=timeline.track[inferences.row]))
+    labels.link(roots[found >= 0], found[found >= 0])

@@ -1,0 +1,80 @@
+"""TFLite and LiteRT on atrace, whose sections are named `TAG@node/subgraph`."""
+
+import re
+
+import numpy as np
+
+from nntrace_cli.model.arrays import Codes, Ints, mask_of
+from nntrace_cli.model.diagnostics import Note
+from nntrace_cli.model.timeline import Kind
+from nntrace_cli.model.trees import nearest_above, outermost
+from nntrace_cli.model.vocabulary import Layer, Phase
+from nntrace_cli.runtimes.labels import Label, Labels, Operator, Runtime
+
+_SECTION = re.compile(r"(.+)@-?\d+/\d+")
+_INTERPRETER = {
+    "ModifyGraphWithDelegate": Label(Layer.RUNTIME, Phase.COMPILATION),
+    "AllocateTensors": Label(Layer.RUNTIME, Phase.PREPARATION),
+    "invoke": Label(Layer.RUNTIME, Phase.EXECUTION),
+    # XNNPACK and the GPU delegate write nothing, and nothing tells their time from the interpreter's own.
+    "Invoke": Label(Layer.OTHER, Phase.EXECUTION),
+}
+_MARKERS = ("delegate_settings", "delegate_status")
+_CPU_DELEGATES = ("TfLiteXNNPackDelegate", "TfLiteFlexDelegate")
+
+
+def _tag(kind: Kind) -> str:
+    found = "@" in kind.name and _SECTION.fullmatch(kind.name)
+    return found[1] if found else ""
+
+
+def _is_delegate(tag: str) -> bool:
+    return ("Delegate" in tag and tag not in _INTERPRETER) or tag.startswith("LITERT_")
+
+
+def _label_of(kind: Kind) -> Label | None:
+    tag = _tag(kind)
+    if not tag or tag in _INTERPRETER or tag in _MARKERS:
+        return _INTERPRETER.get(tag)
+    layer = Layer.DRIVER if _is_delegate(tag) and tag not in _CPU_DELEGATES else Layer.CPU
+    return Label(layer, Phase.COMPUTATION, Operator(kind.name, tag, tag if _is_delegate(tag) else "cpu"))
+
+
+def _label(labels: Labels) -> None:
+    timeline = labels.timeline
+    labels.classify_kinds(_label_of)
+    # Older releases never close `invoke`, which would then claim all the time between inferences.
+    labels.unclassify(timeline.where(lambda kind: _tag(kind) == "invoke") & ~timeline.finished)
+
+    # Where NNAPI's own marks show the work, the delegate's node is only the runtime that calls it.
+    is_delegate = timeline.where(lambda kind: _is_delegate(_tag(kind)))
+    holders = nearest_above(
+        timeline.parent, is_delegate, np.flatnonzero(timeline.where(lambda kind: "[NN_L" in kind.name))
+    )
+    labels.classify(holders[holders >= 0], Layer.RUNTIME, Phase.EXECUTION)
+
+    invokes = outermost(timeline.parent, timeline.where(lambda kind: _tag(kind) == "Invoke"))
+    labels.add_inferences(labels.spans(invokes, _models(labels, invokes)), "TFLite's Invoke")
+    labels.diagnostics.add(Note.HIDDEN_TIME, len(invokes))
+
+
+def _models(labels: Labels, invokes: Ints) -> Ints:
+    """Nothing names a model, but its subgraph and top-level nodes are the same in every inference."""
+    timeline = labels.timeline
+    nodes = np.flatnonzero(labels.operator >= 0)
+    holder = nearest_above(timeline.parent, labels.classified, nodes)
+    on_top = mask_of(invokes, len(timeline) + 1)[holder]
+    nodes, holder = nodes[on_top], np.searchsorted(invokes, holder[on_top])
+    # A sum of random weights stands for the set of nodes.
+    weight = np.random.default_rng(0).integers(1 << 40, size=len(timeline.kinds))
+    signature = weight[timeline.kind[invokes]]
+    np.add.at(signature, holder, weight[timeline.kind[nodes]])
+    whole = np.flatnonzero(timeline.finished[invokes])
+    whole = whole[np.argsort(timeline.start[invokes[whole]], kind="stable")]
+    signatures, model = Codes[int](), np.zeros(len(invokes), np.int32)
+    model[whole] = signatures.of(signature[whole].tolist())
+    names = [f"model {number + 1}" for number in range(len(signatures))] if len(signatures) > 1 else ["model"]
+    return labels.names.of(names)[model]
+
+
+RUNTIME = Runtime("tflite", lambda kind: _tag(kind) in _INTERPRETER, _label)
