@@ -1,1 +1,44 @@
-"""nntrace: where the time went, what changed, and whether the build may ship."""
+"""Where the time went in a neural network trace, what changed, and whether the build may ship.
+
+Names are imported on first use, so that the command line and the recorder start without pandas.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nntrace_cli.api.gating import Check, Diff, assert_budget, check, diff, save_baseline, suggest_budget
+    from nntrace_cli.api.results import Counters, Inference, Inferences, Stats
+    from nntrace_cli.api.trace import Trace, load
+    from nntrace_cli.model.errors import NntraceError, TraceError
+
+__version__ = "0.1.0"
+__all__ = [
+    "Check",
+    "Counters",
+    "Diff",
+    "Inference",
+    "Inferences",
+    "NntraceError",
+    "Stats",
+    "Trace",
+    "TraceError",
+    "assert_budget",
+    "check",
+    "diff",
+    "load",
+    "save_baseline",
+    "suggest_budget",
+]
+_MODULES = ("model.errors", "api.results", "api.trace", "api.gating")  # the quickest to import first
+
+
+def __getattr__(name: str) -> object:
+    for module in _MODULES if name in __all__ else ():
+        if (found := getattr(import_module(f"{__name__}.{module}"), name, None)) is not None:
+            return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Comparing recordings: samples, baselines, and telling change from noise."""

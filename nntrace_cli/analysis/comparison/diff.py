@@ -1,0 +1,124 @@
+"""What changed between two sets of traces."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from nntrace_cli.analysis.comparison.changes import Change, ModelChanges, compare_figures
+from nntrace_cli.analysis.comparison.figures import Part, model_figures
+from nntrace_cli.analysis.comparison.noise import Tolerance
+from nntrace_cli.analysis.comparison.samples import ModelSample, Sample
+from nntrace_cli.analysis.comparison.wording import headline, remarks
+from nntrace_cli.analysis.findings import NO_INFERENCES
+from nntrace_cli.analysis.frames import diagnostics_frame, frame_of
+from nntrace_cli.model.diagnostics import SEVERITIES, Diagnostic
+from nntrace_cli.model.errors import NntraceError
+from nntrace_cli.model.units import listing
+
+Repeats = list[tuple[Sample, ModelSample]]  # one model, in each trace that has it
+
+_FIGURES = ["base_ns", "new_ns", "delta_ns", "ratio", "low", "high", "verdict"]
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    headline: str
+    remarks: list[str]
+    base_traces: int
+    new_traces: int
+    latency: pd.DataFrame  # with `shift`, the median part's ratio, and `outside_operators_ns`, the rest of the change
+    layer_phase: pd.DataFrame
+    backends: pd.DataFrame
+    operators: pd.DataFrame  # worst regression first
+    setup: pd.DataFrame  # initialization, compilation and the first inference
+    diagnostics: pd.DataFrame
+
+    @property
+    def regressed(self) -> bool:
+        tables = (self.latency, self.layer_phase, self.backends, self.operators, self.setup)
+        return any((table["verdict"] == "slower").any() for table in tables)
+
+
+def by_model(samples: list[Sample]) -> dict[str, Repeats]:
+    models = defaultdict(list)
+    for sample in samples:
+        for model in sample.models:
+            models[sample.key_of(model)].append((sample, model))
+    return dict(models)
+
+
+def match_models(base: list[Sample], new: list[Sample]) -> dict[str, Repeats]:
+    """The base's repeats of each new model. Where each side has one model, its name does not matter."""
+    before, after = by_model(base), by_model(new)
+    return dict(zip(after, before.values(), strict=True)) if len(before) == len(after) == 1 else before
+
+
+def compare_model(base: Repeats, new: Repeats, tolerance: Tolerance) -> ModelChanges:
+    return compare_figures([model_figures(*each) for each in base], [model_figures(*each) for each in new], tolerance)
+
+
+def merged_diagnostics(samples: list[Sample]) -> list[Diagnostic]:
+    merged: dict[str, Diagnostic] = {}
+    for sample in samples:
+        for each in sample.diagnostics:
+            merged[each.code] = each._replace(
+                count=each.count + (merged[each.code].count if each.code in merged else 0)
+            )
+    return sorted(merged.values(), key=lambda each: SEVERITIES.index(each.severity))
+
+
+def compare(base: list[Sample], new: list[Sample], tolerance: Tolerance) -> Comparison:
+    for sample in (*base, *new):
+        if not sample.models:
+            raise NntraceError(f"{sample.source}: there is nothing to compare. {NO_INFERENCES}")
+    before, after = match_models(base, new), by_model(new)
+    changes = {name: compare_model(before[name], after[name], tolerance) for name in after if name in before}
+    if not changes:
+        raise NntraceError(
+            f"the sides have no model in common: {listing(list(before))} against {listing(list(after))}. Pick one on each side with --model."
+        )
+
+    latency = [
+        (name, *_figures(each.latency), float(np.exp(each.speeds.shift)), _outside_operators(each))
+        for name, each in changes.items()
+    ]
+    for repeats, others, verdict in ((after, before, "added"), (before, after, "removed")):
+        for name in [name for name in repeats if name not in others]:
+            time = compare_model(repeats[name], repeats[name], tolerance).latency.new_ns
+            times = (np.nan, time, time) if verdict == "added" else (time, np.nan, -time)
+            latency.append((name, *times, *[np.nan] * 3, verdict, np.nan, np.nan))
+
+    def table(part: Part, *names: str) -> pd.DataFrame:
+        rows = [(name, change) for name, each in changes.items() for change in each.of(part)]
+        if len(changes) > 1:
+            rows.sort(key=lambda row: (row[1].verdict != "slower", -row[1].delta_ns))
+        listed = [
+            (name, *(getattr(change, each) or None for each in names), *_figures(change)) for name, change in rows
+        ]
+        return frame_of(listed, ["model", *names, *_FIGURES])
+
+    cells = table("cell", "name")
+    for position, column in enumerate(("layer", "phase")):
+        cells.insert(position + 1, column, [name.split("/")[position] for name in cells["name"]])
+    return Comparison(
+        headline(changes),
+        remarks(changes, base, new, tolerance),
+        len(base),
+        len(new),
+        frame_of(latency, ["model", *_FIGURES, "shift", "outside_operators_ns"]),
+        cells.drop(columns="name"),
+        table("backend", "name"),
+        table("operator", "name", "scope", "op_type", "backend", "base_name", "base_backend", "matched_by"),
+        table("setup", "name"),
+        diagnostics_frame(merged_diagnostics([*base, *new])),
+    )
+
+
+def _figures(change: Change) -> tuple[object, ...]:
+    return tuple(getattr(change, name) for name in _FIGURES)
+
+
+def _outside_operators(changes: ModelChanges) -> float:
+    return changes.latency.delta_ns - sum(change.delta_ns for change in changes.of("operator"))

@@ -1,0 +1,99 @@
+"""Lining up the parts of a model in two sets of traces."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from nntrace_cli.analysis.comparison.figures import Figure
+from nntrace_cli.model.arrays import Floats
+from nntrace_cli.model.patterns import stable_name
+from nntrace_cli.model.units import listing
+
+_Identity: TypeAlias = tuple[str, str, str, int]
+_DIGITS = re.compile(r"\d+")
+
+
+@dataclass
+class Side:
+    """One part in every trace of one side."""
+
+    figure: Figure  # as the first trace that has it names it
+    times: Floats  # 0 in a trace that lacks it
+    errors: Floats
+
+
+@dataclass
+class Match:
+    base: Side | None
+    new: Side | None
+    matched_by: str = "identity"
+
+    @property
+    def figure(self) -> Figure:
+        return (self.new or self.base).figure  # type: ignore[union-attr]
+
+
+def match_parts(base: list[list[Figure]], new: list[list[Figure]]) -> list[Match]:
+    """Each argument holds the figures of one model, for each trace."""
+    old, current = _by_identity(base), _by_identity(new)
+    matches = [Match(old.pop(identity), current.pop(identity)) for identity in list(current) if identity in old]
+    for matched_by, key_of in (("prefix and type", _prefix_and_type), ("position and type", _numbered_name)):
+        old_groups, new_groups = _grouped(old, key_of), _grouped(current, key_of)
+        for key in [key for key in new_groups if key in old_groups]:
+            befores, afters = (
+                [old.pop(each) for each in old_groups[key]],
+                [current.pop(each) for each in new_groups[key]],
+            )
+            if len(befores) != len(afters):
+                befores, afters = [_merged(befores)], [_merged(afters)]
+            matches += [Match(before, after, matched_by) for before, after in zip(befores, afters, strict=True)]
+    return matches + [Match(None, side) for side in current.values()] + [Match(side, None) for side in old.values()]
+
+
+def _by_identity(traces: list[list[Figure]]) -> dict[_Identity, Side]:
+    sides: dict[_Identity, Side] = {}
+    for trace, figures in enumerate(traces):
+        seen: Counter[tuple[str, str, str]] = Counter()
+        for figure in figures:
+            name = "" if figure.part == "latency" else stable_name(figure.name)
+            seen[key := (figure.part, name, stable_name(figure.scope))] += 1
+            identity = (*key, seen[key])
+            if identity not in sides:
+                sides[identity] = Side(figure, np.zeros(len(traces)), np.zeros(len(traces)))
+            sides[identity].times[trace], sides[identity].errors[trace] = figure.typical_ns, figure.error
+    return sides
+
+
+def _prefix_and_type(figure: Figure) -> tuple[str, ...] | None:
+    """Fusion renames a node after its last output, but keeps the path that leads to it."""
+    prefix = figure.name.rpartition("/")[0]
+    return (prefix, figure.scope, figure.op_type) if prefix else None
+
+
+def _numbered_name(figure: Figure) -> tuple[str, ...] | None:
+    """Unnamed nodes are numbered, and the numbers shift when the graph is edited."""
+    name, numbers = _DIGITS.subn("", figure.name)
+    return (
+        (name, figure.op_type)
+        if numbers and figure.op_type and figure.op_type in figure.name and not figure.name.startswith("/")
+        else None
+    )
+
+
+def _grouped(
+    sides: dict[_Identity, Side], key_of: Callable[[Figure], tuple[str, ...] | None]
+) -> dict[tuple[str, ...], list[_Identity]]:
+    groups = defaultdict(list)
+    for identity, side in sides.items():
+        if side.figure.part == "operator" and (key := key_of(side.figure)):
+            groups[key].append(identity)
+    return groups
+
+
+def _merged(sides: list[Side]) -> Side:
+    figure = sides[0].figure._replace(name=listing([side.figure.name for side in sides], 2))
+    return Side(figure, np.sum([side.times for side in sides], axis=0), np.max([side.errors for side in sides], axis=0))

@@ -1,0 +1,98 @@
+"""A comparison in sentences."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from nntrace_cli.analysis.comparison.changes import Change, ModelChanges
+from nntrace_cli.analysis.comparison.noise import Tolerance
+from nntrace_cli.analysis.comparison.samples import Sample
+from nntrace_cli.model.units import counted, format_ns, format_share, listing
+
+_ENOUGH_REPEATS = 6
+
+
+def describe(change: Change) -> str:
+    """What happened to one part, as a clause."""
+    title = change.title.replace("/", " ") if change.part == "cell" else change.title
+    if change.verdict in ("added", "removed"):
+        return f"{title} was {change.verdict} ({format_ns(change.delta_ns, signed=True)})"
+    return f"{title} got {'slower' if change.delta_ns > 0 else 'faster'} by {_amount(change)}"
+
+
+def _amount(change: Change) -> str:
+    ratio = f" ({format_share(change.ratio - 1, signed=True)})" if np.isfinite(change.ratio) else ""
+    return f"{format_ns(abs(change.delta_ns))}{ratio}"
+
+
+def headline(changes: dict[str, ModelChanges]) -> str:
+    """The answer, for the model with the worst news."""
+
+    def badness(name: str) -> tuple[bool, bool, float]:
+        each = changes[name]
+        is_slower = each.latency.verdict == "slower" or any(part.verdict == "slower" for part in each.parts)
+        return is_slower, each.latency.verdict != "unchanged", abs(each.latency.delta_ns)
+
+    name = max(changes, key=badness)
+    return f"{name}: " * (len(changes) > 1) + _model_headline(changes[name])
+
+
+def _model_headline(changes: ModelChanges) -> str:
+    latency = changes.latency
+    moved = f"latency {format_ns(latency.base_ns)} to {format_ns(latency.new_ns)}"
+    for sign in (-1, 1) if latency.verdict == "faster" else (1, -1):
+        if causes := changes.causes(sign):
+            share = causes[0].delta_ns / latency.delta_ns if latency.delta_ns else 0
+            part = f", {format_share(share)} of the change" if 0 < share <= 1.5 else ""
+            return f"{describe(causes[0])}{part}: {moved}."
+        if latency.verdict == ("slower" if sign > 0 else "faster"):
+            return f"Inferences got {latency.verdict} by {_amount(latency)}, spread over all their parts: {moved}."
+    if set_up := [change for change in changes.of("setup") if change.verdict == "slower"]:
+        return f"{describe(set_up[0]).capitalize()}; the steady state is {latency.verdict}: {moved}."
+    if latency.verdict == "unchanged":
+        return f"No change beyond noise: {moved}."
+    return f"Inconclusive: {moved} ({format_share(latency.ratio - 1, signed=True)}), which may be the machine's noise."
+
+
+def remarks(changes: dict[str, ModelChanges], base: list[Sample], new: list[Sample], tolerance: Tolerance) -> list[str]:
+    found = []
+    for name, each in changes.items():
+        found += [f"{name}: " * (len(changes) > 1) + remark for remark in _model_remarks(each, tolerance)]
+    bounds = [listing(sorted({sample.inference_basis for sample in side})) for side in (base, new)]
+    if bounds[0] != bounds[1]:
+        found.append(
+            f"The sides bound an inference differently, so latency is not like for like: by {bounds[0]} in the base, and by {bounds[1]} in the new."
+        )
+    if any(change.verdict == "inconclusive" for each in changes.values() for change in (each.latency, *each.parts)):
+        found.append(next_step(min(len(base), len(new)), tolerance))
+    return found
+
+
+def next_step(repeats: int, tolerance: Tolerance) -> str:
+    if tolerance.noise is not None:
+        return "To settle what is inconclusive, record more inferences in each trace."
+    if repeats < _ENOUGH_REPEATS:
+        return (
+            f"To settle what is inconclusive, record {_ENOUGH_REPEATS} traces a side, each in a new process, "
+            "or state the machine's noise (--noise 3%)."
+        )
+    return f"To settle what is inconclusive, record {2 * repeats} traces a side, alternating the builds, on a quieter machine."
+
+
+def _model_remarks(changes: ModelChanges, tolerance: Tolerance) -> list[str]:
+    found, operators = [], changes.of("operator")
+    moves = defaultdict(list)
+    for change in operators:
+        if change.base_backend:
+            moves[change.base_backend, change.backend].append(change.title)
+    found += [f"{listing(names)} moved from {old} to {current}." for (old, current), names in moves.items()]
+    if abs(shift := np.expm1(changes.speeds.shift)) > tolerance.threshold:
+        cause = "" if changes.latency.verdict != "inconclusive" else " That may be the machine or the build."
+        found.append(
+            f"Everything moved together: the median part changed by {format_share(shift, signed=True)}.{cause}"
+        )
+    renamed = [change for change in operators if change.matched_by != "identity"]
+    if renamed:
+        how = listing(sorted({change.matched_by for change in renamed}))
+        found.append(f"{counted(len(renamed), 'renamed operator')} matched by name {how}.")
+    return found

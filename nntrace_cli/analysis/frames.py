@@ -1,0 +1,37 @@
+"""Columns to DataFrames, with the same types everywhere."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nntrace_cli.analysis.tables import Columns
+from nntrace_cli.model.arrays import Bools, Codes, Ints, lookup
+from nntrace_cli.model.diagnostics import Diagnostic
+
+
+def frame(columns: Columns) -> pd.DataFrame:
+    table: dict[str, Any] = dict(columns)
+    if "min_ns" in table and not np.all(table["count"]):  # unknown is not zero
+        table |= {name: nullable(table[name], table["count"] == 0) for name in ("min_ns", "max_ns")}
+    return pd.DataFrame(table, copy=False)
+
+
+def frame_of(rows: Sequence[tuple[Any, ...]], columns: Iterable[str]) -> pd.DataFrame:
+    return pd.DataFrame(list(rows), columns=list(columns))
+
+
+def nullable(values: Ints, missing: Bools) -> Any:
+    return pd.arrays.IntegerArray(values, missing)
+
+
+def categorical(texts: Iterable[str | None], codes: Ints) -> Any:
+    """`texts[codes]`, null where a code is -1 or a text is None."""
+    distinct = Codes[str]()
+    code_of = np.fromiter((-1 if text is None else distinct[text] for text in texts), np.int32)
+    return pd.Categorical.from_codes(lookup(code_of, codes), pd.Index(list(distinct), dtype=str), validate=False)
+
+
+def diagnostics_frame(diagnostics: Sequence[Diagnostic]) -> pd.DataFrame:
+    return frame_of(diagnostics, Diagnostic._fields)

@@ -1,0 +1,63 @@
+"""The public table of slices."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nntrace_cli.analysis.attribution import Attribution
+from nntrace_cli.analysis.frames import categorical, nullable
+from nntrace_cli.analysis.inheritance import inherit
+from nntrace_cli.model.arrays import Ints, ints
+from nntrace_cli.model.trees import accumulate
+from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
+
+
+def slice_cells(found: Attribution) -> tuple[Ints, Ints]:
+    """The layer and phase of every slice, with the unclassified ones inheriting theirs."""
+    labels = found.labels
+    layer, phase = labels.layer.copy(), labels.phase.copy()
+    for column in (layer, phase):
+        inherit(labels, column, ~labels.classified & ~labels.is_summary)
+    return layer, phase
+
+
+def slice_table(found: Attribution) -> pd.DataFrame:
+    """A row for each slice that passes the filters, by track and start. `parent` is a position in this table."""
+    timeline, labels = found.timeline, found.labels
+    rows = slice(None) if found.selected.all() else np.flatnonzero(found.selected)
+    kind, track, operator = timeline.kind[rows], timeline.track[rows], labels.operator[rows]
+    unfinished, inference = ~timeline.finished[rows], found.inference[rows]
+    parent = timeline.parent[rows]
+    if not isinstance(rows, slice):
+        parent = np.where((parent >= 0) & found.selected[parent], np.searchsorted(rows, parent), -1).astype(np.int32)
+    layer, phase = slice_cells(found)
+    columns = {
+        "name": categorical((each.name for each in timeline.kinds), kind),
+        "category": categorical((each.category or None for each in timeline.kinds), kind),
+        "pid": _ids([each.pid for each in timeline.tracks], track),
+        "tid": _ids([each.tid for each in timeline.tracks], track),
+        "track": categorical(map(timeline.track_label, timeline.tracks), track),
+        "start_ns": timeline.start[rows].copy(),
+        "dur_ns": nullable(found.dur[rows].copy(), unfinished),
+        "parent": nullable(parent.copy(), parent < 0),
+        "depth": accumulate(parent, (parent >= 0).astype(np.int32), np.add),
+        "self_ns": nullable(found.self_time[rows].copy(), unfinished.copy()),
+        "layer": categorical(LAYER_NAMES, layer[rows]),
+        "phase": categorical(PHASE_NAMES, phase[rows]),
+        "operator": categorical((each.name for each in labels.operators), operator),
+        "scope": categorical((each.scope or None for each in labels.operators), operator),
+        "op_type": categorical((each.op_type or None for each in labels.operators), operator),
+        "backend": categorical((each.backend for each in labels.operators), operator),
+        "inference": nullable(inference.copy(), inference < 0),
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _ids(ids: list[str], track: Ints) -> Any:
+    """Integers if every id of the trace is one; otherwise text."""
+    try:
+        numbers = ints(int(each or 0) for each in ids)
+    except (ValueError, OverflowError):
+        return categorical((each or None for each in ids), track)
+    return nullable(numbers.take(track), np.array([not each for each in ids], np.bool_).take(track))

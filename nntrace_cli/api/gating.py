@@ -1,0 +1,130 @@
+"""Comparing traces, and holding them to budgets."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Unpack
+
+import pandas as pd
+
+from nntrace_cli.analysis.budgets.checking import Checked, check_budgets
+from nntrace_cli.analysis.budgets.proposing import propose_budgets
+from nntrace_cli.analysis.budgets.spec import read_budgets
+from nntrace_cli.analysis.comparison.baseline import encode_baseline
+from nntrace_cli.analysis.comparison.diff import Comparison, compare, merged_diagnostics
+from nntrace_cli.analysis.comparison.noise import DEFAULT_THRESHOLD, Tolerance
+from nntrace_cli.analysis.findings import NO_INFERENCES
+from nntrace_cli.analysis.frames import diagnostics_frame
+from nntrace_cli.api.loading import Options
+from nntrace_cli.api.results import Result
+from nntrace_cli.api.sides import Traces, read_side
+from nntrace_cli.model.errors import NntraceError
+from nntrace_cli.model.files import PathLike, replacing
+from nntrace_cli.model.units import parse_fraction
+from nntrace_cli.render import ci
+from nntrace_cli.render.views import check as check_view
+from nntrace_cli.render.views import diff as diff_view
+
+
+@dataclass(frozen=True, repr=False)
+class Diff(Comparison, Result):
+    document, payload, table = diff_view.document, diff_view.payload, diff_view.table
+
+
+@dataclass(frozen=True, repr=False)
+class Check(Checked, Result):
+    inputs: list[PathLike]
+
+    document, payload, table = check_view.document, check_view.payload, check_view.table
+
+    def write_junit(self, output: PathLike) -> None:
+        with replacing(output, self.inputs) as file:
+            file.write(ci.junit(self))
+
+    def to_github_annotations(self) -> str:
+        return ci.github_annotations(self)
+
+
+def tolerance_of(noise: str | float | None, threshold: str | float | None) -> Tolerance:
+    return Tolerance(
+        DEFAULT_THRESHOLD if threshold is None else parse_fraction(threshold, "threshold"),
+        None if noise is None else parse_fraction(noise, "noise"),
+    )
+
+
+def diff(
+    base: Traces,
+    new: Traces,
+    *,
+    noise: str | float | None = None,
+    threshold: str | float | None = None,
+    **options: Unpack[Options],
+) -> Diff:
+    """What changed. Each side is a trace, a folder or glob of repeats, a baseline, or a list of these."""
+    tolerance = tolerance_of(noise, threshold)
+    return Diff(**vars(compare(read_side(base, options).samples, read_side(new, options).samples, tolerance)))
+
+
+def check(
+    traces: Traces,
+    budget: PathLike | None = None,
+    *,
+    baseline: Traces | None = None,
+    noise: str | float | None = None,
+    **options: Unpack[Options],
+) -> Check:
+    """Hold traces to a budget file: by default nntrace.toml, or `[tool.nntrace]` in pyproject.toml."""
+    file = read_budgets(budget)
+    stated = {"warmup": file.warmup, "inference_marker": file.inference_marker, "rules": file.rules}
+    for key, value in stated.items():
+        if value is not None and options.get(key) is None:
+            options[key] = value  # type: ignore[literal-required]
+    tolerance = file.tolerance if noise is None else replace(file.tolerance, noise=parse_fraction(noise, "noise"))
+    sides = [read_side(each, options) for each in (traces, baseline) if each is not None]
+    checked = check_budgets(file.budgets, sides[0].samples, sides[1].samples if sides[1:] else [], tolerance)
+    rules = [path] if (path := options.get("rules")) else []
+    return Check(**vars(checked), inputs=[file.path, *rules, *(path for side in sides for path in side.inputs)])
+
+
+def assert_budget(
+    traces: Traces,
+    budget: PathLike | None = None,
+    *,
+    baseline: Traces | None = None,
+    noise: str | float | None = None,
+    **options: Unpack[Options],
+) -> Check:
+    """`check` for a test: unless every budget passes, it raises an AssertionError that shows the table."""
+    __tracebackhide__ = True  # pytest then points at the caller's line
+    result = check(traces, budget, baseline=baseline, noise=noise, **options)
+    if not result.passed:
+        raise AssertionError(result.to_text())
+    return result
+
+
+def save_baseline(traces: Traces, output: PathLike, **options: Unpack[Options]) -> pd.DataFrame:
+    """Write a file that stands for these traces in `diff` and `check`. Returns their diagnostics."""
+    side = read_side(traces, options)
+    for sample in side.samples:
+        if not sample.models and not sample.counters:
+            raise NntraceError(f"{sample.source}: there is nothing to save. {NO_INFERENCES}")
+    with replacing(output, side.inputs) as file:
+        file.write(encode_baseline(side.samples))
+    return diagnostics_frame(merged_diagnostics(side.samples))
+
+
+def suggest_budget(traces: Traces, output: PathLike | None = None, **options: Unpack[Options]) -> str:
+    """A first budget file that these traces pass. It is returned, and written to `output`, which must be new."""
+    if output is not None and Path(output).is_file() and Path(output).stat().st_size:
+        raise NntraceError(f"{output}: it exists, and may hold your own limits. Delete it, or choose another name.")
+    side = read_side(traces, options)
+    settings: dict[str, int | str] = {"warmup": options.get("warmup") or 0}
+    if marker := options.get("inference_marker"):
+        settings["inference_marker"] = marker
+    if rules := options.get("rules"):
+        settings["rules"] = Path(os.path.relpath(rules, Path(output or "").parent)).as_posix()
+    text = propose_budgets(side.samples, settings, options.get("model"))
+    if output is not None:
+        with replacing(output, side.inputs) as file:
+            file.write(text.encode())
+    return text

@@ -1,0 +1,84 @@
+"""Opening a trace."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import BinaryIO, TypeAlias, TypedDict
+
+from nntrace_cli.analysis.attribution import Attribution, Filters, attribute
+from nntrace_cli.ingest import stream
+from nntrace_cli.ingest.registry import read_timeline
+from nntrace_cli.model.errors import NntraceError, TraceError
+from nntrace_cli.model.files import PathLike
+from nntrace_cli.model.timeline import Timeline
+from nntrace_cli.runtimes.registry import WANTED_ARGS, label
+from nntrace_cli.runtimes.user_rules import read_rules
+
+Source: TypeAlias = PathLike | BinaryIO
+Progress: TypeAlias = Callable[[str, int, int | None], None]  # the file's name, the bytes read, and its size if known
+
+
+class Options(TypedDict, total=False):
+    """The filters, which mean the same for every call."""
+
+    warmup: int | None  # mark each model's first N inferences as warm-up
+    model: str | None  # a pattern
+    process: str | None  # a pid, or a pattern for the name
+    inference_marker: str | None  # a pattern for the slices that are inferences
+    rules: PathLike | None
+    progress: Progress | None
+
+
+def source_name(source: Source) -> str:
+    if isinstance(source, str | os.PathLike):
+        return "standard input" if source == "-" else os.fspath(source)
+    return str(getattr(source, "name", "the stream"))
+
+
+def opened(source: Source) -> AbstractContextManager[BinaryIO]:
+    if not isinstance(source, str | os.PathLike):
+        return nullcontext(source)
+    if source == "-":
+        return nullcontext(sys.stdin.buffer)
+    if Path(source).is_dir():
+        raise TraceError("this is a folder. Name a trace in it, or read them all with 'nntrace batch'.")
+    return Path(source).open("rb")
+
+
+def read(source: Source, options: Options) -> Attribution:
+    """Read, label and attribute. Every error names the file."""
+    name = source_name(source)
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    if (options.get("warmup") or 0) < 0:
+        raise NntraceError("warmup must be 0 or more.")
+    rules = read_rules(path) if (path := options.get("rules")) else []
+    try:
+        with opened(source) as file:
+            size = Path(name).stat().st_size or None if Path(name).is_file() else None
+            timeline = read_timeline(_chunks(file, name, size, options.get("progress")), WANTED_ARGS)
+        _refuse_overflow(timeline)
+        filters = Filters(options.get("warmup") or 0, options.get("model"), options.get("process"))
+        return attribute(*label(timeline, options.get("inference_marker"), rules), filters)
+    except TraceError as error:
+        raise TraceError(f"{name}: {error}") from None
+    except OSError as error:
+        raise TraceError(f"{name}: {error.strerror or error}. Check the path.") from error
+
+
+def _chunks(file: BinaryIO, name: str, size: int | None, progress: Progress | None) -> Iterator[bytes]:
+    done = 0
+    while chunk := file.read(stream.BLOCK_BYTES):
+        done += len(chunk)
+        if progress:
+            progress(name, done, size)
+        yield chunk
+
+
+def _refuse_overflow(timeline: Timeline) -> None:
+    """Every total must fit in int64."""
+    if len(timeline) and (int(timeline.end.max()) - int(timeline.start.min())) * len(timeline) >> 63:
+        if (timeline.end - timeline.start).sum(dtype=float) >= 2.0**63:
+            raise TraceError("its durations add up to more than 2^63 ns. Check the producer's clock and unit.")

@@ -1,0 +1,45 @@
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+import nntrace_cli
+from nntrace_cli.cli import options
+from nntrace_cli.cli.console import print_error, progress_bar, show
+
+
+@click.command("check")
+@click.argument("traces", type=options.PATH, nargs=-1, required=True)
+@click.option("--budget", type=options.PATH, metavar="FILE", help="[default: nntrace.toml, else pyproject.toml]")
+@options.baseline
+@options.noise
+@click.option("--junit", type=options.PATH, metavar="FILE", help="Also write the result as JUnit XML.")
+@options.output_format
+@options.filters
+def command(traces: tuple[str, ...], junit: str | None, output_format: str, **rest: Any) -> None:
+    """Hold traces to a budget: may this build ship?
+
+    It exits 0 if every budget holds, 1 if one is exceeded, 2 if one cannot be judged, and 3 if one is over a relative
+    limit but within noise.
+
+    \b
+    Examples:
+      nntrace check trace.json --budget nntrace.toml
+      nntrace check runs/ --baseline baseline.json --junit nntrace.xml
+    """
+    with progress_bar() as progress:
+        result = nntrace_cli.check(traces, progress=progress, **rest)
+    if junit:
+        result.write_junit(junit)
+    with suppress(BrokenPipeError):  # the exit code is the verdict, whether or not anyone reads on
+        show(result, output_format)
+        if os.environ.get("GITHUB_ACTIONS") == "true":
+            click.echo(result.to_github_annotations(), nl=False, err=output_format != "table")
+    for name, message in result.budgets.loc[result.budgets["status"] == "error", ["name", "message"]].to_numpy():
+        print_error(f"{name}: {message}")
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(summary).open("a", encoding="utf-8") as file:
+            file.write(f"{result.to_markdown()}\n")
+    raise SystemExit(result.exit_code)

@@ -1,0 +1,32 @@
+from typing import Any
+
+import click
+
+import nntrace_cli
+from nntrace_cli.cli import options
+from nntrace_cli.cli.console import progress_bar, show
+
+
+@click.command("diff")
+@click.argument("base", type=options.PATH)
+@click.argument("new", type=options.PATH)
+@options.noise
+@options.threshold
+@click.option("--fail-on-regression", is_flag=True, help="Exit 1 if anything is slower.")
+@options.top("rows of each table")
+@options.output_format
+@options.filters
+def command(base: str, new: str, fail_on_regression: bool, top: int | None, output_format: str, **rest: Any) -> None:
+    """What changed, and whether it is more than noise.
+
+    Each side is a trace, a baseline, or a folder or quoted glob of repeats.
+
+    \b
+    Examples:
+      nntrace diff before.json after.json
+      nntrace diff 'main/*.json' 'branch/*.json' --fail-on-regression
+    """
+    with progress_bar() as progress:
+        result = nntrace_cli.diff(base, new, progress=progress, **rest)
+    show(result, output_format, top=top)
+    raise SystemExit(int(fail_on_regression and result.regressed))

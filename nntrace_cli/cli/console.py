@@ -1,0 +1,95 @@
+"""Standard output for results, and standard error for everything else."""
+
+import codecs
+import io
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+
+from nntrace_cli.render.escaping import log_line, printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from nntrace_cli.api.loading import Progress
+    from nntrace_cli.api.results import Result
+
+_SHOW_PROGRESS_AFTER_S = 1
+_ASCII = str.maketrans("µ×–…⇢≤≥▁▂▃▄▅▆▇█▏▎▍▌▋▊▉", "ux-~><>_.-:=+*#  ---##")
+
+
+def _plainer(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return error.object[error.start : error.end].translate(_ASCII).encode("ascii", "replace").decode(), error.end
+
+
+def prepare_streams() -> None:
+    """A console that lacks our symbols gets the nearest ASCII."""
+    codecs.register_error("nntrace", _plainer)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="nntrace")
+
+
+def _takes_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def print_error(message: str) -> None:
+    print_remark(f"nntrace: {message}")
+
+
+def print_remark(message: str) -> None:
+    click.echo(log_line(printable(message)), file=sys.stderr)
+
+
+def show(result: "Result", output_format: str, **view: Any) -> None:
+    width = max(shutil.get_terminal_size().columns, 40)
+    if output_format == "table":
+        colour = _takes_colour(sys.stdout)
+        click.echo(result.to_text(width, colour=colour, **view), file=sys.stdout, nl=False, color=colour)
+    else:  # UTF-8 whatever the console's encoding, since programs read it
+        click.echo(getattr(result, f"to_{output_format}")(**view).encode(errors="replace"), nl=False)
+    show_diagnostics(result.diagnostics)
+
+
+def show_diagnostics(diagnostics: "pd.DataFrame") -> None:
+    from nntrace_cli.render import markup, terminal
+
+    if lines := markup.diagnostic_lines(diagnostics):
+        width = shutil.get_terminal_size().columns if sys.stderr.isatty() else sys.maxsize
+        text = terminal.render(lines, max(width, 40), colour=_takes_colour(sys.stderr))
+        click.echo("\n" * sys.stderr.isatty() + text, file=sys.stderr, nl=False)
+
+
+@contextmanager
+def progress_bar() -> Iterator["Progress"]:
+    """A bar on a terminal, once the work has taken a second."""
+    started = time.monotonic()
+    shown: list[Any] = []
+    with ExitStack() as stack:
+
+        def update(name: str, done: int, total: int | None) -> None:
+            if not shown and sys.stderr.isatty() and time.monotonic() - started > _SHOW_PROGRESS_AFTER_S:
+                from rich import console, progress
+
+                columns = (
+                    progress.TextColumn("{task.description}", markup=False),
+                    progress.BarColumn(),
+                    progress.TaskProgressColumn(),
+                    progress.TimeRemainingColumn(),
+                )
+                bar = progress.Progress(
+                    *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
+                )
+                shown.extend([stack.enter_context(bar), bar.add_task("", total=total)])
+            if shown:
+                shown[0].update(shown[1], description=printable(name)[-40:], completed=done, total=total)
+
+        yield update

@@ -1,0 +1,66 @@
+"""The entry point, and the one place where errors become exit codes."""
+
+import os
+import pkgutil
+import signal
+import sys
+from importlib import import_module
+
+import click
+
+from nntrace_cli import __version__
+from nntrace_cli.cli import commands
+from nntrace_cli.cli.console import prepare_streams, print_error
+from nntrace_cli.model.errors import NntraceError
+
+_CANNOT_RUN, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(_INTERRUPTED)
+        except BrokenPipeError:
+            ctx.exit(_PIPE_CLOSED)
+        except MemoryError:
+            print_error("out of memory. Record a shorter trace, or use a machine with more.")
+        except OSError as error:
+            print_error(f"{error.filename or 'cannot write the output'}: {error.strerror or error}.")
+        except NntraceError as error:
+            print_error(str(error))
+        ctx.exit(_CANNOT_RUN)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[
+        import_module(f"{commands.__name__}.{each.name}").command for each in pkgutil.iter_modules(commands.__path__)
+    ],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="nntrace")
+def main() -> None:
+    """Where the time went in a neural network trace, what changed, and whether the build may ship.
+
+    It reads systrace and atrace text, Perfetto traces, Chrome JSON and Arm NN's profiles, compressed or not.
+
+    \b
+    Examples:
+      nntrace stats trace.html
+      nntrace diff before.json after.json
+      nntrace check runs/ --budget nntrace.toml --baseline baseline.json
+    """
+
+
+def run() -> None:
+    prepare_streams()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files and workers are cleaned up
+    try:
+        main(prog_name="nntrace")
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:  # the pipe is closed or the disk is full, and Python would complain again as it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,46 @@
+"""Options that mean the same on every command."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+PATH = click.Path(allow_dash=True, readable=False)  # for completion; the API explains a path that it cannot read
+
+output_format = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "json", "csv", "markdown"], case_sensitive=False),
+    default="table",
+    help="How to print the result.",
+)
+noise = click.option("--noise", metavar="PERCENT", help="How much this machine can move a time, such as 3%.")
+threshold = click.option("--threshold", metavar="PERCENT", help="The smallest change that matters.  [default: 5%]")
+baseline = click.option(
+    "--baseline", type=PATH, metavar="BASE", help="A baseline file, a trace, or a folder or glob of traces."
+)
+
+
+def top(what: str) -> Callable[[Command], Command]:
+    return click.option("--top", type=click.IntRange(0), metavar="N", help=f"Show N {what}; 0 shows all.")
+
+
+def output(what: str, *, required: bool = True) -> Callable[[Command], Command]:
+    return click.option("-o", "--output", type=PATH, metavar="FILE", required=required, help=what)
+
+
+def filters(command: Command) -> Command:
+    """They reach the command as the keyword arguments of the API."""
+    for option in (
+        click.option("--rules", type=PATH, metavar="FILE", help="A TOML file that labels slices by name."),
+        click.option("--inference-marker", metavar="PATTERN", help="Slices of this name are the inferences."),
+        click.option("--process", metavar="PATTERN", help="Only this process, by pid or name."),
+        click.option("--model", metavar="PATTERN", help="Only this model."),
+        click.option(
+            "--warmup", type=click.IntRange(0), metavar="N", help="Each model's first N inferences are warm-up."
+        ),
+    ):
+        command = option(command)
+    return command

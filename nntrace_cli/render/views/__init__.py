@@ -1,0 +1,1 @@
+"""What each command shows, as a document, as JSON and as one table."""
