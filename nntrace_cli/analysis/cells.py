@@ -185,4 +185,5 @@ def _alone(claimants: Claimants, inferences: Stretches) -> Bools:
     # A slice that starts inside an asynchronous inference can outlast it.
     bounds = np.stack([inferences.row, inferences.stop - 1], axis=1).ravel()
     reach = np.maximum(np.maximum.reduceat(timeline.end, bounds)[::2], timeline.end[inferences.stop - 1])
-    return ~(overlaps_another(track, inferences.start, inferences.end) | disturbed | (reach > inferences.end))
+    shared: Bools = overlaps_another(track, inferences.start, inferences.end) | disturbed | (reach > inferences.end)
+    return ~shared

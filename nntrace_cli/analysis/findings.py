@@ -63,13 +63,15 @@ def _set_up(found: Attribution, rows: Ints) -> Iterator[str]:
         time = inferences.cells[rows] @ (found.cells % len(Phase) == phase)
         if time.all():
             share = format_share(time.sum() / inferences.dur[rows].sum())
-            yield f"Every inference pays for {PHASE_NAMES[phase]}: {format_ns(np.median(time))} at the median, {share} of its time."
+            median = format_ns(np.median(time))
+            yield f"Every inference pays for {PHASE_NAMES[phase]}: {median} at the median, {share} of its time."
         elif time[0] and not time[1:].any():
             yield f"Only the first inference pays for {PHASE_NAMES[phase]}: {format_ns(time[0])}."
-    if len(rows) >= 3 and inferences.dur[rows[0]] > _SLOW_FIRST * (median := np.median(inferences.dur[rows[1:]])) > 0:
+    first = inferences.dur[rows[0]]
+    if len(rows) >= 3 and first > _SLOW_FIRST * (usual := np.median(inferences.dur[rows[1:]])) > 0:
         extra = inferences.cells[rows[0]] - np.median(inferences.cells[rows[1:]], axis=0)
         yield (
-            f"The first inference is slow: {format_ns(inferences.dur[rows[0]])}, {inferences.dur[rows[0]] / median:.1f}× the "
+            f"The first inference is slow: {format_ns(first)}, {first / usual:.1f}× the "
             f"median of the rest, with the most added in {' '.join(CELLS[found.cells[extra.argmax()]])}."
         )
 
@@ -81,7 +83,10 @@ def _shape(found: Attribution, rows: Ints) -> Iterator[str]:
     third = len(latency) // 3
     early, late = (np.percentile(part, (25, 50, 75)) for part in (latency[:third], latency[-third:]))
     if max(late[1] / early[1], early[1] / late[1]) > _DRIFT and (late[0] > early[2] or early[0] > late[2]):
-        yield f"Latency drifts {'up' if late[1] > early[1] else 'down'}, from {format_ns(early[1])} in the first third to {format_ns(late[1])} in the last."
+        yield (
+            f"Latency drifts {'up' if late[1] > early[1] else 'down'}, from {format_ns(early[1])} in the first third "
+            f"to {format_ns(late[1])} in the last."
+        )
     ordered = np.sort(latency)
     parts = np.split(ordered, np.flatnonzero(ordered[1:] > _GROUP_GAP * ordered[:-1]) + 1)
     groups = [part for part in parts if len(part) >= max(_SMALLEST_GROUP * len(latency), 3)]

@@ -13,7 +13,7 @@ from nntrace_cli.analysis.findings import NO_INFERENCES
 from nntrace_cli.analysis.frames import categorical, diagnostics_frame, frame, frame_of, nullable
 from nntrace_cli.analysis.slices import slice_cells
 from nntrace_cli.analysis.statistics import Groups
-from nntrace_cli.model.arrays import Bools, Codes, Ints, order_by
+from nntrace_cli.model.arrays import Bools, Codes, Floats, Ints, order_by
 from nntrace_cli.model.errors import NntraceError
 from nntrace_cli.model.intervals import covered
 from nntrace_cli.model.patterns import stable_name
@@ -60,8 +60,8 @@ def outliers(found: Attribution) -> Bools:
     steady = ~inferences.warm_up
     latencies = Groups(inferences.model[steady], inferences.dur[steady], len(found.models))
     low, median, high = map(latencies.percentile, (25, 50, 75))
-    fence = np.maximum(high + _OUTLIER_RANGES * (high - low), _OUTLIER_RATIO * median)
-    return steady & (inferences.dur > fence[inferences.model])
+    fence: Floats = np.maximum(high + _OUTLIER_RANGES * (high - low), _OUTLIER_RATIO * median)
+    return steady & (inferences.dur > fence.take(inferences.model))
 
 
 def median_inference(found: Attribution, model: int) -> int:

@@ -112,8 +112,8 @@ def _touch_a_gap(labels: Labels, inferences: Stretches, remote: Remote) -> Bools
     # A cut inference ends with its last mark before the gap.
     start, end = 2 * inferences.start, 2 * inferences.end + ~inferences.finished
     own = timeline.track[inferences.row].astype(np.int64)
-    touched: Bools = sum(overlap(on, start, end, track, gap_start, gap_end) for on in (own, np.full(len(own), -1))) > 0
-    return touched
+    touched: Bools = overlap(own, start, end, track, gap_start, gap_end) > 0
+    return touched | (overlap(np.full(len(own), -1), start, end, track, gap_start, gap_end) > 0)
 
 
 def name_models(labels: Labels, inferences: Stretches, run: Ints, runs: Stretches) -> tuple[Ints, list[str]]:
@@ -142,10 +142,8 @@ def name_models(labels: Labels, inferences: Stretches, run: Ints, runs: Stretche
 def chosen_pids(timeline: Timeline, process: str) -> set[str]:
     """The processes with this pid or name."""
     matches = matcher(process)
-    names = {
-        each.pid: timeline.process_names.get(each.pid, each.pid)
-        for each in (*timeline.tracks, *timeline.counters.series)
-    }
+    pids = {track.pid for track in timeline.tracks} | {series.pid for series in timeline.counters.series}
+    names = {pid: timeline.process_names.get(pid, pid) for pid in pids}
     chosen = {pid for pid, name in names.items() if matches(pid) or matches(name)}
     if not chosen:
         known = sorted(set(names.values()))

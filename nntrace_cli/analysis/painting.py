@@ -47,7 +47,9 @@ def paint(claims: Claims, window_start: Ints, window_end: Ints) -> Painted:
     first, stop = position[: len(start)], position[len(start) :]
 
     position_bits = len(order).bit_length()
-    narrow = np.int32 if position_bits + int(claims.tier.max(initial=0)).bit_length() < 32 else np.int64
+    narrow: type[np.signedinteger] = (
+        np.int32 if position_bits + int(claims.tier.max(initial=0)).bit_length() < 32 else np.int64
+    )
     best = _highest_over(first, stop, claims.tier.astype(narrow) << position_bits | first, len(order))
     width = np.diff(points)
     won = np.flatnonzero((best[:-1] >= 0) & (width > 0))

@@ -49,6 +49,7 @@ class Summary:
     operators: pd.DataFrame
     backends: pd.DataFrame
     by: str
+    only_classified: bool  # whether tables leave out the names that the runtime does not know
     sort: str
     groups: pd.DataFrame  # the table that `by` names, in the order of `sort`
     diagnostics: pd.DataFrame
@@ -59,6 +60,7 @@ def summarize(found: Attribution, source: str, by: str | None, sort: str, depth:
         if value not in choices:
             raise NntraceError(f"{value!r} is not one of {', '.join(choices)}.")
     calls = tables.counted_calls(found, operator_calls(found))
+    only_classified = not by and not len(calls.node) and bool(found.labels.classified.any())
     by = by or ("operator" if len(calls.node) else "name")
     shown = {
         each: _sorted(frame(_grouped(found, calls, each, depth)), sort) for each in {"name", "operator", "backend", by}
@@ -87,6 +89,7 @@ def summarize(found: Attribution, source: str, by: str | None, sort: str, depth:
         operators=shown["operator"],
         backends=shown["backend"],
         by=by,
+        only_classified=only_classified and len(found.runtimes) > 0,
         sort=sort,
         groups=shown[by],
         diagnostics=diagnostics_frame(found.timeline.diagnostics.listed()),

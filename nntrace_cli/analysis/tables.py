@@ -78,11 +78,14 @@ def events(found: Attribution) -> Columns:
     name = names.of(kind.name for kind in found.timeline.kinds).take(found.timeline.kind)
     is_summary = found.labels.is_summary
     has_work = mask_of(name[~is_summary], len(names)) if is_summary.any() else np.ones(len(names), np.bool_)
-    rows = found.counted & ~(is_summary & has_work.take(name)) if is_summary.any() else found.counted
-    rows = slice(None) if rows.all() else rows
+    chosen = found.counted & ~(is_summary & has_work.take(name)) if is_summary.any() else found.counted
+    rows = slice(None) if chosen.all() else chosen
     table = _timings(name[rows], found.dur[rows], found.self_time[rows], len(names))
     table["self_ns"] *= has_work
-    return _without_empty({"name": np.array(list(names), object), **table, "summary": ~has_work})
+    is_classified = mask_of(name[found.labels.classified], len(names))
+    return _without_empty(
+        {"name": np.array(list(names), object), **table, "summary": ~has_work, "classified": is_classified}
+    )
 
 
 def threads(found: Attribution) -> Columns:
@@ -93,7 +96,7 @@ def threads(found: Attribution) -> Columns:
 
 def counted_calls(found: Attribution, calls: Calls) -> Calls:
     kept = found.counted[calls.row]
-    return Calls(calls.nodes, calls.model, *(column[kept] for column in calls[2:]))  # type: ignore[call-overload]
+    return Calls(calls.nodes, calls.model, *(column[kept] for column in calls[2:]))
 
 
 def operators(found: Attribution, calls: Calls) -> Columns:

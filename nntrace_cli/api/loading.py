@@ -79,6 +79,5 @@ def _chunks(file: BinaryIO, name: str, size: int | None, progress: Progress | No
 
 def _refuse_overflow(timeline: Timeline) -> None:
     """Every total must fit in int64."""
-    if len(timeline) and (int(timeline.end.max()) - int(timeline.start.min())) * len(timeline) >> 63:
-        if (timeline.end - timeline.start).sum(dtype=float) >= 2.0**63:
-            raise TraceError("its durations add up to more than 2^63 ns. Check the producer's clock and unit.")
+    if (timeline.end - timeline.start).sum(dtype=float) >= 2.0**63:
+        raise TraceError("its durations add up to more than 2^63 ns. Check the producer's clock and unit.")

@@ -21,16 +21,16 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
-            ctx.exit(_INTERRUPTED)
+            raise SystemExit(_INTERRUPTED) from None
         except BrokenPipeError:
-            ctx.exit(_PIPE_CLOSED)
+            raise SystemExit(_PIPE_CLOSED) from None
         except MemoryError:
             print_error("out of memory. Record a shorter trace, or use a machine with more.")
         except OSError as error:
             print_error(f"{error.filename or 'cannot write the output'}: {error.strerror or error}.")
         except NntraceError as error:
             print_error(str(error))
-        ctx.exit(_CANNOT_RUN)
+        raise SystemExit(_CANNOT_RUN)
 
 
 @click.group(

@@ -6,6 +6,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import zstandard
 from isal import isal_zlib
@@ -19,6 +20,7 @@ _ZSTD_SKIPPABLE = b"\x50\x2a\x4d\x18"  # parallel zstd starts each frame with on
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # Input is fed in small steps because neither library call bounds its output: zstd expands up to 32,000 times.
 _STEP_BYTES = {"gzip": 32_768, "zlib": 32_768, "zstd": 2_048}
+_DAMAGED: tuple[Any, ...] = (isal_zlib.error, zstandard.ZstdError)
 
 
 def unwrap(stream: Stream, is_trace: Callable[[Stream], bool], depth: int = 0) -> Stream:
@@ -60,7 +62,7 @@ def inflate(stream: Stream, codec: str, source: Stream | None = None) -> Stream:
                 for at in range(0, len(block), step := _STEP_BYTES[codec]):
                     try:
                         yield inflater.decompress(block[at : at + step])
-                    except (isal_zlib.error, zstandard.ZstdError) as error:
+                    except _DAMAGED as error:
                         place = stream.position - len(block) + at
                         raise TraceError(
                             f"near byte {place:,}: the {codec} data is damaged. Copy the file again in binary mode."

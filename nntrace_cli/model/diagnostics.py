@@ -2,7 +2,7 @@
 
 from collections import Counter
 from enum import Enum
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, SupportsInt, TypeAlias
 
 # An error is lost data that can bias the figures: `check` refuses to judge a trace that has one.
 Severity: TypeAlias = Literal["error", "warning", "info"]
@@ -167,8 +167,8 @@ class Diagnostics:
     def __init__(self) -> None:
         self.counts: Counter[Note] = Counter()
 
-    def add(self, note: Note, count: int = 1) -> None:
-        if count > 0:
+    def add(self, note: Note, count: SupportsInt = 1) -> None:
+        if int(count) > 0:
             self.counts[note] += int(count)
 
     def update(self, other: "Diagnostics") -> None:

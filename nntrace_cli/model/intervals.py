@@ -56,12 +56,13 @@ def overlap(group: Ints, start: Ints, end: Ints, of_group: Ints, of_start: Ints,
     of_group, of_start, of_end = merge(of_group, of_start, of_end)
     if not len(of_group):
         return np.zeros(len(group), np.int64)
-    through = np.append(0, np.cumsum(of_end - of_start))
+    through: Ints = np.append(0, np.cumsum(of_end - of_start))
 
     def covered_before(time: Ints) -> Ints:
         begun = count_up_to(of_group, of_start, group, time)
         is_open = (begun > 0) & (of_group[begun - 1] == group)
-        return through[begun] - np.where(is_open, np.maximum(of_end[begun - 1] - time, 0), 0)
+        to_come: Ints = np.where(is_open, np.maximum(of_end[begun - 1] - time, 0), 0)
+        return through.take(begun) - to_come
 
     return covered_before(end) - covered_before(start)
 

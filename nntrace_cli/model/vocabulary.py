@@ -56,7 +56,7 @@ def cell_of(layer: Layer, phase: Phase) -> int:
 
 def cells_of(layer: Ints, phase: Ints) -> Ints:
     """`cell_of` for columns; UNSET where either is."""
-    cell = layer * len(Phase) + phase
+    cell: Ints = layer * len(Phase) + phase
     cell[(layer < 0) | (phase < 0)] = UNSET
     return cell
 

@@ -25,7 +25,7 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 def with_cells(owners: pd.DataFrame, cells: pd.DataFrame, owner: str, first: int = 0) -> list[dict[str, Any]]:
     """Records, each with its rows of `cells` under "layer_phase". The column `owner` counts them from `first`."""
-    rows = [row | {"layer_phase": []} for row in records(owners)]
+    rows: list[dict[str, Any]] = [row | {"layer_phase": []} for row in records(owners)]
     for position, cell in zip(cells[owner].tolist(), records(cells.drop(columns=owner)), strict=True):
         rows[position - first]["layer_phase"].append(cell)
     return rows

@@ -71,7 +71,8 @@ def _fit(columns: Sequence[Column], natural: list[int], width: int) -> tuple[dic
         # The least spare of them stay for as long as anything fits.
         if room(2) < (wanted if columns[index].spare > 1 else min(wanted, 2 * _NARROWEST_NAMES)):
             del widths[index]
-    gap = 2 if room(2) >= min(wanted, 2 * _NARROWEST_NAMES) else 1
+    fits_if_tight = name is not None and room(2) < natural[name] <= room(1)
+    gap = 2 if room(2) >= min(wanted, 2 * _NARROWEST_NAMES) and not fits_if_tight else 1
     if name is not None:
         widths[name] = min(natural[name], max(room(gap), _NARROWEST_NAMES))
     return widths, " " * gap

@@ -1,5 +1,6 @@
 """One block of valid JSON events to columns."""
 
+import re
 from functools import cache
 from itertools import repeat
 from operator import attrgetter
@@ -16,6 +17,7 @@ from nntrace_cli.model.arrays import Bools, Codes, Ints, bools
 
 ASYNC_PHASES = ("b", "e", "S", "F")
 _NO_TIME = msgspec.Raw(b"null")
+_LEADING_COMMAS = re.compile(rb"[ \t\r\n,]*")
 _SHAPE_FIELDS = ("ph", "name", "cat", "pid", "tid")
 
 
@@ -76,7 +78,7 @@ def decode(block: bytes, wanted_args: tuple[str, ...]) -> EventBlock | None:
             if len(events) != folded.distinct or any(bytes(each.ts).strip(b'"') != PLACEHOLDER for each in events):
                 folded = None
         if not folded:
-            document = b"[%b]" % memoryview(block)[len(block[:64]) - len(block[:64].lstrip(b" \t\r\n,")) :]
+            document = b"".join([b"[", memoryview(block)[_LEADING_COMMAS.match(block).end() :], b"]"])  # type: ignore[union-attr]
             events = decoder.decode(document)
         correlation = _take_correlations(events) if b'"correlation"' in document else None
         shape, shapes = _shapes(events, wanted_args, args_type)
@@ -88,9 +90,9 @@ def decode(block: bytes, wanted_args: tuple[str, ...]) -> EventBlock | None:
     duration = _times(list(map(attrgetter("dur"), events))) if has_length else None
     if folded:
         start = parse_times(folded.times, MICROSECONDS)
-        shape = shape.take(folded.index)
-        duration = duration and Times._make(column[folded.index] for column in duration)
-        correlation, extra = (None if column is None else column[folded.index] for column in (correlation, extra))
+        shape = shape.take(folded.original)
+        duration = duration and Times._make(column[folded.original] for column in duration)
+        correlation, extra = (None if column is None else column[folded.original] for column in (correlation, extra))
     else:
         start = _times(list(map(attrgetter("ts"), events)))
     start_ns, timed = start.rounded(), start.usable
@@ -101,7 +103,7 @@ def decode(block: bytes, wanted_args: tuple[str, ...]) -> EventBlock | None:
         end_ns = np.where(stated, start.plus(duration).rounded(), start_ns - 1)
         # A missing duration means "still running"; one that is there but no number is damage.
         for row in np.flatnonzero(is_x & ~duration.usable).tolist():
-            timed[row] &= events[folded.index[row] if folded else row].dur is _NO_TIME
+            timed[row] &= events[folded.original[row] if folded else row].dur is _NO_TIME
     return EventBlock(shapes, shape, start_ns, end_ns, timed, correlation, extra, extras)
 
 

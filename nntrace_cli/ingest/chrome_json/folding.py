@@ -24,7 +24,7 @@ _LONGEST_TIME = 24
 class Folded(NamedTuple):
     events: bytes  # the distinct ones, separated by commas
     distinct: int
-    index: Ints  # of each event of the block, among the distinct ones
+    original: Ints  # of each event of the block, among the distinct ones
     times: pa.Array
 
 

@@ -109,7 +109,8 @@ def per_execution_tables(summary: Summary, *, total_times: bool) -> list[Table]:
             *map(Column, ("min", "avg", "max", "total", "share")),
             Column("", "chart", spare=2),
         ]
-        title = f"{'Total' if total_times else 'Self'} time per inference: {model['model']}, {counted(model['count'], 'inference')}"
+        extent = f"{model['model']}, {counted(model['count'], 'inference')}"
+        title = f"{'Total' if total_times else 'Self'} time per inference: {extent}"
         tables.append(Table(title, columns, rows))
     return tables
 

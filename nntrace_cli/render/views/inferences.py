@@ -39,7 +39,7 @@ def list_document(found: InferenceList, *, top: int | None = None) -> Document:
         for row in records(table)
     ]
     title = f"{counted(len(found.inferences), 'inference')}, with self time by layer"
-    slowest = table.loc[table["dur_ns"].idxmax(), "index"]
+    slowest = table["index"].iloc[table["dur_ns"].argmax()]
     shown = f"These are the {len(table):,} slowest. " * (len(table) < len(found.inferences))
     return [
         Table(title, columns, rows, f"{shown}To see why one is slow, add its index: nntrace inferences TRACE {slowest}")
@@ -98,7 +98,7 @@ def tree_document(found: InferenceTree, *, top: int | None = None) -> Document:
         Column("self", spare=2),
         Column("self change"),
     ]
-    note = f"{len(calls):,} of {counted(len(found.tree), 'call')}: the longest, and those that changed most. --top 0 shows all."
+    note = f"{len(calls):,} of {counted(len(found.tree), 'call')}: the longest and most changed. --top 0 shows all."
     return [
         Text(found.finding, "strong"),
         Table("Layer × phase", [Column("cell", "name"), Column("this"), Column("median"), Column("change")], cells),

@@ -117,6 +117,8 @@ def groups_table(summary: Summary, top: int) -> Table | Text:
     groups, noun = summary.groups, _NOUNS[summary.by]
     if "summary" in groups:
         groups = groups[~groups["summary"]]
+    unrelated = groups[~groups["classified"]] if summary.only_classified else groups[:0]
+    groups = groups.drop(index=unrelated.index)
     if groups.empty:
         return Text(
             "No slice is finished."
@@ -146,10 +148,12 @@ def groups_table(summary: Summary, top: int) -> Table | Text:
                 ]
             )
         )
-    note = f"Shares are of {format_ns(total)} of self time."
+    note = f"Shares are of {format_ns(total)} of self time{', waiting included' * summary.only_classified}."
     if hidden := len(groups) - len(shown):
         rest = int(groups["self_ns"].sum() - shown["self_ns"].sum())
         note += f" Left out: {counted(hidden, noun)}, {format_ns(rest)} ({format_share(rest / total)})."
+    if len(unrelated):
+        note += f" --by name adds {counted(len(unrelated), 'name')} from outside the runtime."
     order = {"self": "self time", "total": "total time"}.get(summary.sort, summary.sort)
     return Table(
         f"Top {len(shown):,} of {counted(len(groups), noun)} by {order}"
