@@ -17,6 +17,7 @@ from nntrace_cli.model.arrays import (
     mask_of,
     max_by,
     order_by,
+    unique,
 )
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.errors import TraceError
@@ -51,7 +52,7 @@ class Stretches(NamedTuple):
 
     def of_every_slice(self, count: int) -> Ints:
         """`holding` for all rows. The answer only changes where a stretch starts or stops."""
-        edges = np.unique(np.concatenate([[0], self.row, self.stop]))
+        edges = unique(np.concatenate([[0], self.row, self.stop]))
         return np.repeat(self.holding(edges), np.diff(edges, append=count))
 
 

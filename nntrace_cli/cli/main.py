@@ -1,5 +1,6 @@
 """The entry point, and the one place where errors become exit codes."""
 
+import gc
 import os
 import pkgutil
 import signal
@@ -55,11 +56,15 @@ def main() -> None:
 
 
 def run() -> None:
+    # A command makes no cycles worth the collector's passes, and does no algebra worth a pool of threads.
+    gc.set_threshold(200_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     prepare_streams()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files and workers are cleaned up
     try:
         main(prog_name="nntrace")
     finally:
+        gc.freeze()  # Python's last collection takes longer than reading a small trace
         try:
             sys.stdout.flush()
         except OSError:  # the pipe is closed or the disk is full, and Python would complain again as it exits

@@ -3,19 +3,26 @@
 import numpy as np
 import pyarrow as pa
 
-from nntrace_cli.model.arrays import Bools, Column, Ints
+from nntrace_cli.model.arrays import Bools, Column, Ints, join
+
+_FITS_IN_CACHE = 1 << 17
 
 
 def find_all(data: Column, needle: bytes, rarest: int = 0) -> Ints:
     """Where `needle` starts in an array of bytes. The search is quickest if its byte at `rarest` is a rare one."""
-    last = len(data) - len(needle) + 1
-    if last <= 0:
-        return np.empty(0, np.int64)
     other = rarest - 1 if rarest else len(needle) - 1
-    hits = data[rarest : last + rarest] == needle[rarest]
-    hits &= data[other : last + other] == needle[other]
-    found = np.flatnonzero(hits)
-    return found[starts_with(data, found, needle)] if len(needle) > 2 else found
+    parts = []
+    for start in range(0, len(data) - len(needle) + 1, _FITS_IN_CACHE):
+        stop = min(start + _FITS_IN_CACHE, len(data) - len(needle) + 1)
+        hits = data[start + rarest : stop + rarest] == needle[rarest]
+        if other != rarest:
+            hits &= data[start + other : stop + other] == needle[other]
+        parts.append(hits.nonzero()[0] + start)
+    found = join(parts)
+    for offset in set(range(len(needle))) - {rarest, other}:
+        matches = data[offset:].take(found) == needle[offset]
+        found = found if matches.all() else found[matches]
+    return found
 
 
 def starts_with(data: Column, at: Ints, prefix: bytes) -> Bools:

@@ -24,10 +24,14 @@ class Stream:
             yield block
 
     def read(self, size: int | None = None) -> bytes:
-        """The next `size` bytes, by default a block. Fewer come only at the end."""
+        """The next `size` bytes; fewer come only at the end. Without a size, a block or somewhat less."""
         missing = BLOCK_BYTES if size is None else size
+        # Taking a short block brings the blocks back in step with the chunks, which then need no copying.
+        slack = BLOCK_BYTES // 2 if size is None else 0
         parts = []
-        while missing > 0 and (chunk := self._held.popleft() if self._held else next(self._chunks, None)) is not None:
+        while missing > slack:
+            if (chunk := self._held.popleft() if self._held else next(self._chunks, None)) is None:
+                break
             if len(chunk) > missing:
                 self._held.appendleft(chunk[missing:])
             parts.append(chunk[:missing])
@@ -50,7 +54,8 @@ class Stream:
         if len(held) > MAX_RECORD_BYTES:
             place = self.position - len(held)
             raise TraceError(f"byte {place:,}: {record} is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB.")
-        return self.read(max(BLOCK_BYTES, min(len(held), MAX_RECORD_BYTES + 1 - len(held))))
+        size = min(len(held), MAX_RECORD_BYTES + 1 - len(held))
+        return self.read(size if size > BLOCK_BYTES else None)
 
     def whole_lines(self) -> Iterator[bytes]:
         """Blocks that end with a newline, but for the last if the input does not."""

@@ -15,6 +15,8 @@ Bools: TypeAlias = Column
 
 Key = TypeVar("Key", bound=Hashable)
 
+_LONG = 1 << 18
+
 
 class Codes(dict[Key, int], Generic[Key]):
     """Numbers distinct values from 0 in order of first sight: `codes[value]`. `list(codes)` decodes."""
@@ -38,6 +40,12 @@ def bools(values: Iterable[object]) -> Bools:
 def join(parts: Sequence[Column], dtype: npt.DTypeLike = np.int64) -> Column:
     """Concatenate, also when there are no parts."""
     return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype, casting="unsafe")
+
+
+def narrow(values: Ints) -> Ints:
+    """In the smallest signed type that holds them."""
+    largest = max(int(values.max(initial=0)), -int(values.min(initial=0)) - 1)
+    return values.astype(np.min_scalar_type(-largest - 1), copy=False)
 
 
 def mask_of(rows: Ints, length: int) -> Bools:
@@ -93,11 +101,28 @@ def last_true(mask: Bools) -> Ints:
     return np.repeat(np.append(np.int32(-1), rows), np.diff(rows, prepend=0, append=len(mask)))
 
 
-def spread(low: Ints, high: Ints) -> tuple[Ints, Ints]:
-    """Every position of the ranges [low, high): the range that it came from, and the position."""
+def ranges(low: Ints, high: Ints) -> Ints:
+    """Every position of the ranges [low, high), one range after another."""
     length = np.maximum(high - low, 0)
-    owner = np.repeat(np.arange(len(low)), length)
-    return owner, np.arange(len(owner)) + np.repeat(low - (np.cumsum(length) - length), length)
+    positions = np.repeat(low - (np.cumsum(length) - length), length)
+    positions += np.arange(len(positions), dtype=np.int32)
+    return positions
+
+
+def spread(low: Ints, high: Ints) -> tuple[Ints, Ints]:
+    """`ranges`, and before it the range that each position came from."""
+    return np.repeat(np.arange(len(low)), np.maximum(high - low, 0)), ranges(low, high)
+
+
+def unique(values: Ints) -> Ints:
+    """The distinct integers, ascending. Sorting is several times quicker than the hashing of `np.unique`."""
+    values = np.sort(values)
+    return values[firsts(values)]
+
+
+def without(rows: Ints, others: Ints) -> Ints:
+    """`rows` in their order, less those among `others`."""
+    return rows[~np.isin(rows, others)]
 
 
 def stable_order(key: Ints) -> Ints:
@@ -107,10 +132,15 @@ def stable_order(key: Ints) -> Ints:
     """
     if not len(key):
         return ints()
+    if len(key) > _LONG and np.count_nonzero(begins := firsts(key)) < len(key) // 4:
+        # Long stretches of one key, such as a thread's marks, move as one.
+        start = np.flatnonzero(begins)
+        order = stable_order(key.take(start))
+        return ranges(start.take(order), np.append(start[1:], len(key)).take(order))
     low, position_bits = int(key.min()), len(key).bit_length()
     key_bits = (int(key.max()) - low).bit_length()
     if key_bits <= 8:
-        return np.argsort((key - low).astype(np.uint8), kind="stable")
+        return np.argsort((key - key.min()).astype(np.uint8), kind="stable")
     if key_bits + position_bits > 63:
         return np.argsort(key, kind="stable")
     packed = np.subtract(key, low, dtype=np.int64)
@@ -124,17 +154,19 @@ def stable_order(key: Ints) -> Ints:
 def order_by(*keys: Ints) -> Ints:
     """A stable argsort by several keys, the first being the most significant."""
     order = stable_order(keys[0])
+    if len(keys) == 1:
+        return order
     tied = np.ones(max(len(order) - 1, 0), np.bool_)
-    sorted_key = keys[0][order]
+    sorted_key = keys[0].take(order)
     for key in keys[1:]:
         tied &= sorted_key[1:] == sorted_key[:-1]
-        sorted_key = key[order]
+        sorted_key = key.take(order)
         # Traces are mostly in order already, so only stretches that need it are sorted.
         disorder = np.flatnonzero(tied & (sorted_key[1:] < sorted_key[:-1]))
         if len(disorder):
             stretch = np.cumsum(np.append(False, ~tied), dtype=np.int32)
             rows = np.flatnonzero(mask_of(stretch[disorder], int(stretch[-1]) + 1)[stretch])
-            by_key = rows[np.argsort(sorted_key[rows], kind="stable")]
+            by_key = rows[stable_order(sorted_key[rows])]
             moved = by_key[stable_order(stretch[by_key])]
             order[rows], sorted_key[rows] = order[moved], sorted_key[moved]
     return order
@@ -144,6 +176,8 @@ def group_codes(*keys: Ints) -> tuple[Ints, Ints]:
     """Number the distinct combinations of keys by first sight: each row's code, and each code's first row."""
     combined, span = np.zeros(len(keys[0]), np.int64), 1
     for key in keys if len(combined) else ():
+        if key.strides == (0,):  # one value, broadcast
+            continue
         low = key.min()
         width = int(key.max()) - int(low) + 1
         if width == 1:
@@ -154,6 +188,8 @@ def group_codes(*keys: Ints) -> tuple[Ints, Ints]:
         combined *= width
         combined += (key - low).astype(np.int64, copy=False)
         span *= width
+    if span == 1:
+        return np.zeros(len(combined), np.int32), np.zeros(min(len(combined), 1), np.int64)
     codes = pa.array(combined).dictionary_encode().indices.to_numpy()
     return codes, np.flatnonzero(firsts(np.maximum.accumulate(codes)))
 
@@ -169,4 +205,7 @@ def running_totals(group: Ints, values: Column) -> Column:
 
 def occurrence(*keys: Ints) -> Ints:
     """How many earlier rows have the same keys."""
-    return running_totals(group_codes(*keys)[0], np.ones(len(keys[0]), np.int32)) - 1
+    order = order_by(*keys)
+    position = np.empty(len(order), np.int32)
+    position[order] = np.arange(len(order), dtype=np.int32) - last_true(firsts(*(key.take(order) for key in keys)))
+    return position

@@ -24,13 +24,8 @@ def count_up_to(group: Ints, time: Ints, at_group: Ints, at_time: Ints) -> Ints:
     """
     at_group = at_group.astype(group.dtype)
     low, high = np.searchsorted(group, at_group, "left"), np.searchsorted(group, at_group, "right")
-    searching = np.flatnonzero(low < high)
-    while len(searching):
-        middle = (low[searching] + high[searching]) >> 1
-        later = time[middle] > at_time[searching]
-        high[searching[later]] = middle[later]
-        low[searching[~later]] = middle[~later] + 1
-        searching = searching[low[searching] < high[searching]]
+    for step in (1 << power for power in reversed(range(int((high - low).max(initial=0)).bit_length()))):
+        low += step * ((low + step <= high) & (time.take(low + (step - 1), mode="clip") <= at_time))
     return low
 
 

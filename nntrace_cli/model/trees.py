@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Ints
+from nntrace_cli.model.arrays import Bools, Ints, without
 
 # More than any forest needs. It ends the search where guessed links between threads have made a loop.
 _MOST_DOUBLINGS = 40
@@ -62,7 +62,7 @@ def outermost(parent: Ints, marked: Bools) -> Ints:
 def innermost(parent: Ints, marked: Bools) -> Ints:
     """The marked rows that have no marked descendant."""
     rows = np.flatnonzero(marked)
-    return np.setdiff1d(rows, nearest_above(parent, marked, rows))
+    return without(rows, nearest_above(parent, marked, rows))
 
 
 def accumulate(parent: Ints, values: Ints, combine: np.ufunc) -> Ints:

@@ -11,7 +11,7 @@ from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.errors import TraceError
 from nntrace_cli.model.limits import MAX_RECORD_BYTES, MIB
-from nntrace_cli.model.parallel import map_blocks
+from nntrace_cli.model.parallel import decode_blocks
 
 # It looks like the end of one event and the start of the next. Decoding what lies before it proves that it is.
 _BOUNDARY = re.compile(rb"\}(?=\s*+,?\s*+%b)" % EVENT_START.encode())
@@ -23,16 +23,12 @@ def read_array(stream: Stream, events: EventReader) -> bool:
     """Read from just after `[` to just after `]`. Returns whether the array was closed."""
     mender = _Mender(events)
     blocks = _blocks(stream, mender)
-    for block, decoded in map_blocks(partial(_keep_and_decode, events.wanted_args), blocks):
+    for block, decoded in decode_blocks(partial(decode, wanted_args=events.wanted_args), blocks):
         mender.add(block, decoded)
     mender.finish()
     if mender.closed:
         stream.unread(mender.held)
     return mender.closed
-
-
-def _keep_and_decode(wanted_args: tuple[str, ...], block: bytes) -> tuple[bytes, EventBlock | None]:
-    return block, decode(block, wanted_args)
 
 
 def _blocks(stream: Stream, mender: "_Mender") -> Iterator[bytes]:

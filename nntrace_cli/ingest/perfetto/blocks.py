@@ -13,7 +13,7 @@ from nntrace_cli.ingest.wrappers import bounded, inflate
 from nntrace_cli.model.diagnostics import Diagnostics, Note
 from nntrace_cli.model.errors import TraceError
 from nntrace_cli.model.limits import MAX_RECORD_BYTES, MAX_WRAPPERS, MIB
-from nntrace_cli.model.parallel import map_blocks
+from nntrace_cli.model.parallel import decode_blocks
 
 _CODECS = {"compressed_packets": "zlib", "zstd_compressed_packets": "zstd"}
 _PACKETS_WALKED = 512
@@ -23,15 +23,11 @@ def read_packets(stream: Stream, notes: Diagnostics, depth: int = 0) -> Iterator
     """Blocks in file order. None stands for a damaged packet."""
     if depth > MAX_WRAPPERS:
         raise TraceError(f"its packets are compressed more than the limit of {MAX_WRAPPERS} times over.")
-    for block, packets in map_blocks(_keep_and_decode, _blocks(stream, notes)):
+    for block, packets in decode_blocks(decode, _blocks(stream, notes)):
         if packets is None:
             yield from _sound_parts(block, [0, *field_ends(block)], notes, depth)
         else:
             yield from _with_compressed_in_place(block, packets, notes, depth)
-
-
-def _keep_and_decode(block: bytes) -> tuple[bytes, Messages | None]:
-    return block, decode(block)
 
 
 def _blocks(stream: Stream, notes: Diagnostics) -> Iterator[bytes]:

@@ -1,7 +1,7 @@
 """Decoding a block of packets to columns."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,20 +10,25 @@ from ptars import HandlerPool
 
 from nntrace_cli.ingest.byte_columns import distinct, text
 from nntrace_cli.ingest.perfetto import schema
-from nntrace_cli.model.arrays import Bools, Column, Ints
+from nntrace_cli.model.arrays import Bools, Column, Ints, narrow, ranges
 from nntrace_cli.model.diagnostics import Diagnostics, Note
+
+
+class _Field(NamedTuple):
+    """One field of many messages, in numpy's terms, which are cheap to pass between processes."""
+
+    present: Bools | None  # None if all have it
+    values: Column | None = None  # numbers, codes in `distinct`, or where each list starts and the last one ends
+    distinct: list[bytes] | None = None
+    inner: "Messages | None" = None  # the messages, or the elements of the lists
 
 
 class Messages:
     """Messages of one type, a column for each field. A field that none of them has may have no column."""
 
-    def __init__(self, fields: dict[str, pa.Array], count: int) -> None:
+    def __init__(self, fields: dict[str, _Field], count: int) -> None:
         self._fields = fields
         self._count = count
-
-    @classmethod
-    def _of(cls, structs: pa.Array) -> "Messages":
-        return cls({field.name: structs.field(field.name) for field in structs.type}, len(structs))
 
     def __len__(self) -> int:
         return self._count
@@ -32,26 +37,30 @@ class Messages:
         return name in self._fields
 
     def has(self, name: str) -> Bools:
-        if name not in self:
-            return np.zeros(len(self), np.bool_)
-        return np.asarray(self._fields[name].is_valid())
+        present = self._fields[name].present if name in self else None
+        return np.full(len(self), name in self) if present is None else present
 
     def numbers(self, name: str, default: float = 0) -> Column:
-        if name not in self:
+        present, values, *_ = self._fields.get(name, _ABSENT)
+        if values is None:
             return np.broadcast_to(default, len(self))
-        return np.asarray(self._fields[name].fill_null(default))
+        values = values if values.dtype.kind == "f" else values.astype(np.int64, copy=False)
+        return values if present is None or default == 0 else np.where(present, values, default)
 
     def texts(self, name: str) -> tuple[Ints, list[str]]:
         """A code for each message, and the texts; an absent one is empty."""
-        if name not in self:
+        _, codes, distinct, _ = self._fields.get(name, _ABSENT)
+        if codes is None or not distinct:
             return np.zeros(len(self), np.int32), [""]
-        codes, values = distinct(self._fields[name])
-        return codes, list(map(text, values))
+        return codes.astype(np.int32), list(map(text, distinct))
 
     def payloads(self, name: str) -> dict[int, bytes]:
         """The bytes of a rare field, by row."""
+        _, codes, distinct, _ = self._fields.get(name, _ABSENT)
+        if codes is None or not distinct:
+            return {}
         rows = np.flatnonzero(self.has(name))
-        return dict(zip(rows.tolist(), self._fields[name].take(rows).to_pylist(), strict=True)) if len(rows) else {}
+        return dict(zip(rows.tolist(), map(distinct.__getitem__, codes[rows].tolist()), strict=True))
 
     def parsed(self, name: str, message_type: str, notes: Diagnostics) -> dict[int, Any]:
         """The messages of a rare field, by row."""
@@ -67,25 +76,57 @@ class Messages:
         """`rows` ascend."""
         if len(rows) == len(self):
             return self
-        return Messages({name: column.take(rows) for name, column in self._fields.items()}, len(rows))
+        return Messages({name: _taken(field, rows) for name, field in self._fields.items()}, len(rows))
 
     def child(self, name: str) -> "Messages":
         """A message field. Where it is absent, so are its own fields."""
-        if name not in self:
-            return Messages({}, len(self))
-        structs = self._fields[name]
-        return Messages(dict(zip([field.name for field in structs.type], structs.flatten(), strict=True)), len(self))
+        inner = self._fields.get(name, _ABSENT).inner
+        return Messages({}, len(self)) if inner is None else inner
 
     def repeated(self, name: str) -> tuple[Ints, "Messages"]:
         """Each element's row, and the elements. Scalars are the one field of theirs, under the same name."""
-        if name not in self:
+        _, bounds, _, elements = self._fields.get(name, _ABSENT)
+        if bounds is None or elements is None:
             return np.empty(0, np.int64), Messages({}, 0)
-        lists = self._fields[name]
-        elements = lists.flatten()
-        owner = np.asarray(lists.value_parent_indices())
-        return owner, self._of(elements) if pa.types.is_struct(elements.type) else Messages(
-            {name: elements}, len(owner)
+        return np.repeat(np.arange(len(self)), np.diff(bounds)), elements
+
+
+_ABSENT = _Field(None)
+
+
+def _taken(field: _Field, rows: Ints) -> _Field:
+    present, values, distinct, inner = field
+    present = None if present is None else present.take(rows)
+    if values is None or inner is None:
+        return _Field(
+            present,
+            None if values is None else values.take(rows),
+            distinct,
+            None if inner is None else inner.take(rows),
         )
+    low, high = values.take(rows), values.take(rows + 1)
+    return _Field(present, np.append(0, np.cumsum(high - low)), None, inner.take(ranges(low, high)))
+
+
+def _messages(structs: pa.Array) -> Messages:
+    names = [field.name for field in structs.type]
+    return Messages(dict(zip(names, map(_field, names, structs.flatten()), strict=True)), len(structs))
+
+
+def _field(name: str, column: pa.Array) -> _Field:
+    present = np.asarray(column.is_valid()) if column.null_count else None
+    if pa.types.is_struct(column.type):
+        return _Field(present, inner=_messages(column))
+    if pa.types.is_list(column.type):
+        elements, bounds = column.flatten(), np.append(0, np.cumsum(column.value_lengths().fill_null(0)))
+        is_scalar = not pa.types.is_struct(elements.type)
+        inner = Messages({name: _field(name, elements)}, len(elements)) if is_scalar else _messages(elements)
+        return _Field(present, bounds, inner=inner)
+    if pa.types.is_binary(column.type):
+        codes, values = distinct(column)
+        return _Field(present, narrow(codes), [value or b"" for value in values])
+    values = np.asarray(column.fill_null(0))
+    return _Field(present, values if values.dtype.kind == "f" else narrow(values))
 
 
 def machine_prefix(machine_id: int) -> str:
@@ -102,7 +143,7 @@ def decode(block: bytes) -> Messages | None:
         batch = _handler(frozenset(used)).list_to_record_batch([block]) if used else None
     except (DecodeError, ValueError):
         return None
-    return Messages({"packet": batch["packet"]}, 1).repeated("packet")[1] if used and batch else Messages({}, 0)
+    return _messages(batch["packet"].flatten()) if batch is not None else Messages({}, 0)
 
 
 def _fields_in(message: Any) -> set[str]:

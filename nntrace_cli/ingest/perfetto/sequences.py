@@ -13,7 +13,17 @@ from nntrace_cli.ingest.byte_columns import text
 from nntrace_cli.ingest.perfetto.clocks import PRIMARY, Clocks
 from nntrace_cli.ingest.perfetto.columns import Messages, machine_prefix
 from nntrace_cli.ingest.perfetto.tracks import GLOBAL_TRACK, Tracks
-from nntrace_cli.model.arrays import Bools, Ints, bools, group_codes, ints, last_true, running_totals, stable_order
+from nntrace_cli.model.arrays import (
+    Bools,
+    Ints,
+    bools,
+    group_codes,
+    ints,
+    last_true,
+    running_totals,
+    stable_order,
+    unique,
+)
 from nntrace_cli.model.diagnostics import Diagnostics, Note
 from nntrace_cli.model.timeline import Track
 
@@ -114,7 +124,7 @@ class Sequences:
                 payloads[row][name] = message
 
         states, state = [], np.full(len(packets), -1, np.int32)
-        changes = np.unique(np.concatenate([first, np.flatnonzero(lost | clears), ints(payloads)]))
+        changes = unique(np.concatenate([first, np.flatnonzero(lost | clears), ints(payloads)]))
         for row, *header in zip(
             *(c.tolist() for c in (changes, sequence_id[changes], lost[changes], clears[changes])), strict=True
         ):

@@ -68,7 +68,7 @@ class _Head(NamedTuple):
 
 def decode(block: bytes) -> Lines:
     data = np.frombuffer(block, np.uint8)
-    line_end = np.flatnonzero(data == ord("\n"))
+    line_end = find_all(data, b"\n")
     if not block.endswith(b"\n"):
         line_end = np.append(line_end, len(data))
     line_start = np.append(0, line_end[:-1] + 1)

@@ -13,7 +13,7 @@ from nntrace_cli.ingest.wrappers import inflate
 from nntrace_cli.model.arrays import ints
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.limits import MAX_TIME_NS
-from nntrace_cli.model.parallel import map_blocks
+from nntrace_cli.model.parallel import decode_blocks
 
 _BANNER = re.compile(rb"TRACE:(\r*\n)")
 _BANNER_BYTES = 2048
@@ -30,7 +30,7 @@ def recognises(head: bytes) -> object:
 def read(stream: Stream, builder: TimelineBuilder) -> None:
     text = _after_banner(stream)
     marks, gaps, notes = MarkReader(builder), _GapFinder(builder), builder.diagnostics
-    for lines in map_blocks(decode, _whole_lines(text, builder)):
+    for _, lines in decode_blocks(decode, _whole_lines(text, builder)):
         marks.add(lines.marks)
         gaps.add(lines)
         builder.kernel_threads.names.update(lines.thread_names)
