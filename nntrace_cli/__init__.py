@@ -30,7 +30,7 @@ __all__ = [
     "save_baseline",
     "suggest_budget",
 ]
-_MODULES = ("model.errors", "api.results", "api.trace", "api.gating")  # the quickest to import first
+_MODULES = ("model.errors", "api.trace", "api.results", "api.gating")  # the quickest to import first
 
 
 def __getattr__(name: str) -> object:

@@ -87,7 +87,8 @@ class Attribution:
         timeline = self.timeline
         if Note.OVERLAPPING_SLICES in timeline.diagnostics.counts:
             return self.dur - covered(timeline.parent, timeline.start, timeline.end, len(timeline))
-        return self.dur - sum_by(timeline.parent, self.dur, len(timeline))
+        in_children = sum_by(timeline.parent, self.dur, len(timeline))
+        return np.subtract(self.dur, in_children, out=in_children)
 
     @cached_property
     def counted(self) -> Bools:
@@ -129,7 +130,7 @@ def attribute(labels: Labels, runtimes: list[str], filters: Filters) -> Attribut
 
     order, run_order = order_by(inferences.start), order_by(runs.start)
     index = np.argsort(order).astype(np.int32)
-    inference = lookup(index, inferences.of_every_slice(len(timeline)))
+    inference = inferences.of_every_slice(len(timeline), index)
     inference[~remote.is_local] = -1
     inference[remote.row] = inference[remote.call]
     if len(runs.row):

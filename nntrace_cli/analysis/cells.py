@@ -14,6 +14,7 @@ from nntrace_cli.model.arrays import (
     group_codes,
     ints,
     lookup,
+    mask_of,
     max_by,
     min_by,
     spread,
@@ -23,7 +24,7 @@ from nntrace_cli.model.arrays import (
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.intervals import covered, overlap, overlaps_another
 from nntrace_cli.model.limits import MAX_TIME_NS
-from nntrace_cli.model.parallel import map_blocks
+from nntrace_cli.model.parallel import map_blocks, map_ranges
 from nntrace_cli.model.trees import nearest_above
 from nntrace_cli.model.vocabulary import CELLS, UNSET, Layer, Phase, cell_of, cells_of
 from nntrace_cli.runtimes.labels import Floor, Labels
@@ -57,7 +58,7 @@ class Claimants:
         )
         floors = [_floor_claims(floor).take(selected[floor.call]) for floor in labels.floors]
         self.served = together(served, *floors)  # the context of each is the call that it serves
-        self.columns = np.union1d(np.flatnonzero(np.bincount(self.cell + 1)[1:]), self.served.cell)
+        self.columns = np.union1d(_present(self.cell), _present(self.served.cell))
         self.columns = np.union1d(self.columns, [_UNCLAIMED_IN_INFERENCE, _UNCLAIMED_IN_RUN])
         self._column_of = np.zeros(len(CELLS), np.int32)
         self._column_of[self.columns] = np.arange(len(self.columns))
@@ -69,6 +70,11 @@ class Claimants:
     def table(self, row: Ints, cell: Ints, ns: Ints, count: int) -> Ints:
         width = len(self.columns)
         return sum_by(row * width + self._column_of.take(cell), ns, count * width).reshape(count, width)
+
+
+def _present(cells: Ints) -> Ints:
+    seen = map_ranges(lambda part: mask_of(cells[part], len(CELLS) + 1)[:-1], len(cells))
+    return np.flatnonzero(np.any(seen, axis=0))
 
 
 def _floor_claims(floor: Floor) -> Claims:
@@ -163,8 +169,9 @@ def run_cells(
         wall = covered(run, start, start + length, 1)
     rest = claim >= len(alone.row)
     table = claimants.table(run[rest], cell[rest], length[rest], len(wall))
+    alone_run = np.where(is_alone, inference_run, -1)
     for column in range(table.shape[1]):
-        table[:, column] += sum_by(inference_run[is_alone], by_inference[is_alone, column], len(wall))
+        table[:, column] += sum_by(alone_run, by_inference[:, column], len(wall))
     return table, wall
 
 

@@ -14,6 +14,7 @@ from nntrace_cli.model.arrays import (
     firsts,
     group_codes,
     last_true,
+    lookup,
     mask_of,
     max_by,
     order_by,
@@ -50,10 +51,12 @@ class Stretches(NamedTuple):
         found = np.where(self.stop[latest] > rows, latest, lasts_longest[latest])
         return np.where((latest >= 0) & (self.stop[found] > rows), found, -1).astype(np.int32)
 
-    def of_every_slice(self, count: int) -> Ints:
-        """`holding` for all rows. The answer only changes where a stretch starts or stops."""
+    def of_every_slice(self, count: int, numbers: Ints | None = None) -> Ints:
+        """`holding` for all rows, or `numbers` at those positions."""
+        # The answer only changes where a stretch starts or stops.
         edges = unique(np.concatenate([[0], self.row, self.stop]))
-        return np.repeat(self.holding(edges), np.diff(edges, append=count))
+        holder = self.holding(edges)
+        return np.repeat(holder if numbers is None else lookup(numbers, holder), np.diff(edges, append=count))
 
 
 def stretches(timeline: Timeline, spans: Spans) -> Stretches:

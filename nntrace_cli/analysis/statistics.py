@@ -1,8 +1,11 @@
 """Statistics of many groups at once."""
 
+from functools import partial
+
 import numpy as np
 
 from nntrace_cli.model.arrays import Column, Floats, Ints, order_by
+from nntrace_cli.model.parallel import map_ranges
 
 STATISTICS = ("count", "min_ns", "avg_ns", "max_ns", "total_ns", "std_ns", "p50_ns", "p90_ns", "p99_ns")
 
@@ -39,13 +42,20 @@ class Groups:
         low, high = (self._values[self._first + nearest(position).astype(np.int64)] for nearest in (np.floor, np.ceil))
         return self._by_group(low + (high - low) * (position % 1))
 
+    def _squared_deviations(self, average: Floats, part: slice) -> tuple[slice, Floats]:
+        values = self._values[part]
+        groups = slice(np.searchsorted(self._first, part.start, "right") - 1, np.searchsorted(self._first, part.stop))
+        first = np.maximum(self._first[groups] - part.start, 0)
+        deviation = values - np.repeat(average[groups], np.diff(first, append=len(values)))
+        return groups, np.add.reduceat(deviation * deviation, first)
+
     def statistics(self) -> dict[str, Column]:
         """The columns of `STATISTICS`. The standard deviation is the sample's. An empty group's min and max are 0."""
         size, total = self.count[self._filled], self.total()
         average = total[self._filled] / size
-        deviation = np.repeat(average, size)
-        deviation -= self._values
-        squares = np.add.reduceat(np.square(deviation, out=deviation), self._first)
+        squares = np.zeros(len(size))
+        for groups, sums in map_ranges(partial(self._squared_deviations, average), len(self._values)):
+            squares[groups] += sums
         return {
             "count": self.count,
             "min_ns": self._by_group(self._values[self._first], 0),

@@ -8,7 +8,8 @@ import numpy as np
 from nntrace_cli.analysis.attribution import Attribution
 from nntrace_cli.analysis.operators import Calls, Node
 from nntrace_cli.analysis.statistics import Groups
-from nntrace_cli.model.arrays import Codes, Column, Ints, group_codes, mask_of, sum_by
+from nntrace_cli.model.arrays import Codes, Column, Ints, group_codes, mask_of, narrow, sum_by
+from nntrace_cli.model.parallel import gather
 from nntrace_cli.model.vocabulary import CALLED_LAYERS, CELLS, Layer, Phase, main_phase
 
 Columns: TypeAlias = dict[str, Column | Sequence[Any]]
@@ -75,7 +76,7 @@ def runs(found: Attribution) -> Columns:
 def events(found: Attribution) -> Columns:
     """By slice name. A name keeps its summary slices only if it has no others, and then it has no self time."""
     names = Codes[str]()
-    name = names.of(kind.name for kind in found.timeline.kinds).take(found.timeline.kind)
+    name = gather(narrow(names.of(kind.name for kind in found.timeline.kinds)), found.timeline.kind)
     is_summary = found.labels.is_summary
     has_work = mask_of(name[~is_summary], len(names)) if is_summary.any() else np.ones(len(names), np.bool_)
     chosen = found.counted & ~(is_summary & has_work.take(name)) if is_summary.any() else found.counted

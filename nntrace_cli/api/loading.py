@@ -4,7 +4,9 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import BinaryIO, TypeAlias, TypedDict
 
 from nntrace_cli.analysis.attribution import Attribution, Filters, attribute
@@ -12,12 +14,15 @@ from nntrace_cli.ingest import stream
 from nntrace_cli.ingest.registry import read_timeline
 from nntrace_cli.model.errors import NntraceError, TraceError
 from nntrace_cli.model.files import PathLike
+from nntrace_cli.model.parallel import map_ranges
 from nntrace_cli.model.timeline import Timeline
 from nntrace_cli.runtimes.registry import WANTED_ARGS, label
 from nntrace_cli.runtimes.user_rules import read_rules
 
 Source: TypeAlias = PathLike | BinaryIO
 Progress: TypeAlias = Callable[[str, int, int | None], None]  # the file's name, the bytes read, and its size if known
+
+_LARGE_FILE_BYTES = 1 << 25
 
 
 class Options(TypedDict, total=False):
@@ -75,9 +80,12 @@ def _chunks(file: BinaryIO, name: str, size: int | None, progress: Progress | No
         if progress:
             progress(name, done, size)
         yield chunk
+    if done > _LARGE_FILE_BYTES:  # the analysis leaves a core idle, and its result will need pandas
+        Thread(target=import_module, args=["pandas"]).start()
 
 
 def _refuse_overflow(timeline: Timeline) -> None:
     """Every total must fit in int64."""
-    if (timeline.end - timeline.start).sum(dtype=float) >= 2.0**63:
+    parts = map_ranges(lambda part: (timeline.end[part] - timeline.start[part]).sum(dtype=float), len(timeline))
+    if sum(parts) >= 2.0**63:
         raise TraceError("its durations add up to more than 2^63 ns. Check the producer's clock and unit.")

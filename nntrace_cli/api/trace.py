@@ -1,23 +1,25 @@
-"""One trace, and the commands that read one."""
+"""One trace, and the commands that read one.
+
+Each result imports what it needs when it is asked for. Reading can then start before pandas, which takes half a second.
+"""
+
+from __future__ import annotations
 
 import os
 from functools import cached_property
-from typing import Unpack
-
-import pandas as pd
+from typing import TYPE_CHECKING, Unpack
 
 from nntrace_cli.analysis.attribution import Attribution
-from nntrace_cli.analysis.counters import counter_table, summarize_counters
-from nntrace_cli.analysis.frames import diagnostics_frame
-from nntrace_cli.analysis.inferences import explain_inference, list_inferences
 from nntrace_cli.analysis.membership import chosen_pids
-from nntrace_cli.analysis.slices import slice_table
-from nntrace_cli.analysis.summary import summarize
 from nntrace_cli.api.loading import Options, Source, read, source_name
-from nntrace_cli.api.results import Counters, Inference, Inferences, Stats
 from nntrace_cli.model.errors import TraceError
 from nntrace_cli.model.files import PathLike
 from nntrace_cli.model.units import counted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from nntrace_cli.api.results import Counters, Inference, Inferences, Stats
 
 
 class Trace:
@@ -43,32 +45,50 @@ class Trace:
     @cached_property
     def slices(self) -> pd.DataFrame:
         """A row for each slice. docs/python.md lists the columns."""
+        from nntrace_cli.analysis.slices import slice_table
+
         return slice_table(self.attribution)
 
     @cached_property
     def counters(self) -> pd.DataFrame:
         """A row for each counter sample: name, category, unit, pid, time_ns, value."""
+        from nntrace_cli.analysis.counters import counter_table
+
         return counter_table(self.attribution.timeline, self.pids)
 
     @property
     def diagnostics(self) -> pd.DataFrame:
         """What was dropped, repaired or guessed: code, severity, count, message, remedy."""
+        from nntrace_cli.analysis.frames import diagnostics_frame
+
         return diagnostics_frame(self.attribution.timeline.diagnostics.listed())
 
     def stats(self, *, by: str | None = None, sort: str = "self", depth: int = 1) -> Stats:
         """Latency, layer × phase, backends, operators and names. `by` and `sort` choose the table `groups`."""
+        from nntrace_cli.analysis.summary import summarize
+        from nntrace_cli.api.results import Stats
+
         return Stats(**vars(summarize(self.with_slices(), self.source, by, sort, depth)))
 
     def inferences(self) -> Inferences:
         """A row for each inference, with its split by layer."""
+        from nntrace_cli.analysis.inferences import list_inferences
+        from nntrace_cli.api.results import Inferences
+
         return Inferences(**vars(list_inferences(self.with_slices())))
 
     def inference(self, index: int) -> Inference:
         """One inference's call tree across threads, beside the median inference's."""
+        from nntrace_cli.analysis.inferences import explain_inference
+        from nntrace_cli.api.results import Inference
+
         return Inference(**vars(explain_inference(self.with_slices(), index, self.source)))
 
     def counter_stats(self) -> Counters:
         """Each counter's first, last, min, avg, max and sum."""
+        from nntrace_cli.analysis.counters import summarize_counters
+        from nntrace_cli.api.results import Counters
+
         summary = summarize_counters(self.attribution.timeline, self.pids)
         if summary.counters.empty:
             raise TraceError(f"{self.source}: it holds no counters. For its slices, use 'nntrace stats'.")

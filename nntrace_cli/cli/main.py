@@ -59,6 +59,7 @@ def run() -> None:
     # A command makes no cycles worth the collector's passes, and does no algebra worth a pool of threads.
     gc.set_threshold(200_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.setswitchinterval(1e-4)  # a thread that returns from a numpy kernel should not wait long for the GIL
     prepare_streams()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files and workers are cleaned up
     try:

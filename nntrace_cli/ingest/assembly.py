@@ -18,10 +18,12 @@ from nntrace_cli.model.arrays import (
     lookup,
     max_by,
     order_by,
+    sort_stretches,
     stable_order,
 )
 from nntrace_cli.model.diagnostics import Diagnostics, Note
 from nntrace_cli.model.intervals import count_up_to
+from nntrace_cli.model.parallel import gather
 from nntrace_cli.model.timeline import Gaps, Kind
 
 NO_TIME = np.iinfo(np.int64).min
@@ -36,10 +38,8 @@ class Marks:
 
     def keep(self, rows: Ints) -> None:
         """In place, a column at a time, since marks are the largest thing in memory."""
-        self.time = self.time.take(rows)
-        self.track = self.track.take(rows)
-        self.kind = self.kind.take(rows)
-        self.is_begin = self.is_begin.take(rows)
+        for name in vars(self):
+            setattr(self, name, gather(getattr(self, name), rows))
 
 
 class Slices(NamedTuple):
@@ -51,7 +51,7 @@ class Slices(NamedTuple):
     correlation: Ints | None = None
 
     def take(self, rows: Ints) -> "Slices":
-        return Slices._make(None if column is None else column[rows] for column in self)
+        return Slices._make(None if column is None else gather(column, rows) for column in self)
 
     def followed_by(self, other: "Slices") -> "Slices":
         columns = [np.concatenate(both) for both in zip(self[:5], other[:5], strict=True)]
@@ -109,7 +109,11 @@ def _pair_marks(marks: Marks, gaps: Gaps, kinds: list[Kind], diagnostics: Diagno
 
     begin = pairs.begin
     slices = Slices(
-        marks.track.take(begin), marks.time.take(begin), marks.time.take(end), marks.kind.take(begin), finished
+        gather(marks.track, begin),
+        gather(marks.time, begin),
+        gather(marks.time, end),
+        gather(marks.kind, begin),
+        finished,
     )
     marks.keep(ints())
     if untimed is None:
@@ -128,8 +132,11 @@ def _sort(marks: Marks) -> Bools | None:
         by_track = stable_order(marks.track)
         lender = last_true(~untimed[by_track] | firsts(marks.track[by_track]))
         marks.time[by_track] = marks.time[by_track[lender]]
-    order = order_by(marks.track, marks.time)
+    order = stable_order(marks.track)
     marks.keep(order)
+    rows, sources = sort_stretches(firsts(marks.track), marks.time)
+    for column in (order, marks.time, marks.kind, marks.is_begin):
+        column[rows] = column[sources]
     return untimed[order] if any_untimed else None
 
 

@@ -1,6 +1,5 @@
 """Where readers put what they find, a block at a time. It pairs, nests and sorts it into a `Timeline`."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection
 from itertools import compress
 from typing import NamedTuple, TypeVar
@@ -10,13 +9,21 @@ import numpy.typing as npt
 
 from nntrace_cli.ingest.assembly import Marks, Slices, assemble
 from nntrace_cli.ingest.kernel_threads import KernelThreads
-from nntrace_cli.model.arrays import Bools, Codes, Column, Ints, ints, join, lookup, mask_of
+from nntrace_cli.model.arrays import Bools, Codes, Column, Growing, Ints, firsts, ints, lookup, mask_of
 from nntrace_cli.model.diagnostics import Diagnostics, Note
 from nntrace_cli.model.errors import TraceError
 from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.model.parallel import gather
 from nntrace_cli.model.timeline import Counters, Gaps, Kind, Series, Timeline, Track
 
 Value = TypeVar("Value")
+
+_COLUMN_TYPES: dict[str, npt.DTypeLike] = {
+    **dict.fromkeys(("time", "start", "end", "sample_time"), np.int64),
+    **dict.fromkeys(("mark_track", "mark_kind", "track", "kind", "series"), np.int32),
+    "is_begin": np.bool_,
+    "value": np.float64,
+}
 
 
 class _Gap(NamedTuple):
@@ -38,7 +45,8 @@ class TimelineBuilder:
         self.process_names: dict[str, str] = {}
         self.unnested_tracks: set[int] = set()  # where a begin is ignored while another is open
         self.diagnostics = Diagnostics()
-        self._parts: defaultdict[str, list[Column]] = defaultdict(list)
+        self._columns = {name: Growing(dtype) for name, dtype in _COLUMN_TYPES.items()}
+        self._correlations: list[tuple[int, Ints]] = []  # few traces have any: each block's first row, and its ids
         self._gaps: list[_Gap] = []
 
     def add_marks(self, time: Ints, track: Ints, kind: Ints, is_begin: Bools) -> None:
@@ -46,12 +54,13 @@ class TimelineBuilder:
 
         A mark whose time is `NO_TIME` still takes its place in the stack, so that its neighbours pair as they should.
         """
-        self._add(time=time, mark_track=track.astype(np.int32), mark_kind=kind.astype(np.int32), is_begin=is_begin)
+        self._add(time=time, mark_track=track, mark_kind=kind, is_begin=is_begin)
 
     def add_slices(self, start: Ints, end: Ints, track: Ints, kind: Ints, correlation: Ints | None = None) -> None:
         """Whole slices. One that ends before it starts is unfinished. Of two equal ones, the first is the parent."""
-        self._add(start=start, end=end, track=track.astype(np.int32), kind=kind.astype(np.int32))
-        self._add(correlation=np.broadcast_to(np.int64(-1), len(start)) if correlation is None else correlation)
+        if correlation is not None:
+            self._correlations.append((len(self._columns["start"].view()), correlation))
+        self._add(start=start, end=end, track=track, kind=kind)
 
     def add_counters(self, time: Ints, series: Ints, value: Column) -> None:
         usable = np.isfinite(value)
@@ -65,24 +74,28 @@ class TimelineBuilder:
     def convert_times(self, convert: Callable[[Ints], Ints]) -> None:
         """Move the marks and counter samples added so far to another clock."""
         for name in ("time", "sample_time"):
-            self._parts[name] = list(map(convert, self._parts[name]))
+            times = self._columns[name].view()
+            if (converted := convert(times)) is not times:
+                times[:] = converted
 
     def build(self, format_name: str) -> Timeline:
         marks = Marks(
             self._take("time"),
-            self._take("mark_track", np.int32),
-            self._take("mark_kind", np.int32),
-            self._take("is_begin", np.bool_),
+            self._take("mark_track"),
+            self._take("mark_kind"),
+            self._take("is_begin"),
         )
         start, end = self._take("start"), self._take("end")
-        correlation = self._take("correlation")
+        correlation = np.full(len(start), -1) if self._correlations else None
+        for first, ids in self._correlations:
+            correlation[first : first + len(ids)] = ids  # type: ignore[index]
         whole = Slices(
-            self._take("track", np.int32),
+            self._take("track"),
             start,
             end,
-            self._take("kind", np.int32),
+            self._take("kind"),
             end >= start,
-            correlation if (correlation >= 0).any() else None,
+            correlation,
         )
         for times in (marks.time, start, end):
             if len(times) and times.max() > MAX_TIME_NS:
@@ -114,20 +127,20 @@ class TimelineBuilder:
 
     def _add(self, **columns: Column) -> None:
         for name, column in columns.items():
-            self._parts[name].append(column)
+            self._columns[name].append(column)
 
-    def _take(self, name: str, dtype: npt.DTypeLike = np.int64) -> Column:
-        return join(self._parts.pop(name, []), dtype)
+    def _take(self, name: str) -> Column:
+        return self._columns.pop(name).view()
 
     def _counters(self) -> Counters:
         time = self._take("sample_time")
         order = np.argsort(time, kind="stable")
-        series, value = self._take("series", np.int32), self._take("value", np.float64)
+        series, value = self._take("series"), self._take("value")
         return Counters(list(self.series), series[order], time[order], value[order])
 
 
 def _in_use(values: list[Value], codes: Ints) -> tuple[list[Value], Ints, Ints]:
     """The values that `codes` refer to, the codes renumbered in the same order, and each old code's new one."""
-    used = mask_of(codes, len(values))
+    used = mask_of(codes[firsts(codes)], len(values))
     new_code = np.where(used, np.cumsum(used) - 1, -1).astype(np.int32)
-    return list(compress(values, used.tolist())), codes if used.all() else new_code.take(codes), new_code
+    return list(compress(values, used.tolist())), codes if used.all() else gather(new_code, codes), new_code

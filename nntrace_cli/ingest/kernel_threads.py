@@ -6,6 +6,7 @@ import numpy as np
 
 from nntrace_cli.ingest.assembly import Marks
 from nntrace_cli.model.arrays import Codes, ints, max_by, min_by, stable_order
+from nntrace_cli.model.parallel import gather
 from nntrace_cli.model.timeline import Track
 
 _UNRESOLVED = "kernel thread"  # a lane that no slice keeps: `resolve` moves every mark to its thread's track
@@ -36,7 +37,7 @@ class KernelThreads:
         if moves:
             new_track = np.arange(len(self._tracks), dtype=np.int32)
             new_track[ints(moves)] = ints(moves.values())
-            stated, marks.track = marks.track, new_track.take(marks.track)
+            stated, marks.track = marks.track, gather(new_track, marks.track)
             if contested:
                 self._split_reused(marks, stated, contested)
         for track in self._tracks:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Ints, last_true, lookup, stable_order
+from nntrace_cli.model.arrays import Bools, Ints, firsts, join, last_true, lookup, mask_of, stable_order
+from nntrace_cli.model.parallel import map_ranges
 
 
 class Pairs(NamedTuple):
@@ -17,14 +18,49 @@ class Pairs(NamedTuple):
 
 
 def pair(is_begin: Bools, starts_stack: Bools) -> Pairs:
-    """Each end closes the innermost open begin. The stack is emptied wherever `starts_stack` holds."""
+    """Each end closes the innermost open begin. The stack is emptied wherever `starts_stack` holds.
+
+    Most slices begin and end within one part of the marks, so parts are paired on their own, in parallel. The few marks
+    that are left over are then paired with each other.
+    """
+    rows_before = np.cumsum([0, *map_ranges(lambda part: np.count_nonzero(is_begin[part]), len(is_begin))])
+    begin, end, parent = (np.empty(rows_before[-1], np.int32) for _ in Pairs._fields)
+
+    def pair_part(part: slice) -> tuple[Ints, Ints]:
+        first_row = rows_before[part.start // (part.stop - part.start)]
+        own = _pair_at_once(is_begin[part], starts_stack[part])
+        rows, is_open, is_root = slice(first_row, first_row + len(own.begin)), own.end < 0, own.parent < 0
+        begin[rows], end[rows], parent[rows] = own.begin + part.start, own.end + part.start, own.parent + first_row
+        left_over = ~mask_of(own.end, len(is_begin[part]) + 1)[:-1] & ~is_begin[part]
+        left_over[own.begin[is_open]] = True
+        return np.flatnonzero(left_over) + part.start, np.flatnonzero(is_root) + first_row
+
+    parts = map_ranges(pair_part, len(is_begin))
+    marks, roots = join([each[0] for each in parts], np.int32), join([each[1] for each in parts])
+    stack_starts = np.flatnonzero(starts_stack)
+    stack = np.searchsorted(stack_starts, marks, "right")
+    across = _pair_at_once(is_begin[marks], firsts(stack))
+    rows = np.searchsorted(begin, marks[across.begin])
+    end[rows] = lookup(marks, across.end)
+
+    # A part's root is a child of whatever is open after the last left-over mark before it.
+    open_after = np.full(len(marks), -1)
+    open_after[across.begin] = rows
+    open_after[across.end[across.end >= 0]] = lookup(rows, across.parent[across.end >= 0])
+    last = np.searchsorted(marks, begin[roots]) - 1
+    is_same_stack = lookup(stack, last) == np.searchsorted(stack_starts, begin[roots], "right")
+    parent[roots] = np.where(is_same_stack, lookup(open_after, last), -1)
+    return Pairs(begin, end, parent)
+
+
+def _pair_at_once(is_begin: Bools, starts_stack: Bools) -> Pairs:
     depth = _depths(is_begin, starts_stack)
     begin = np.flatnonzero(is_begin).astype(np.int32)
     row_of_mark = np.cumsum(is_begin, dtype=np.int32)
     row_of_mark -= 1
 
     # Among the marks of one depth, each end directly follows its begin. Orphan ends, at depth -1, sort first.
-    by_depth = stable_order(depth).astype(np.int32)
+    by_depth = stable_order(depth)
     begins_by_depth = is_begin.take(by_depth)
     at = np.flatnonzero(begins_by_depth)
     rows = row_of_mark.take(by_depth.take(at))

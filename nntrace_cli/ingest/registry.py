@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
+import pyarrow
+
 from nntrace_cli.ingest import armnn, chrome_json, perfetto, systrace, systrace_html
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.formats import HEAD_BYTES, Format
@@ -32,6 +34,7 @@ def read_timeline(chunks: Iterable[bytes], wanted_args: Collection[str] = ()) ->
     chosen.read(stream, builder)
     if stream.cut and Note.FILE_CUT not in builder.diagnostics.counts:
         builder.diagnostics.add(Note.FILE_CUT)
+    pyarrow.default_memory_pool().release_unused()
     return builder.build(chosen.name)
 
 

@@ -29,6 +29,21 @@ class Codes(dict[Key, int], Generic[Key]):
         return np.fromiter(map(self.__getitem__, keys), np.int32)
 
 
+class Growing:
+    """A column that is appended to. Unlike a list of parts, it needs no second copy at the end."""
+
+    def __init__(self, dtype: npt.DTypeLike) -> None:
+        self._dtype = dtype
+        self._bytes = bytearray()
+
+    def append(self, values: Column) -> None:
+        self._bytes += np.ascontiguousarray(values, self._dtype).data.cast("B") if len(values) else b""
+
+    def view(self) -> Column:
+        """It cannot grow while this is in use."""
+        return np.frombuffer(self._bytes, self._dtype)
+
+
 def ints(values: Iterable[int] = ()) -> Ints:
     return np.fromiter(values, np.int64)
 
@@ -67,22 +82,27 @@ def pick(values: Column, rows: Ints, missing: int = -1) -> Column:
     return picked
 
 
+def _as_int64(values: Ints) -> Ints:
+    """`ufunc.at` is twenty times slower unless the dtype is numpy's own object, which an unpickled one is not."""
+    return values.astype(np.int64, copy=False).view(np.int64)
+
+
 def sum_by(group: Ints, values: Ints, count: int) -> Ints:
     """Exact sums for groups 0 to count - 1. Values in group -1 are left out."""
     sums = np.zeros(count + 1, np.int64)
-    np.add.at(sums, group, values)
+    np.add.at(sums, group, _as_int64(values))
     return sums[:count]
 
 
 def max_by(group: Ints, values: Ints, count: int, initial: int = np.iinfo(np.int64).min) -> Ints:
     highest = np.full(count + 1, initial, np.int64)
-    np.maximum.at(highest, group, values.astype(np.int64, copy=False))
+    np.maximum.at(highest, group, _as_int64(values))
     return highest[:count]
 
 
 def min_by(group: Ints, values: Ints, count: int, initial: int = np.iinfo(np.int64).max) -> Ints:
     lowest = np.full(count + 1, initial, np.int64)
-    np.minimum.at(lowest, group, values.astype(np.int64, copy=False))
+    np.minimum.at(lowest, group, _as_int64(values))
     return lowest[:count]
 
 
@@ -154,22 +174,35 @@ def stable_order(key: Ints) -> Ints:
 def order_by(*keys: Ints) -> Ints:
     """A stable argsort by several keys, the first being the most significant."""
     order = stable_order(keys[0])
-    if len(keys) == 1:
-        return order
-    tied = np.ones(max(len(order) - 1, 0), np.bool_)
-    sorted_key = keys[0].take(order)
-    for key in keys[1:]:
-        tied &= sorted_key[1:] == sorted_key[:-1]
-        sorted_key = key.take(order)
-        # Traces are mostly in order already, so only stretches that need it are sorted.
-        disorder = np.flatnonzero(tied & (sorted_key[1:] < sorted_key[:-1]))
-        if len(disorder):
-            stretch = np.cumsum(np.append(False, ~tied), dtype=np.int32)
-            rows = np.flatnonzero(mask_of(stretch[disorder], int(stretch[-1]) + 1)[stretch])
-            by_key = rows[stable_order(sorted_key[rows])]
-            moved = by_key[stable_order(stretch[by_key])]
-            order[rows], sorted_key[rows] = order[moved], sorted_key[moved]
+    if len(keys) > 1:
+        begins = firsts(keys[0].take(order))
+        for key in keys[1:]:
+            rows, sources = sort_stretches(begins, key.take(order))
+            order[rows] = order[sources]
+            if len(keys) > 2:
+                begins |= firsts(key.take(order))
     return order
+
+
+def sort_stretches(begins: Bools, key: Ints) -> tuple[Ints, Ints]:
+    """The move, `column[rows] = column[sources]`, that sorts by `key` within each stretch.
+
+    Traces are mostly in order already, so only the stretches that need it are touched.
+    """
+    disorder = np.flatnonzero((key[1:] < key[:-1]) & ~begins[1:])
+    if not len(disorder):
+        return disorder, disorder
+    bounds = np.append(np.flatnonzero(begins), len(key))
+    unsorted = unique(np.searchsorted(bounds, disorder, "right") - 1)
+    stretch, rows = spread(bounds[unsorted], bounds[unsorted + 1])
+    by_key = stable_order(key.take(rows))
+    return rows, rows.take(by_key.take(stable_order(stretch.take(by_key))))
+
+
+def _first_sight_codes(values: Ints) -> Ints:
+    # Through buffers, since `pyarrow.array` imports pandas.
+    array = pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(np.ascontiguousarray(values, np.int64))])
+    return np.frombuffer(array.dictionary_encode().indices.buffers()[1], np.int32, len(values))
 
 
 def group_codes(*keys: Ints) -> tuple[Ints, Ints]:
@@ -183,14 +216,14 @@ def group_codes(*keys: Ints) -> tuple[Ints, Ints]:
         if width == 1:
             continue
         if span * width >> 62:
-            combined, span = pa.array(combined).dictionary_encode().indices.to_numpy().astype(np.int64), len(key)
-            key, low, width = pa.array(key).dictionary_encode().indices.to_numpy(), 0, len(key)
+            combined, span = _first_sight_codes(combined).astype(np.int64), len(key)
+            key, low, width = _first_sight_codes(key), 0, len(key)
         combined *= width
         combined += (key - low).astype(np.int64, copy=False)
         span *= width
     if span == 1:
         return np.zeros(len(combined), np.int32), np.zeros(min(len(combined), 1), np.int64)
-    codes = pa.array(combined).dictionary_encode().indices.to_numpy()
+    codes = _first_sight_codes(combined)
     return codes, np.flatnonzero(firsts(np.maximum.accumulate(codes)))
 
 

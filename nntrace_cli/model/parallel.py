@@ -8,12 +8,16 @@ from itertools import chain, islice
 from queue import SimpleQueue
 from typing import TypeVar
 
+import numpy as np
+
+from nntrace_cli.model.arrays import Column, Ints
 from nntrace_cli.model.workers import Worker
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
 
 JOBS_VARIABLE = "NNTRACE_JOBS"
+ROWS_PER_PART = 1 << 18
 _MOST_JOBS = 8  # past this, the thread that merges the results is the limit
 _BLOCKS_WORTH_PROCESSES = 8  # fewer take less time than starting one
 
@@ -43,6 +47,18 @@ def map_blocks(work: Callable[[Block], Result], blocks: Iterable[Block]) -> Iter
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def map_ranges(work: Callable[[slice], Result], count: int) -> list[Result]:
+    """`work` for each part of `count` rows. Parts fit the processor's cache, and bound the memory of temporaries."""
+    return list(map_blocks(work, (slice(start, start + ROWS_PER_PART) for start in range(0, count, ROWS_PER_PART))))
+
+
+def gather(column: Column, rows: Ints) -> Column:
+    """`column[rows]`."""
+    gathered = np.empty(len(rows), column.dtype)
+    map_ranges(lambda part: column.take(rows[part], out=gathered[part], mode="wrap"), len(rows))
+    return gathered
 
 
 def decode_blocks(decode: Callable[[bytes], Result], blocks: Iterable[bytes]) -> Iterator[tuple[bytes, Result]]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from nntrace_cli.model.arrays import Bools, Codes, Ints, bools
 from nntrace_cli.model.diagnostics import Diagnostics
+from nntrace_cli.model.parallel import gather
 
 
 class Kind(NamedTuple):
@@ -92,7 +93,7 @@ class Timeline:
         return self.of_kinds(bools(map(test, self.kinds)))
 
     def of_kinds(self, chosen: Bools) -> Bools:
-        return chosen.take(self.kind) if chosen.any() else np.zeros(len(self), np.bool_)
+        return gather(chosen, self.kind) if chosen.any() else np.zeros(len(self), np.bool_)
 
     @cached_property
     def process_of_track(self) -> Ints:
