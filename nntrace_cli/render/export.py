@@ -40,10 +40,24 @@ def _json_lines(found: Attribution, file: BinaryIO) -> None:
         file.write(msgspec.json.Encoder().encode_lines(map(row_type, *columns)))
 
 
+def _chrome_json(found: Attribution, file: BinaryIO) -> None:
+    from nntrace_cli.render.timeline import chrome_json
+
+    chrome_json.write(found, file)
+
+
+def _pftrace(found: Attribution, file: BinaryIO) -> None:
+    from nntrace_cli.render.timeline import pftrace  # Perfetto's definitions take a while to import
+
+    pftrace.write(found, file)
+
+
 WRITERS: dict[str, Callable[[Attribution, BinaryIO], None]] = {
     ".parquet": _parquet,
     ".csv": _csv,
     ".jsonl": _json_lines,
+    ".json": _chrome_json,
+    ".pftrace": _pftrace,
 }
 
 

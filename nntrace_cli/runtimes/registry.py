@@ -1,7 +1,7 @@
 """The runtimes, and labelling a timeline with all that show in it."""
 
 from nntrace_cli.model.timeline import Timeline
-from nntrace_cli.runtimes import armnn, nnapi, onert, onnxruntime, pytorch, tflite
+from nntrace_cli.runtimes import armnn, nnapi, onert, onnxruntime, pytorch, recorded, tflite
 from nntrace_cli.runtimes.labels import Labels
 from nntrace_cli.runtimes.linking import adopt_helpers
 from nntrace_cli.runtimes.summaries import mark_summaries
@@ -9,6 +9,7 @@ from nntrace_cli.runtimes.user_rules import Rule, apply_rules, mark_users_infere
 
 # A runtime comes before those that it can call.
 RUNTIMES = (
+    recorded.RUNTIME,
     pytorch.RUNTIME,
     onnxruntime.RUNTIME,
     tflite.RUNTIME,

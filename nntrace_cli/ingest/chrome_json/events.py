@@ -8,9 +8,11 @@ import numpy as np
 from nntrace_cli.ingest.assembly import NO_TIME
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.chrome_json.decoding import ASYNC_PHASES, EventBlock, Shape
+from nntrace_cli.ingest.manifest import MARKER, MIRROR, Restorer
 from nntrace_cli.model.arrays import Ints, bools, ints
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.timeline import Kind, Series, Track
+from nntrace_cli.recorder.categories import PREFIX
 
 
 class _Role(IntEnum):
@@ -32,11 +34,18 @@ class EventReader:
         self.with_phase = self.without_phase = False
         self._async_pids: dict[str, str] = {}
         self._meaning = lru_cache(1 << 14)(self._meaning_of)
+        self._series = lru_cache(1 << 14)(self._series_of)
+        # For a timeline that nntrace exported:
+        self._restorer = Restorer(builder)
+        self._exported_tracks: dict[tuple[str, str], int] = {}
+        self._exported_series: dict[tuple[str, str], Series] = {}
 
     def add(self, block: EventBlock) -> None:
         if not block.shapes:
             return
         self._read_names(block)
+        if origin := self._restorer.origin_ns:
+            block = block._replace(start=block.start + origin, end=block.end + origin)
         roles, kinds, tracks = (
             np.array(each, np.int32) for each in zip(*map(self._meaning, block.shapes), strict=True)
         )
@@ -64,7 +73,11 @@ class EventReader:
         role = _ROLES.get(shape.phase, _Role.NONE)
         if role in (_Role.NONE, _Role.COUNTER):
             return role, -1, -1
-        track = self._builder.tracks[Track(shape.pid, shape.tid)]
+        track = self._exported_tracks.get((shape.pid, shape.tid))
+        if track == MIRROR:
+            return _Role.NONE, -1, -1
+        if track is None:
+            track = self._builder.tracks[Track(shape.pid, shape.tid)]
         if role == _Role.END and not shape.name:
             return role, -1, track
         args = tuple(arg for arg in shape.args if arg[0] in self._builder.wanted_args)
@@ -75,10 +88,20 @@ class EventReader:
         for code in block.shape[is_metadata[block.shape]].tolist() if is_metadata.any() else ():
             shape = block.shapes[code]
             name = dict(shape.args).get("name")
-            if name and shape.name == "thread_name":
+            if name and shape.name == MARKER:
+                self._read_manifest(name)
+            elif self._restorer.active:
+                continue  # these names are for the viewer; the manifest has the real ones
+            elif name and shape.name == "thread_name":
                 self._builder.thread_names[Track(shape.pid, shape.tid)] = name
             elif name and shape.name == "process_name":
                 self._builder.process_names[shape.pid] = name
+
+    def _read_manifest(self, piece: str) -> None:
+        restorer = self._restorer
+        restorer.feed(piece)
+        self._exported_tracks = {(str(each.pid), str(each.tid)): each.track for each in restorer.lanes}
+        self._exported_series = {(str(each.pid), each.label): each.series for each in restorer.counters}
 
     def _async_track(self, shape: Shape, scope: str, identity: str, is_local: bool) -> int:
         nests = shape.phase in "be"
@@ -95,12 +118,19 @@ class EventReader:
         sample_rows, series, values = [], [], []
         for row, code, extra_code in zip(rows.tolist(), block.shape[rows].tolist(), extra[rows].tolist(), strict=True):
             shape, (identity, args) = block.shapes[code], block.extras[extra_code]
-            prefix = shape.name if identity is None else f"{shape.name} id: {identity}"
             for key, value in args.items() if isinstance(args, dict) else ():
                 sample_rows.append(row)
-                series.append(self._builder.series[Series(f"{prefix} {key}".strip(), shape.pid, shape.category)])
+                series.append(self._series(shape, identity, key))
                 values.append(_number(value))
         self._builder.add_counters(block.start[ints(sample_rows)], ints(series), np.array(values, np.float64))
+
+    def _series_of(self, shape: Shape, identity: str | None, key: str) -> int:
+        if exported := self._exported_series.get((shape.pid, shape.name)):
+            return self._builder.series[exported]
+        if shape.category.startswith(PREFIX):  # the recorder's key is the unit
+            return self._builder.series[Series(shape.name, shape.pid, shape.category.removeprefix(PREFIX), key)]
+        prefix = shape.name if identity is None else f"{shape.name} id: {identity}"
+        return self._builder.series[Series(f"{prefix} {key}".strip(), shape.pid, shape.category)]
 
 
 def _number(value: object) -> float:

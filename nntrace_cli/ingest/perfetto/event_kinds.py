@@ -50,6 +50,13 @@ class EventTexts:
             values = np.where(self._annotations.has(field), self._annotations.numbers(field), values)
         return values
 
+    def integer(self, key: str) -> Ints:
+        """Each event's annotation of this name, or -1."""
+        rows = np.flatnonzero(self.annotation_name == self.texts.get(key, -1))
+        column = np.full(len(self._events), -1)
+        column[self.annotated[rows]] = self._annotations.numbers("int_value", -1)[rows]
+        return column
+
     def _text(self, messages: Messages, event: Ints, table: str, iid_field: str, inline_field: str = "") -> Ints:
         inline, inline_texts = messages.texts(inline_field)
         if iid_field not in messages:

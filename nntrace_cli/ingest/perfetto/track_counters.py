@@ -76,7 +76,7 @@ class TrackCounters:
             else self._tracks.counter(places[place])
             for place, name in self._sources
         ]
-        time = self._clocks.convert(time, clock)
+        time = self._clocks.convert(time, clock) + self._tracks.restorer.origin_ns
         value = value * np.array([each.multiplier for each in counters], np.float64)[source]
         rows = np.flatnonzero(bools(each.is_incremental for each in counters)[source] & np.isfinite(value))
         rows = rows[np.argsort(time[rows], kind="stable")]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nntrace_cli.ingest.builder import TimelineBuilder
+from nntrace_cli.ingest.manifest import CORRELATION, DURATION, MIRROR
 from nntrace_cli.ingest.perfetto.clocks import MONOTONIC, Clocks, checked
 from nntrace_cli.ingest.perfetto.columns import Messages
 from nntrace_cli.ingest.perfetto.event_kinds import EventTexts
@@ -39,6 +40,7 @@ class _Held(NamedTuple):
     phase: Ints
     stretch: Ints
     duration: Ints  # of each X event; negative if it is unfinished
+    correlation: Ints | None  # of each X event
 
 
 class TrackEventReader:
@@ -66,6 +68,9 @@ class TrackEventReader:
         self._counters.add(events, EventHeads(states, state, phase, time, clock, place, kind, kinds), texts)
         self._move_async(legacy, phase, place, kind, kinds)
 
+        if self._tracks.restorer.active:
+            phase = self._exported_phases(phase, place, texts)
+
         is_end = _is_any(phase, _ENDS)
         unnamed = is_end & ~bools(each.name for each in kinds).take(kind)
         kind = self._builder.kinds.of(kinds).take(kind)
@@ -73,26 +78,43 @@ class TrackEventReader:
         is_whole = phase == ord("X")
         duration_us = legacy.numbers("duration_us", -1)[is_whole]
         duration = np.where(duration_us < 0, -1, checked(np.maximum(duration_us, 0), 1000))
+        correlation = None
+        if self._tracks.restorer.active:
+            duration = np.maximum(duration, texts.integer(DURATION)[is_whole])
+            correlation = texts.integer(CORRELATION)[is_whole]
         kept = is_end | is_whole | _is_any(phase, _BEGINS)
         stretch = _narrow(ints(each.stretch for each in states)).take(state)
         columns = [time, _narrow(clock), place, kind, phase, stretch]
-        self._held.append(_Held._make([*(columns if kept.all() else (each[kept] for each in columns)), duration]))
+        columns = columns if kept.all() else [each[kept] for each in columns]
+        self._held.append(_Held._make([*columns, duration, correlation]))
 
     def finish(self, next_stretch: list[int]) -> None:
         builder = self._builder
-        track_of_place = builder.tracks.of(map(self._tracks.track, self._tracks.places))
+        track_of_place = ints(map(self._tracks.code, self._tracks.places)).astype(np.int32)
         losses = _Losses(next_stretch)
         self._held.reverse()
         while self._held:
             held = self._held.pop()
             time, track = self._clocks.convert(held.time, held.clock), track_of_place.take(held.place)
+            if origin := self._tracks.restorer.origin_ns:
+                time = time + origin
             losses.see(held.stretch, time, track)
             is_whole = held.phase == ord("X")
-            builder.add_slices(time[is_whole], time[is_whole] + held.duration, track[is_whole], held.kind[is_whole])
+            start = time[is_whole]
+            builder.add_slices(start, start + held.duration, track[is_whole], held.kind[is_whole], held.correlation)
             marks = ~is_whole if len(held.duration) else slice(None)
             builder.add_marks(time[marks], track[marks], held.kind[marks], _is_any(held.phase[marks], _BEGINS))
         losses.add_gaps(builder)
         self._counters.finish()
+
+    def _exported_phases(self, phase: Ints, place: Ints, texts: EventTexts) -> Ints:
+        """In a timeline that nntrace exported, a begin with a duration is a whole slice, and mirrors are no slices."""
+        lanes = list(map(self._tracks.exported_lanes.get, self._tracks.places))
+        by_time = bools(lane and lane.by_time for lane in lanes).take(place)
+        is_mirror = bools(lane and lane.track == MIRROR for lane in lanes).take(place)
+        phase[is_mirror | (by_time & (phase == ord("E")))] = ord("?")
+        phase[by_time & (texts.integer(DURATION) >= 0)] = ord("X")
+        return phase
 
     def _with_legacy_times(
         self, events: Messages, states: list[State], state: Ints, time: Ints, clock: Ints

@@ -4,6 +4,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.byte_columns import text
+from nntrace_cli.ingest.manifest import (
+    END_OF_UUIDS,
+    FIRST_COUNTER_UUID,
+    FIRST_PIECE_UUID,
+    FIRST_UUID,
+    MARKER,
+    Lane,
+    Restorer,
+)
 from nntrace_cli.model.arrays import Codes
 from nntrace_cli.model.timeline import Series, Track
 
@@ -44,9 +53,16 @@ class Tracks:
         self._async_pids: dict[str, str] = {}
         self._lanes: dict[Track, int] = {}
         self.places = Codes[Place]()
+        self.restorer = Restorer(builder)
+        self.exported_lanes: dict[Place, Lane] = {}
+        self.exported_series: dict[Place, Series] = {}
 
     def describe(self, descriptor: Any, prefix: str) -> Track | None:
         """Record a track. Returns its thread, if it is one."""
+        if FIRST_PIECE_UUID <= descriptor.uuid < END_OF_UUIDS and text(descriptor.name).startswith(MARKER):
+            self._read_manifest(text(descriptor.name).removeprefix(MARKER))
+        if self.restorer.active and FIRST_UUID <= descriptor.uuid < END_OF_UUIDS:
+            return None  # it is for the viewer; the manifest has the real track
         earlier = self._described.get(descriptor.uuid, _Described())
         thread = self.describe_thread(descriptor.thread, prefix) if descriptor.HasField("thread") else None
         process = self.describe_process(descriptor.process, prefix) if descriptor.HasField("process") else None
@@ -59,6 +75,11 @@ class Tracks:
         )
         return thread
 
+    def _read_manifest(self, piece: str) -> None:
+        self.restorer.feed(piece)
+        self.exported_lanes = {FIRST_UUID + each.tid: each for each in self.restorer.lanes}
+        self.exported_series = {FIRST_COUNTER_UUID + at: each.series for at, each in enumerate(self.restorer.counters)}
+
     def describe_thread(self, thread: Any, prefix: str) -> Track:
         track = Track(f"{prefix}{thread.pid}", f"{prefix}{thread.tid}")
         self._builder.kernel_threads.pids.setdefault(track.tid, track.pid)
@@ -70,6 +91,11 @@ class Tracks:
         if name := process.process_name or (process.cmdline and process.cmdline[0]):
             self._builder.process_names[f"{prefix}{process.pid}"] = text(name)
         return Track(f"{prefix}{process.pid}", "")
+
+    def code(self, place: Place) -> int:
+        """The builder's code for the place's track."""
+        lane = self.exported_lanes.get(place)
+        return lane.track if lane else self._builder.tracks[self.track(place)]
 
     def track(self, place: Place) -> Track:
         if isinstance(place, Track):
@@ -90,6 +116,8 @@ class Tracks:
         return track
 
     def counter(self, place: Place) -> Counter:
+        if exported := self.exported_series.get(place):
+            return Counter(exported, 1, False)
         described = self._described.get(place, _Described()) if isinstance(place, int) else _Described()
         pid = self._owner(place).pid if isinstance(place, int) else self.track(place).pid
         if (counter := described.counter) is None:

@@ -1,0 +1,36 @@
+"""How an event's category carries its layer, phase and role: `nntrace:<layer>:<phase>[:<role>]`."""
+
+from nntrace_cli.model.errors import NntraceError
+
+PREFIX = "nntrace:"
+SWITCH, SUBTRACTED, INFERENCE, FAILED, WARM_UP, RUN = "switch", "subtracted", "inference", "failed", "warm_up", "run"
+
+# The model's vocabulary imports numpy. A test holds these to it.
+LAYERS = ("application", "runtime", "ipc", "driver", "cpu", "other")
+PHASES = (
+    "initialization",
+    "preparation",
+    "compilation",
+    "execution",
+    "io",
+    "transformation",
+    "computation",
+    "results",
+    "termination",
+    "other",
+)
+
+
+class Categories(dict[tuple[str | None, str | None], str]):
+    """The category of each layer and phase, for one role. Names are checked once, at their first use."""
+
+    def __init__(self, role: str = "") -> None:
+        self._suffix = f":{role}" if role else ""
+
+    def __missing__(self, cell: tuple[str | None, str | None]) -> str:
+        layer, phase = cell
+        for what, name, choices in (("layer", layer, LAYERS), ("phase", phase, PHASES)):
+            if name is not None and name not in choices:
+                raise NntraceError(f"{name!r} is no {what}. Use {', '.join(choices)}.")
+        category = self[cell] = f"{PREFIX}{layer or ''}:{phase or ''}{self._suffix}"
+        return category
