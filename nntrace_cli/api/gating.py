@@ -1,6 +1,8 @@
 """Comparing traces, and holding them to budgets."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
@@ -43,6 +45,24 @@ class Check(Checked, Result):
 
     def to_github_annotations(self) -> str:
         return ci.github_annotations(self)
+
+
+@contextmanager
+def no_stale_junit(output: PathLike) -> Iterator[None]:
+    """Remove an earlier run's JUnit file, and report an error in its place. Any other file may be an input."""
+    path = Path(output)
+    if path.is_file():
+        with path.open("rb") as earlier:
+            is_stale = ci.is_junit(earlier.read(256))
+        if is_stale:
+            path.resolve().unlink()
+    try:
+        yield
+    except NntraceError as error:
+        if not path.exists() and path.parent.is_dir():
+            with replacing(output) as file:
+                file.write(ci.junit_of_error(str(error)))
+        raise
 
 
 def tolerance_of(noise: str | float | None, threshold: str | float | None) -> Tolerance:

@@ -39,7 +39,7 @@ def expand(path: PathLike) -> list[Path]:
     elif Path(text).exists() or not any(special in text for special in "*?["):
         return [Path(text)]
     else:
-        # Folder names hold brackets more often than globs do, so only `*` and `?` are special unless that finds nothing.
+        # Names hold brackets more often than globs do, so only `*` and `?` are special unless that finds nothing.
         matches = glob.glob(text.replace("[", "[[]"), recursive=True) or glob.glob(text, recursive=True)  # noqa: PTH207
         files = [
             file

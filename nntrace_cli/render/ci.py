@@ -1,9 +1,10 @@
 """A check's result for CI systems."""
 
+from collections import Counter
 from xml.etree import ElementTree
 
 from nntrace_cli.analysis.budgets.checking import Checked
-from nntrace_cli.render.escaping import printable
+from nntrace_cli.render.escaping import log_line, printable
 from nntrace_cli.render.views.check import outcomes, sentence
 
 _JUNIT_ELEMENTS = {"fail": "failure", "error": "error", "inconclusive": "skipped"}
@@ -12,22 +13,34 @@ _ANNOTATION_LEVELS = {"fail": "error", "error": "error", "inconclusive": "warnin
 
 def junit(checked: Checked) -> bytes:
     """A test case for each budget."""
-    statuses = checked.budgets["status"].tolist()
+    return _suite([(each.name, each.status, sentence(each)) for each in outcomes(checked)])
+
+
+def junit_of_error(message: str) -> bytes:
+    """For a check that could not run."""
+    return _suite([("nntrace check", "error", message)])
+
+
+def is_junit(head: bytes) -> bool:
+    return head.startswith((b"<?xml", b"<testsuite")) and b"<testsuite" in head
+
+
+def _suite(cases: list[tuple[str, str, str]]) -> bytes:
+    statuses = [status for _, status, _ in cases]
     counts = {"failures": "fail", "errors": "error", "skipped": "inconclusive"}
     totals = {"tests": str(len(statuses))} | {key: str(statuses.count(status)) for key, status in counts.items()}
     suites = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(suites, "testsuite", totals, name="nntrace")
-    names: list[str] = []
-    for each in outcomes(checked):
-        names.append(each.name)
-        # CI systems merge cases of one name.
-        name = each.name if names.count(each.name) == 1 else f"{each.name} ({names.count(each.name)})"
+    seen: Counter[str] = Counter()
+    for title, status, message in cases:
+        seen[title] += 1
+        name = title if seen[title] == 1 else f"{title} ({seen[title]})"  # CI systems merge cases of one name
         case = ElementTree.SubElement(suite, "testcase", classname="nntrace.budgets", name=printable(name))
-        text = printable(sentence(each))
-        if each.status == "pass":
+        text = printable(message)
+        if status == "pass":
             ElementTree.SubElement(case, "system-out").text = text
         else:
-            ElementTree.SubElement(case, _JUNIT_ELEMENTS[each.status], message=text, type=each.status).text = text
+            ElementTree.SubElement(case, _JUNIT_ELEMENTS[status], message=text, type=status).text = text
     ElementTree.indent(suites)
     return bytes(ElementTree.tostring(suites, "utf-8", xml_declaration=True)) + b"\n"
 
@@ -36,6 +49,6 @@ def github_annotations(checked: Checked) -> str:
     lines = []
     for each in outcomes(checked):
         if each.status != "pass":
-            message = printable(f"{each.name}: {sentence(each)}").replace("%", "%25")
+            message = log_line(printable(f"{each.name}: {sentence(each)}")).replace("%", "%25")
             lines.append(f"::{_ANNOTATION_LEVELS[each.status]} title=nntrace budget {each.status}::{message}\n")
     return "".join(lines)

@@ -1,6 +1,5 @@
 """May it ship?"""
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
@@ -8,14 +7,14 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from nntrace_cli.analysis.budgets.measuring import Reading, UnmeasurableError, measure
+from nntrace_cli.analysis.budgets.measuring import Reading, UnmeasurableError, readings_by_subject
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.comparison.changes import Change, ModelChanges, explained
 from nntrace_cli.analysis.comparison.diff import by_model, compare_model, match_models, merged_diagnostics
 from nntrace_cli.analysis.comparison.figures import model_figures
-from nntrace_cli.analysis.comparison.noise import Measured, Speeds, Tolerance, judge
+from nntrace_cli.analysis.comparison.noise import SET_UP_MARGIN, Measured, Speeds, Tolerance, judge
 from nntrace_cli.analysis.comparison.samples import Sample
-from nntrace_cli.analysis.comparison.wording import describe, next_step
+from nntrace_cli.analysis.comparison.wording import describe, different_bounds, next_step
 from nntrace_cli.analysis.frames import diagnostics_frame, frame_of
 from nntrace_cli.analysis.operators import operator_title
 from nntrace_cli.model.units import Unit, format_ns, listing
@@ -60,14 +59,6 @@ def check_budgets(
     return Checked(frame_of(outcomes, Outcome._fields), diagnostics_frame(merged_diagnostics([*baseline, *samples])))
 
 
-def readings_by_subject(budget: Budget, samples: list[Sample]) -> dict[str, list[Reading]]:
-    subjects = defaultdict(list)
-    for sample in samples:
-        for subject, reading in measure(budget, sample).items():
-            subjects[subject].append(reading)
-    return subjects
-
-
 class _Judge:
     def __init__(self, samples: list[Sample], baseline: list[Sample], tolerance: Tolerance) -> None:
         self._samples, self._baseline, self._tolerance = samples, baseline, tolerance
@@ -110,7 +101,14 @@ class _Judge:
             raise UnmeasurableError(
                 f"the baseline has nothing to compare {listing(missing)} with. Save a new baseline."
             )
-        return [self._increase(budget, subject, before[subject], readings) for subject, readings in subjects.items()]
+        still_there = subjects if "counter" in budget.selectors else self._models
+        if gone := [subject for subject in before if subject not in subjects and subject not in still_there]:
+            raise UnmeasurableError(
+                f"the baseline has {listing(gone)}, and these traces do not. Select the rest, or save a new baseline."
+            )
+        caveats = [] if "counter" in budget.selectors else different_bounds(self._baseline, self._samples)
+        outcomes = (self._increase(budget, each, before[each], readings) for each, readings in subjects.items())
+        return [each._replace(message=" ".join([each.message, *caveats]).strip()) for each in outcomes]
 
     def _increase(self, budget: Budget, subject: str, base: list[Reading], new: list[Reading]) -> Outcome:
         before, rise = _median(base), _median(new) - _median(base)
@@ -131,13 +129,13 @@ class _Judge:
         speeds = Speeds(np.zeros(len(base)), np.zeros(len(new)))
         if changes and (len(changes.speeds.base), len(changes.speeds.new)) == (len(base), len(new)):
             speeds = changes.speeds
-        sides = (
+        before, after = (
             Measured(
                 np.array([[max(each.value, _ROUNDING)] for each in side]), np.array([[each.error] for each in side])
             )
             for side in (base, new)
         )
-        judged = judge(*sides, speeds, replace(self._tolerance, threshold=0))  # type: ignore[call-arg]
+        judged = judge(before, after, speeds, replace(self._tolerance, threshold=0), SET_UP_MARGIN * new[0].is_set_up)
         return judged.direction[0] > 0 or explained(rise, self._selected_changes(subject, [*base, *new]))
 
     def _compare(self, model: str) -> ModelChanges | None:
@@ -151,7 +149,7 @@ class _Judge:
 
     def _blame(self, model: str, readings: list[Reading]) -> str:
         """The selected operators or cells that have grown since the baseline."""
-        if not (changes := self._changes(model)):
+        if not readings[0].selection or not (changes := self._changes(model)):
             return ""
         causes = changes._replace(parts=self._selected_changes(model, readings)).causes()
         return f"Since the baseline, {listing(list(map(describe, causes)))}." if causes else ""

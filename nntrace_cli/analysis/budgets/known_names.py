@@ -10,8 +10,9 @@ from nntrace_cli.model.patterns import matcher
 
 _PROVIDERS = """cpu cuda tensorrt rocm migraphx openvino nnapi qnn snpe coreml xnnpack dnnl dml acl armnn cann vitisai
     rknpu webgpu webnn vsinpu"""
-_BACKENDS = """cpu cuda mtia cpuref cpuacc gpuacc gpufsa ethosnacc tosaref ruy xnnpack acl_cl acl_neon gpu_cl trix builtin
-    tflitennapidelegate tflitehexagondelegate tflitexnnpackdelegate tflitegpudelegatev2 tfliteflexdelegate litert_cl"""
+_BACKENDS = """cpu cuda mtia cpuref cpuacc gpuacc gpufsa ethosnacc tosaref ruy xnnpack acl_cl acl_neon gpu_cl trix
+    builtin tflitennapidelegate tflitehexagondelegate tflitexnnpackdelegate tflitegpudelegatev2 tfliteflexdelegate
+    litert_cl"""
 
 
 @cache

@@ -14,20 +14,39 @@ from nntrace_cli.model.errors import NntraceError
 from nntrace_cli.model.patterns import matcher, suggestion
 from nntrace_cli.model.units import listing
 
-_ERROR_OF_ONE = 0.5  # a single measurement, such as a maximum or a set-up time, is this unsure
+_ERROR_OF_ONE = 0.1  # a single measurement has no spread to show its error
 
 
 class Reading(NamedTuple):
     value: float
     error: float  # relative, within the trace
     selection: Selection | None = None
+    is_set_up: bool = False
 
 
 class UnmeasurableError(NntraceError):
     """A budget that this trace cannot answer."""
 
 
-def measure(budget: Budget, sample: Sample) -> dict[str, Reading]:
+def readings_by_subject(budget: Budget, samples: list[Sample]) -> dict[str, list[Reading]]:
+    """Each model's or counter's reading in each trace. Traces that share one are repeats, and must share them all."""
+    subjects: dict[str, list[Reading]] = {}
+    first_with: dict[str, tuple[str, set[str]]] = {}
+    for sample in samples:
+        readings = _measure(budget, sample)
+        own = set(readings)
+        for subject, reading in readings.items():
+            source, others = first_with.setdefault(subject, (sample.source, own))
+            if others is not own and others != own:
+                lacking, missing = (sample.source, others - own) if others - own else (source, own - others)
+                raise UnmeasurableError(
+                    f"{lacking}: it has no figure for {listing(sorted(missing))}, as other repeats do. Record it again."
+                )
+            subjects.setdefault(subject, []).append(reading)
+    return subjects
+
+
+def _measure(budget: Budget, sample: Sample) -> dict[str, Reading]:
     """A reading for each model, or each counter, that the budget applies to."""
     try:
         for loss in (each for each in sample.diagnostics if each.severity == "error"):
@@ -57,7 +76,7 @@ def _model_readings(budget: Budget, sample: Sample) -> dict[str, Reading]:
         raise UnmeasurableError(why_nothing(budget, sample))
     if budget.stat == "count" or (budget.limit.unit == "percent" and budget.bound != "max_increase"):
         raise UnmeasurableError("what it selects is outside every inference, so its limit must be a time.")
-    return {"": Reading(time, _ERROR_OF_ONE)}
+    return {"": Reading(time, _ERROR_OF_ONE, is_set_up=True)}
 
 
 def _reading(budget: Budget, model: ModelSample, selection: Selection) -> Reading:
@@ -76,7 +95,7 @@ def _reading(budget: Budget, model: ModelSample, selection: Selection) -> Readin
             if budget.stat == "total"
             else statistic(100 * amounts / latency.clip(1), budget.stat)
         )
-    return Reading(value, _error(amounts, budget.stat, clock_tick(model)), selection)
+    return Reading(value, _error(amounts, budget.stat, clock_tick(model)), selection, budget.stat == "first")
 
 
 def _error(amounts: Column, stat: str, tick_ns: int) -> float:
@@ -116,5 +135,6 @@ def _counter_readings(budget: Budget, sample: Sample) -> dict[str, Reading]:
 def statistic(values: Column, stat: str) -> float:
     if stat.startswith("p"):
         return float(np.percentile(values, float(stat[1:])))
-    of_stat = {"min": values.min, "avg": values.mean, "max": values.max, "total": values.sum, "count": values.__len__}
-    return float(of_stat[stat]() if stat in of_stat else values[0 if stat == "first" else -1])
+    if stat in ("first", "last"):
+        return float(values[0 if stat == "first" else -1])
+    return float({"min": np.min, "avg": np.mean, "max": np.max, "total": np.sum, "count": np.size}[stat](values))  # type: ignore[operator]

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
-from nntrace_cli.analysis.budgets.checking import readings_by_subject
+from nntrace_cli.analysis.budgets.measuring import readings_by_subject
 from nntrace_cli.analysis.budgets.spec import VERSION, Budget
 from nntrace_cli.analysis.comparison.diff import Repeats, by_model
 from nntrace_cli.analysis.comparison.figures import model_figures
 from nntrace_cli.analysis.comparison.samples import Sample
+from nntrace_cli.model.errors import NntraceError
 from nntrace_cli.model.units import Quantity, counted, format_ns, format_quantity, format_share
 
 # Between processes on a busy machine. One trace cannot show the noise, so this is assumed.
@@ -22,13 +23,18 @@ def propose_budgets(samples: list[Sample], settings: dict[str, int | str], chose
     """TOML text. `settings` are the top-level keys that the traces were read with."""
     readings_by_subject(Budget("", {}, "p50", "max", Quantity(0, "ns")), samples)  # refuses what cannot be checked
     lines = [
-        f"# Limits for 'nntrace check', from {counted(len(samples), 'trace')}. Each is the worst figure seen, plus headroom for noise.",
-        "# Tighten them to what your product needs.",
+        f"# Limits for 'nntrace check', from {counted(len(samples), 'trace')}.",
+        "# Each is the worst figure seen, plus headroom for noise. Tighten them to what your product needs.",
         f"version = {VERSION}",
         *(f"{key} = {_toml(value)}" for key, value in settings.items()),
     ]
     models = by_model(samples)
     for name, repeats in models.items():
+        if len(repeats) < len(samples):
+            raise NntraceError(
+                f"only {len(repeats)} of the {len(samples)} traces have the model {name!r}. "
+                "Write a budget file for each set of repeats."
+            )
         for comment, keys in _limits(repeats, {"model": name} if len(models) > 1 or chosen_model else {}):
             lines += ["", f"# {comment}", "[[budget]]", *(f"{key} = {_toml(value)}" for key, value in keys.items())]
     lines += ["", "# With --baseline, a limit can be relative:", "# [[budget]]", '# max_increase = "10%"', ""]
@@ -73,7 +79,7 @@ def _limits(repeats: Repeats, of_model: dict[str, str]) -> Iterator[tuple[str, d
         for cell in model.cell_time.keys
     )
     if "driver" in layers and not on_cpu:
-        yield "Nothing falls back to the CPU today.", of_model | {"backend": "cpu", "stat": "count", "max": 0}  # type: ignore[misc]
+        yield "Nothing falls back to the CPU today.", of_model | {"backend": "cpu", "stat": "count", "max": 0}
 
 
 def _rounded_up(value: float) -> float:

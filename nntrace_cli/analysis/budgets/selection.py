@@ -28,13 +28,14 @@ class Selection(NamedTuple):
 def _key_test(selectors: dict[str, str]) -> Callable[[Any], bool]:
     """A test of a cell, a node or a named slice."""
     tests = {key: matcher(pattern, ignore_case=key in ("op_type", "backend")) for key, pattern in selectors.items()}
+    any_cpu = means_any_cpu(selectors)
 
     def passes(key: str, part: Any) -> object:
         if key == "phase":  # execution includes its subphases, as in the tables
             return tests[key](part.phase) or (part.phase in _SUBPHASES and selectors[key] == "execution")
         if key == "operator":
             return tests[key](part.name) or tests[key](part.title)
-        if key == "backend" and means_any_cpu(selectors):
+        if key == "backend" and any_cpu:
             return part.is_cpu_work
         return tests[key](getattr(part, key))
 
@@ -136,12 +137,12 @@ def why_nothing(budget: Budget, sample: Sample) -> str:
             return f"no slice is named {pattern!r}.{suggestion(pattern, map(stable_name, names))}"
         if key in ("layer", "phase"):
             if not any(map(_key_test({key: pattern}), cells)):
-                return f"this trace does not record the {key} {pattern!r}. It has {listing(sorted({getattr(cell, key) for cell in cells}), 9)}."
+                recorded = listing(sorted({getattr(cell, key) for cell in cells}), 9)
+                return f"this trace does not record the {key} {pattern!r}. It has {recorded}."
         elif not nodes:
             return f"this trace has no operators, so {key} matches nothing. Select a layer or a name."
         elif not any(map(_key_test({key: pattern}), nodes)):
             known = sorted({node.name if key == "operator" else getattr(node, key) for node in nodes} - {""})
-            return (
-                f"no {key} matches {pattern!r}.{suggestion(pattern, known) or f' It has {listing(known, 5) or None}.'}"
-            )
+            hint = suggestion(pattern, known) or f" It has {listing(known, 5) or 'none'}."
+            return f"no {key} matches {pattern!r}.{hint}"
     return "nothing in an inference matches all of its selectors."

@@ -1,21 +1,25 @@
 """A verdict for every part of one model."""
 
+from collections import defaultdict
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from nntrace_cli.analysis.comparison.figures import Figure, Part
 from nntrace_cli.analysis.comparison.matching import Match, Side, match_parts
-from nntrace_cli.analysis.comparison.noise import Measured, Speeds, Tolerance, judge, machine_speeds
+from nntrace_cli.analysis.comparison.noise import SET_UP_MARGIN, Measured, Speeds, Tolerance, judge, machine_speeds
 from nntrace_cli.analysis.operators import operator_title
-from nntrace_cli.model.arrays import Floats
+from nntrace_cli.model.arrays import Bools, Floats
 
 Verdict: TypeAlias = Literal["slower", "faster", "unchanged", "inconclusive", "added", "removed"]
 
 # Of the model's latency. A smaller part is too noisy to accuse, and a smaller change too small to mention.
 _SMALLEST_PART_ALONE, _SMALLEST_PART_REPEATED, _SMALLEST_CHANGE = 0.01, 0.002, 0.001
-# Cells hold the runtime's own time, which a busy machine moves more than an operator's. Set-up is measured only once.
-_EXTRA_MARGINS: dict[Part, float] = {"cell": np.log(1.15), "setup": np.log(5)}
+# Without repeats: a busy machine moves the runtime's own time more than an operator's, and a small part more than a
+# large one; two parts say little about the machine; and one stall can multiply a short set-up.
+_CELL_MARGIN, _JITTER_OF_LATENCY, _FEW_PARTS_MARGIN, _STALL_NS = np.log(1.15), 0.003, np.log(1.3), 25e6
+_ENOUGH_PARTS = 3
+_CERTAIN = ("slower", "faster", "added", "removed")
 _EXPLAINS = 0.5  # of a change
 
 
@@ -41,6 +45,11 @@ class Change(NamedTuple):
     def title(self) -> str:
         return operator_title(self.name, self.scope)
 
+    @property
+    def harm_ns(self) -> float:
+        """Time added, to rank by. Where the machine ran faster, a slower part has lost more than it seems to."""
+        return max(self.delta_ns, self.excess_ns) if self.verdict == "slower" else self.delta_ns
+
 
 class ModelChanges(NamedTuple):
     latency: Change
@@ -51,22 +60,27 @@ class ModelChanges(NamedTuple):
         return [change for change in self.parts if change.part == part]
 
     def causes(self, sign: int = 1) -> list[Change]:
-        """The operators, else the cells, that account for a rise (or with -1, a fall), largest first."""
+        """The operators, and the cells beyond them, that account for a rise (or with -1, a fall), largest first."""
         verdicts = ("slower", "added") if sign > 0 else ("faster", "removed")
-        for part in ("operator", "cell"):
+        found: list[Change] = []
+        for changes in (self.of("operator"), self.of("cell")):
             # What fusion adds and removes cancels out, so only the net change can be a cause.
-            net = sum(change.excess_ns for change in self.of(part) if change.verdict in ("added", "removed"))
+            net = sum(change.excess_ns for change in changes if change.verdict in ("added", "removed"))
             counts = verdicts if net * sign > _SMALLEST_PART_ALONE * self.latency.base_ns else verdicts[:1]
-            if found := [change for change in self.of(part) if change.verdict in counts]:
-                return sorted(found, key=lambda change: -abs(change.excess_ns))
-        return []
+            named = sum(abs(change.harm_ns) for change in found)
+            moved = any(change.base_backend for change in found)  # it takes its whole time to another cell
+            found += [
+                change
+                for change in changes
+                if change.verdict in counts and _EXPLAINS * abs(change.harm_ns) > named and not moved
+            ]
+        return sorted(found, key=lambda change: -abs(change.harm_ns))
 
 
 def explained(delta: float, parts: list[Change]) -> bool:
     """Whether parts whose change is beyond noise make up most of `delta`, which is then no noise either."""
-    certain = ("slower", "faster", "added", "removed")
     sums = (
-        sum(each.excess_ns for each in parts if each.part == part and each.verdict in certain)
+        sum(each.excess_ns for each in parts if each.part == part and each.verdict in _CERTAIN)
         for part in ("operator", "cell")
     )
     return delta != 0 and any(each / delta > _EXPLAINS for each in sums)
@@ -75,78 +89,95 @@ def explained(delta: float, parts: list[Change]) -> bool:
 def compare_figures(base: list[list[Figure]], new: list[list[Figure]], tolerance: Tolerance) -> ModelChanges:
     """Each side holds the figures of one model, for each of its traces."""
     matches = match_parts(base, new)
-    before, after = _typical([each.base for each in matches]), _typical([each.new for each in matches])
-    part = np.array([each.figure.part for each in matches])
-    latency = int(np.argmax(part == "latency"))
+    figures = [each.figure for each in matches]
+    old, before = _measured([each.base for each in matches], len(base))
+    current, after = _measured([each.new for each in matches], len(new))
+    part = np.array([each.part for each in figures])
+    is_cell, is_set_up, latency = part == "cell", part == "setup", int(np.argmax(part == "latency"))
     in_both = ~np.isnan(before + after)
-    old, current = (
-        _measured([each.base for each in matches], len(base)),
-        _measured([each.new for each in matches], len(new)),
-    )
 
     size = np.fmax(before / max(before[latency], 1), after / max(after[latency], 1))
-    is_sizable = in_both & (np.minimum(before, after) > 0) & (size >= _SMALLEST_PART_REPEATED)
-    reference = next(
-        (each for name in ("operator", "cell") if np.count_nonzero(each := is_sizable & (part == name)) > 1),
-        part == "latency",
-    )
+    reference = _reference(figures, (np.minimum(before, after) > 0) & (size >= _SMALLEST_PART_REPEATED))
     speeds = machine_speeds(old.take(reference), current.take(reference))
-    margins = np.array([_EXTRA_MARGINS.get(each.figure.part, 0) for each in matches])
-    judged = judge(old.take(in_both), current.take(in_both), speeds, tolerance, margins[in_both])
+    margins = _CELL_MARGIN * is_cell + _FEW_PARTS_MARGIN * (np.count_nonzero(reference) == 2)
+    margins = np.where(is_set_up, SET_UP_MARGIN, margins + _JITTER_OF_LATENCY / size.clip(_SMALLEST_CHANGE))
+    left_behind = reference & (after >= before * (1 - tolerance.threshold))
+    left_behind &= np.count_nonzero(left_behind) == 1 and np.count_nonzero(reference) > _ENOUGH_PARTS
     direction, low, high = np.full((3, len(matches)), np.nan)
-    direction[in_both], low[in_both], high[in_both] = judged[:3]
-    has_repeats = min(len(base), len(new)) > 1 or tolerance.noise is not None
-    direction[size < (_SMALLEST_PART_REPEATED if has_repeats else _SMALLEST_PART_ALONE)] = 0
+    direction[in_both], low[in_both], high[in_both] = judge(
+        old.take(in_both), current.take(in_both), speeds, tolerance, margins[in_both], left_behind[in_both]
+    )
+    repeats = min(len(base), len(new))
+    direction[
+        size < (_SMALLEST_PART_ALONE if repeats == 1 and tolerance.noise is None else _SMALLEST_PART_REPEATED)
+    ] = 0
+    if repeats < 3:  # too few for a median to drop a stall
+        direction[is_set_up & (np.abs(after - before) < _STALL_NS)] = 0
 
     # Medians do not add up, so cells are scaled until they do.
     for side in (before, after):
-        if total := np.nansum(side[part == "cell"]):
-            side[part == "cell"] *= side[latency] / total
-    changes = [
-        _change(match, *figures, before[latency], speeds, tolerance)
-        for match, *figures in zip(
-            matches, *(each.tolist() for each in (before, after, direction, low, high)), strict=True
-        )
-    ]
+        if total := np.nansum(side[is_cell]):
+            side[is_cell] *= side[latency] / total
+    shift = float(np.exp(speeds.shift)) if tolerance.noise is None else 1
+    smallest = _SMALLEST_CHANGE * float(before[latency])
+    rows = zip(matches, *(each.tolist() for each in (before, after, direction, low, high)), strict=True)
+    changes = [_change(match, numbers, shift, smallest, tolerance) for match, *numbers in rows]
+    _settle_totals(matches, changes, shift)
     whole = changes.pop(latency)
-    if (
-        whole.verdict == "inconclusive"
-        and explained(whole.delta_ns, changes)
-        and abs(whole.excess_ns) > tolerance.threshold * whole.base_ns
-    ):
-        whole = whole._replace(verdict="slower" if whole.delta_ns > 0 else "faster")
-    changes.sort(
-        key=lambda each: (each.verdict != "slower", -(each.excess_ns if each.verdict == "slower" else each.delta_ns))
-    )
+    changes.sort(key=lambda each: (each.verdict != "slower", -each.harm_ns))
     return ModelChanges(whole, changes, speeds)
 
 
-def _typical(sides: list[Side | None]) -> Floats:
-    present = [side.times for side in sides if side]
-    typical = np.full(len(sides), np.nan)
-    typical[[side is not None for side in sides]] = np.median(present, axis=1)
-    return typical
+def _measured(sides: list[Side | None], traces: int) -> tuple[Measured, Floats]:
+    """With each part's median over the traces, which is NaN where this side lacks it."""
+    nothing = [0.0] * traces
+    times = np.array([side.times if side else nothing for side in sides]).T
+    errors = np.array([side.errors if side else nothing for side in sides]).T
+    typical = np.where([side is None for side in sides], np.nan, np.median(times, axis=0))
+    return Measured(np.maximum(times, 1), errors), typical
 
 
-def _measured(sides: list[Side | None], traces: int) -> Measured:
-    nothing = np.zeros(traces)
-    times, errors = (
-        np.array([getattr(side, name) if side else nothing for side in sides]).T for name in ("times", "errors")
-    )
-    return Measured(np.maximum(times, 1), errors)
+def _reference(figures: list[Figure], is_sizable: Bools) -> Bools:
+    """Parts that do not overlap, to tell how fast the machine ran."""
+    part = np.array([each.part for each in figures])
+    operators, cells = is_sizable & (part == "operator"), is_sizable & (part == "cell")
+    if np.count_nonzero(operators) >= _ENOUGH_PARTS:
+        return operators  # type: ignore[no-any-return]
+    held = {figures[each].cell for each in np.flatnonzero(operators)}
+    mixed = operators | (cells & np.array([each.name not in held for each in figures]))
+    return next((each for each in (mixed, cells) if np.count_nonzero(each) > 1), part == "latency")  # type: ignore[no-any-return]
 
 
-def _change(
-    match: Match,
-    before: float,
-    after: float,
-    direction: float,
-    low: float,
-    high: float,
-    latency: float,
-    speeds: Speeds,
-    tolerance: Tolerance,
-) -> Change:
+def _settle_totals(matches: list[Match], changes: list[Change], shift: float) -> None:
+    """A cell, a backend or the latency has changed beyond noise if parts of it that have make up most of its change."""
+    # By total and kind of part: the change that those parts make, and the least that they could.
+    sums: defaultdict[tuple[str, str, str], Floats] = defaultdict(lambda: np.zeros(2))
+    for match, change in zip(matches, changes, strict=True):
+        if change.part not in ("operator", "cell") or not (change.verdict in _CERTAIN or change.base_backend):
+            continue
+        bound = {"slower": change.low, "faster": change.high}.get(change.verdict, change.ratio)
+        least_new = change.base_ns * bound * shift if np.isfinite(bound) else change.new_ns
+        for side, amounts in ((match.new, [change.new_ns, least_new]), (match.base, -change.base_ns * shift)):
+            if side:
+                for total in (("latency", ""), ("cell", side.figure.cell), ("backend", side.figure.backend)):
+                    if change.part == "operator" or total[0] == "latency":
+                        sums[*total, change.part] += amounts
+    for position, change in enumerate(changes):
+        if change.verdict != "inconclusive":
+            continue
+        for part in ("operator", "cell"):
+            made, least = sums.get((change.part, "" if change.part == "latency" else change.name, part), (0, 0))
+            if made / change.delta_ns > _EXPLAINS:
+                near = 1 + (change.ratio - 1) * min(max(least / made, 0), 1)  # as sure as those parts are
+                if change.delta_ns > 0:
+                    changes[position] = change._replace(verdict="slower", low=max(change.low, near))
+                else:
+                    changes[position] = change._replace(verdict="faster", high=min(change.high, near))
+                break
+
+
+def _change(match: Match, numbers: list[float], shift: float, smallest_ns: float, tolerance: Tolerance) -> Change:
+    before, after, direction, low, high = numbers
     figure, old = match.figure, match.base.figure if match.base else match.figure
     had, has = (before if match.base else 0.0), (after if match.new else 0.0)
     verdict: Verdict
@@ -154,12 +185,11 @@ def _change(
         verdict = "added" if match.new else "removed"
     elif direction and (has - had) * direction > 0:
         verdict = "slower" if direction > 0 else "faster"
-    elif abs(has - had) <= max(max(tolerance.threshold, tolerance.noise or 0) * had, _SMALLEST_CHANGE * latency):
+    elif abs(has - had) <= max(max(tolerance.threshold, tolerance.noise or 0) * had, smallest_ns):
         verdict = "unchanged"
     else:
         verdict = "inconclusive"
     ratio = after / before if before > 0 else np.nan
-    shift = np.exp(speeds.shift) if tolerance.noise is None else 1
     return Change(
         figure.part,
         figure.name,
@@ -173,8 +203,8 @@ def _change(
         after,
         has - had,
         ratio,
-        min(low, ratio),
-        max(high, ratio),
+        min(ratio, low),
+        max(ratio, high),
         verdict,
         has - had * shift,
     )

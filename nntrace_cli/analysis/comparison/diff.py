@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
-from nntrace_cli.analysis.comparison.changes import Change, ModelChanges, compare_figures
+from nntrace_cli.analysis.comparison.changes import ModelChanges, compare_figures
 from nntrace_cli.analysis.comparison.figures import Part, model_figures
 from nntrace_cli.analysis.comparison.noise import Tolerance
 from nntrace_cli.analysis.comparison.samples import ModelSample, Sample
@@ -20,6 +21,7 @@ from nntrace_cli.model.units import listing
 Repeats = list[tuple[Sample, ModelSample]]  # one model, in each trace that has it
 
 _FIGURES = ["base_ns", "new_ns", "delta_ns", "ratio", "low", "high", "verdict"]
+_figures = attrgetter(*_FIGURES)
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,7 +79,8 @@ def compare(base: list[Sample], new: list[Sample], tolerance: Tolerance) -> Comp
     changes = {name: compare_model(before[name], after[name], tolerance) for name in after if name in before}
     if not changes:
         raise NntraceError(
-            f"the sides have no model in common: {listing(list(before))} against {listing(list(after))}. Pick one on each side with --model."
+            f"the sides have no model in common: {listing(list(before))} against {listing(list(after))}. "
+            "Save one of each with 'nntrace baseline --model', and compare those."
         )
 
     latency = [
@@ -93,18 +96,16 @@ def compare(base: list[Sample], new: list[Sample], tolerance: Tolerance) -> Comp
     def table(part: Part, *names: str) -> pd.DataFrame:
         rows = [(name, change) for name, each in changes.items() for change in each.of(part)]
         if len(changes) > 1:
-            rows.sort(key=lambda row: (row[1].verdict != "slower", -row[1].delta_ns))
-        listed = [
-            (name, *(getattr(change, each) or None for each in names), *_figures(change)) for name, change in rows
-        ]
+            rows.sort(key=lambda row: (row[1].verdict != "slower", -row[1].harm_ns))
+        listed = [(name, *[getattr(each, key) or None for key in names], *_figures(each)) for name, each in rows]
         return frame_of(listed, ["model", *names, *_FIGURES])
 
     cells = table("cell", "name")
     for position, column in enumerate(("layer", "phase")):
         cells.insert(position + 1, column, [name.split("/")[position] for name in cells["name"]])
     return Comparison(
-        headline(changes),
-        remarks(changes, base, new, tolerance),
+        headline(changes, named=len(latency) > 1) + _presence(before, after),
+        remarks(changes, base, new, tolerance) + _partly_recorded(base, new),
         len(base),
         len(new),
         frame_of(latency, ["model", *_FIGURES, "shift", "outside_operators_ns"]),
@@ -116,8 +117,19 @@ def compare(base: list[Sample], new: list[Sample], tolerance: Tolerance) -> Comp
     )
 
 
-def _figures(change: Change) -> tuple[object, ...]:
-    return tuple(getattr(change, name) for name in _FIGURES)
+def _presence(before: dict[str, Repeats], after: dict[str, Repeats]) -> str:
+    """A sentence on the models that only one side has."""
+    only = {"Added": [name for name in after if name not in before], "Removed": [n for n in before if n not in after]}
+    return "".join(f" {verb}: {listing(names)}." for verb, names in only.items() if names)
+
+
+def _partly_recorded(base: list[Sample], new: list[Sample]) -> list[str]:
+    return [
+        f"{name} is in only {len(repeats)} of the {len(samples)} {side} traces."
+        for side, samples in (("base", base), ("new", new))
+        for name, repeats in by_model(samples).items()
+        if len(repeats) < len(samples)
+    ]
 
 
 def _outside_operators(changes: ModelChanges) -> float:

@@ -1,13 +1,15 @@
-"""One figure for each part of a model in one trace. Inferences of one process are not independent: this is the sample."""
+"""One figure for each part of a model in one trace. Inferences of one process are not independent samples."""
 
 from collections import Counter, defaultdict
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nntrace_cli.analysis.comparison.samples import Key, Ledger, ModelSample, Sample
+from nntrace_cli.analysis.comparison.samples import Key, Ledger, ModelSample, Sample, ledger
+from nntrace_cli.analysis.operators import Node
 from nntrace_cli.analysis.statistics import Groups
-from nntrace_cli.model.arrays import Bools, Floats, Ints
+from nntrace_cli.model.arrays import Bools, Codes, Floats, Ints, ints
+from nntrace_cli.model.patterns import stable_name
 
 Part: TypeAlias = Literal["latency", "cell", "backend", "operator", "setup"]
 
@@ -25,6 +27,7 @@ class Figure(NamedTuple):
     scope: str = ""
     op_type: str = ""
     backend: str = ""
+    cell: str = ""  # the one that holds an operator
 
 
 def steady_state(model: ModelSample) -> Bools:
@@ -68,14 +71,28 @@ def model_figures(sample: Sample, model: ModelSample) -> list[Figure]:
 
     (latency,), (error,) = typical(np.zeros(count, np.int32), model.latency[steady], 1, count, tick)
     figures = [Figure("latency", model.name, float(latency), float(error))]
-    figures += [Figure("cell", "/".join(cell), *rest) for cell, *rest in of_keys(model.cell_time)]  # type: ignore[misc]
+    figures += [Figure("cell", "/".join(cell), time, error) for cell, time, error in of_keys(model.cell_time)]
     operators = [
-        Figure("operator", node.name, time, error, *node[1:4]) for node, time, error in of_keys(model.operator_time)
+        Figure("operator", node.name, time, error, node.scope, node.op_type, node.backend, f"{node.layer}/{node.phase}")
+        for node, time, error in of_keys(_with_lasting_names(model.operator_time, len(steady)))
     ]
     figures += operators + _backends(operators)
 
     figures.append(Figure("setup", FIRST_INFERENCE, float(model.latency[0]), _ERROR_OF_FEW))
     return figures + _set_up(sample, model, steady)
+
+
+def _with_lasting_names(time: Ledger[Node], inferences: int) -> Ledger[Node]:
+    """An operator named after an address or a step has a new name in every inference. Those are one operator."""
+    ran_once = np.bincount(time.key, minlength=len(time.keys)) == 1
+    if inferences == 1 or not ran_once.any():
+        return time
+    nodes = Codes[Node]()
+    code = ints(
+        nodes[node._replace(name=stable_name(node.name)) if once else node]
+        for node, once in zip(time.keys, ran_once.tolist(), strict=True)
+    )
+    return ledger(list(nodes), code[time.key], time.inference, time.amount)
 
 
 def _backends(operators: list[Figure]) -> list[Figure]:
@@ -90,7 +107,7 @@ def _backends(operators: list[Figure]) -> list[Figure]:
 
 
 def _set_up(sample: Sample, model: ModelSample, steady: Bools) -> list[Figure]:
-    """Set-up inside the inferences that the steady state leaves out, and (for the first model) outside all inferences."""
+    """Set-up in the inferences that the steady state leaves out, and (for the first model) outside all inferences."""
     time: Counter[str] = Counter()
     if model is sample.models[0]:
         for cell, ns in sample.outside_inferences.items():

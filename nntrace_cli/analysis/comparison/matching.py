@@ -1,15 +1,15 @@
 """Lining up the parts of a model in two sets of traces."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
 
 from nntrace_cli.analysis.comparison.figures import Figure
-from nntrace_cli.model.arrays import Floats
 from nntrace_cli.model.patterns import stable_name
 from nntrace_cli.model.units import listing
 
@@ -17,16 +17,16 @@ _Identity: TypeAlias = tuple[str, str, str, int]
 _DIGITS = re.compile(r"\d+")
 
 
-@dataclass
+@dataclass(slots=True)
 class Side:
     """One part in every trace of one side."""
 
     figure: Figure  # as the first trace that has it names it
-    times: Floats  # 0 in a trace that lacks it
-    errors: Floats
+    times: list[float]  # 0 in a trace that lacks it
+    errors: list[float]
 
 
-@dataclass
+@dataclass(slots=True)
 class Match:
     base: Side | None
     new: Side | None
@@ -39,7 +39,8 @@ class Match:
 
 def match_parts(base: list[list[Figure]], new: list[list[Figure]]) -> list[Match]:
     """Each argument holds the figures of one model, for each trace."""
-    old, current = _by_identity(base), _by_identity(new)
+    stable = cache(stable_name)
+    old, current = _by_identity(base, stable), _by_identity(new, stable)
     matches = [Match(old.pop(identity), current.pop(identity)) for identity in list(current) if identity in old]
     for matched_by, key_of in (("prefix and type", _prefix_and_type), ("position and type", _numbered_name)):
         old_groups, new_groups = _grouped(old, key_of), _grouped(current, key_of)
@@ -54,17 +55,16 @@ def match_parts(base: list[list[Figure]], new: list[list[Figure]]) -> list[Match
     return matches + [Match(None, side) for side in current.values()] + [Match(side, None) for side in old.values()]
 
 
-def _by_identity(traces: list[list[Figure]]) -> dict[_Identity, Side]:
+def _by_identity(traces: list[list[Figure]], stable: Callable[[str], str]) -> dict[_Identity, Side]:
     sides: dict[_Identity, Side] = {}
     for trace, figures in enumerate(traces):
-        seen: Counter[tuple[str, str, str]] = Counter()
+        seen: dict[tuple[str, str, str], int] = {}
         for figure in figures:
-            name = "" if figure.part == "latency" else stable_name(figure.name)
-            seen[key := (figure.part, name, stable_name(figure.scope))] += 1
-            identity = (*key, seen[key])
-            if identity not in sides:
-                sides[identity] = Side(figure, np.zeros(len(traces)), np.zeros(len(traces)))
-            sides[identity].times[trace], sides[identity].errors[trace] = figure.typical_ns, figure.error
+            key = (figure.part, "" if figure.part == "latency" else stable(figure.name), stable(figure.scope))
+            seen[key] = namesakes = seen.get(key, 0) + 1
+            if (side := sides.get(identity := (*key, namesakes))) is None:
+                side = sides[identity] = Side(figure, [0.0] * len(traces), [0.0] * len(traces))
+            side.times[trace], side.errors[trace] = figure.typical_ns, figure.error
     return sides
 
 
@@ -96,4 +96,5 @@ def _grouped(
 
 def _merged(sides: list[Side]) -> Side:
     figure = sides[0].figure._replace(name=listing([side.figure.name for side in sides], 2))
-    return Side(figure, np.sum([side.times for side in sides], axis=0), np.max([side.errors for side in sides], axis=0))
+    times, errors = np.sum([side.times for side in sides], axis=0), np.max([side.errors for side in sides], axis=0)
+    return Side(figure, times.tolist(), errors.tolist())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Floats
+from nntrace_cli.model.arrays import Bools, Floats, Ints
 
 DEFAULT_THRESHOLD = 0.05
 
@@ -14,6 +14,7 @@ _SMALLEST_SPREAD = 0.005  # between traces; it keeps copies of one trace from pr
 _LONE_MARGIN = np.log(1.2)  # with one trace a side
 _MARGIN_PER_SHIFT = 0.6  # a loaded machine does not slow all operators equally
 _WITHIN_TRACE_ERRORS = 2.5
+SET_UP_MARGIN = float(np.log(5))  # what is measured once in a process, with cold caches, varies this much more
 # One trace against repeats: enough of them to know the spread, and a floor in case they all met a quiet machine.
 _REPEATS_FOR_LONE, _LONE_SPREAD, _LONE_RATE = 5, 0.08, 0.001
 
@@ -30,12 +31,12 @@ class Measured(NamedTuple):
     times: Floats
     errors: Floats  # relative, within each trace
 
-    def take(self, columns: Bools) -> "Measured":
+    def take(self, columns: Bools | Ints) -> "Measured":
         return Measured(self.times[:, columns], self.errors[:, columns])
 
     @property
-    def typical(self) -> Floats:
-        return np.median(self.times, axis=0)
+    def typical_log(self) -> Floats:
+        return np.median(np.log(self.times), axis=0)
 
 
 class Speeds(NamedTuple):
@@ -53,63 +54,91 @@ class Judged(NamedTuple):
     direction: Floats  # 1 or -1 where the change is beyond noise, else 0
     low: Floats  # the interval of the ratio
     high: Floats
-    relative: Floats  # the ratio once the machine's shift is divided out
+
+
+class _Finding(NamedTuple):
+    """One rule's view of each part's change, as a logarithm."""
+
+    centre: Floats
+    margin: Floats
+    is_real: Bools
+
+    def unless(self, other: "_Finding") -> "_Finding":
+        """The other rule speaks where only it finds a change."""
+        use_other = other.is_real & ~self.is_real
+        return _Finding(
+            np.where(use_other, other.centre, self.centre),
+            np.where(use_other, other.margin, self.margin),
+            self.is_real | other.is_real,
+        )
 
 
 def machine_speeds(base: Measured, new: Measured) -> Speeds:
     """From parts that do not overlap. Noise moves them all the same way; a change to the model seldom does."""
-    if not base.times.shape[1]:
-        return Speeds(np.zeros(len(base.times)), np.zeros(len(new.times)))
-    usual = np.log(base.typical)
+    if base.times.shape[1] == 2:  # their median would take in half of a change to one
+        steadier = np.argsort(np.abs(new.typical_log - base.typical_log))[:1]
+        base, new = base.take(steadier), new.take(steadier)
+    usual = base.typical_log
     return Speeds(*(np.median(np.log(side.times) - usual, axis=1) for side in (base, new)))
 
 
 def judge(
-    base: Measured, new: Measured, speeds: Speeds, tolerance: Tolerance, extra_margin: Floats | float = 0.0
+    base: Measured,
+    new: Measured,
+    speeds: Speeds,
+    tolerance: Tolerance,
+    extra_margin: Floats | float = 0.0,
+    left_behind: Bools | bool = False,
 ) -> Judged:
-    """`extra_margin` is for parts known to be noisier than an operator. It applies where there are no repeats."""
-    change = np.log(new.typical / base.typical)
-    within = np.hypot(*(np.median(side.errors, axis=0) / np.sqrt(len(side.times)) for side in (base, new)))
-    relative = change - speeds.shift
-    if tolerance.noise is not None:
-        centre, margin = change, np.maximum(np.log1p(tolerance.noise), _WITHIN_TRACE_ERRORS * within)
-        is_real = np.abs(change) > margin
-    elif min(len(base.times), len(new.times)) > 1:
-        centre, margin, is_real, relative = _with_repeats(base, new, speeds, within)
-    else:
-        centre = relative
-        margin = np.hypot(_LONE_MARGIN + extra_margin, _WITHIN_TRACE_ERRORS * within) + _MARGIN_PER_SHIFT * abs(
-            speeds.shift
-        )
-        is_real = np.abs(centre) > margin
-        if max(len(base.times), len(new.times)) >= _REPEATS_FOR_LONE:
-            lone_margin = _lone_against_repeats(max(base, new, key=lambda side: len(side.times)), extra_margin)
-            stands_out = ~is_real & (np.abs(change) > lone_margin)
-            centre, margin, is_real = (
-                np.where(stands_out, change, centre),
-                np.where(stands_out, lone_margin, margin),
-                is_real | stands_out,
-            )
+    """`extra_margin` is for parts known to be noisier than a large operator, where repeats cannot show it.
 
+    A part is `left_behind` if every other got faster. Its own rise then need not reach the threshold.
+    """
+    change = new.typical_log - base.typical_log
+    within = np.hypot(*(np.median(side.errors, axis=0) / np.sqrt(len(side.times)) for side in (base, new)))
+    fewer, more = sorted((base, new), key=lambda side: len(side.times))
+    if tolerance.noise is not None:
+        margin = np.maximum(np.log1p(tolerance.noise), _WITHIN_TRACE_ERRORS * within)
+        found = _Finding(change, margin, np.abs(change) > margin)
+    else:
+        found = _against_other_parts(base, new, speeds, within, extra_margin)
+        if len(fewer.times) > 1:
+            found = _with_repeats(base, new, speeds, within).unless(found)
+        elif len(more.times) >= _REPEATS_FOR_LONE:
+            margin = _lone_against_repeats(more, extra_margin)
+            found = found.unless(_Finding(change, margin, np.abs(change) > margin))
+
+    centre, margin, is_real = found
+    least = np.log1p(tolerance.threshold)
+    matters = (np.abs(centre) > least) & ((np.abs(change) > least) | left_behind)
     # A part whose own time rose is never faster, whatever the others did.
-    matters = np.minimum(np.abs(centre), np.abs(change)) > np.log1p(tolerance.threshold)
     direction = np.sign(change) * (is_real & matters & (np.sign(centre) == np.sign(change)))
     low, high = np.minimum(centre - margin, change), np.maximum(centre + margin, change)
-    return Judged(direction, np.exp(low.clip(-50)), np.exp(high.clip(max=50)), np.exp(relative))
+    return Judged(direction, np.exp(low.clip(-50)), np.exp(high.clip(max=50)))
 
 
-def _with_repeats(
-    base: Measured, new: Measured, speeds: Speeds, within: Floats
-) -> tuple[Floats, Floats, Bools, Floats]:
+def _against_other_parts(
+    base: Measured, new: Measured, speeds: Speeds, within: Floats, extra_margin: Floats | float
+) -> _Finding:
+    """It needs no repeats. Any that there are must all agree."""
+    before, after = np.log(base.times) - speeds.base[:, None], np.log(new.times) - speeds.new[:, None]
+    centre = np.median(after, axis=0) - np.median(before, axis=0)
+    margin = np.hypot(_LONE_MARGIN + extra_margin, _WITHIN_TRACE_ERRORS * within)
+    margin += _MARGIN_PER_SHIFT * abs(speeds.shift)
+    gap = np.maximum(after.min(axis=0) - before.max(axis=0), before.min(axis=0) - after.max(axis=0))
+    return _Finding(centre, margin, (np.abs(centre) > margin) & (gap > _LONE_MARGIN / 2))
+
+
+def _with_repeats(base: Measured, new: Measured, speeds: Speeds, within: Floats) -> _Finding:
     """Two tests: of the times as they are, and with each trace's speed divided out. The surer one speaks."""
     logs = np.log(base.times), np.log(new.times)
     plain = _welch(*logs, within)
     adjusted = _welch(logs[0] - speeds.base[:, None], logs[1] - speeds.new[:, None], within)
+    use_plain = plain.p_value < adjusted.p_value
     # Where the shift itself is certain, it is the build's doing and must not be divided out.
-    shift_is_real = _welch(speeds.base[:, None], speeds.new[:, None], np.zeros(1)).p_value[0] < _FALSE_ALARM_RATE / 2
-    use_plain = shift_is_real | (plain.p_value < adjusted.p_value)
+    use_plain |= _welch(speeds.base[:, None], speeds.new[:, None], np.zeros(1)).p_value < _FALSE_ALARM_RATE / 2
     centre, margin, p_value = (np.where(use_plain, *both) for both in zip(plain, adjusted, strict=True))
-    return centre, margin, _holm(2 * p_value), adjusted.centre
+    return _Finding(centre, margin, _holm(2 * p_value))
 
 
 class _Test(NamedTuple):

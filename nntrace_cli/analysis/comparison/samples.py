@@ -14,7 +14,9 @@ from nntrace_cli.analysis.operators import Calls, Node, operator_calls
 from nntrace_cli.analysis.slices import slice_cells
 from nntrace_cli.model.arrays import Bools, Floats, Ints, group_codes, lookup, spread, stable_order, sum_by
 from nntrace_cli.model.diagnostics import Diagnostic
+from nntrace_cli.model.errors import NntraceError
 from nntrace_cli.model.patterns import matcher, stable_name
+from nntrace_cli.model.units import listing
 from nntrace_cli.model.vocabulary import CELLS, LAYER_NAMES, PHASE_NAMES
 
 Key = TypeVar("Key", bound=Hashable)
@@ -106,8 +108,11 @@ class Sample:
         models = [
             replace(each, warm_up=each.warm_up | (np.arange(len(each.latency)) < warmup))
             for each in self.models
-            if model is None or len(self.models) == 1 or matcher(model)(each.name)
+            if model is None or matcher(model)(each.name)
         ]
+        if self.models and not models:
+            names = listing([each.name for each in self.models])
+            raise NntraceError(f"{self.source}: no model matches {model!r}. It has {names}.")
         return replace(self, models=models)
 
 

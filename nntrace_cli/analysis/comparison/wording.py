@@ -10,14 +10,34 @@ from nntrace_cli.analysis.comparison.samples import Sample
 from nntrace_cli.model.units import counted, format_ns, format_share, listing
 
 _ENOUGH_REPEATS = 6
+_STANDS_OUT, _SUSPECT_SHARE = 1.1, 0.01  # a ratio over the shift of everything, and a share of latency
+
+
+def is_suspect(base_ns: float, new_ns: float, shift: float, latency_ns: float) -> bool:
+    """Whether an inconclusive part rose enough, and enough more than the rest, to be worth a reader's time."""
+    expected = base_ns * max(shift, 1)
+    return new_ns > expected * _STANDS_OUT and new_ns - expected > _SUSPECT_SHARE * latency_ns
+
+
+def _suspects(changes: ModelChanges) -> list[Change]:
+    shift, latency = float(np.exp(changes.speeds.shift)), changes.latency.base_ns
+    return [
+        change
+        for change in changes.of("operator") + changes.of("cell")
+        if change.verdict == "inconclusive" and is_suspect(change.base_ns, change.new_ns, shift, latency)
+    ]
 
 
 def describe(change: Change) -> str:
     """What happened to one part, as a clause."""
-    title = change.title.replace("/", " ") if change.part == "cell" else change.title
     if change.verdict in ("added", "removed"):
-        return f"{title} was {change.verdict} ({format_ns(change.delta_ns, signed=True)})"
-    return f"{title} got {'slower' if change.delta_ns > 0 else 'faster'} by {_amount(change)}"
+        return f"{_title(change)} was {change.verdict} ({format_ns(change.delta_ns, signed=True)})"
+    moved = f" moved to {change.backend} and" if change.base_backend else ""
+    return f"{_title(change)}{moved} got {'slower' if change.delta_ns > 0 else 'faster'} by {_amount(change)}"
+
+
+def _title(change: Change) -> str:
+    return change.title.replace("/", " ") if change.part == "cell" else change.title
 
 
 def _amount(change: Change) -> str:
@@ -25,7 +45,7 @@ def _amount(change: Change) -> str:
     return f"{format_ns(abs(change.delta_ns))}{ratio}"
 
 
-def headline(changes: dict[str, ModelChanges]) -> str:
+def headline(changes: dict[str, ModelChanges], *, named: bool = False) -> str:
     """The answer, for the model with the worst news."""
 
     def badness(name: str) -> tuple[bool, bool, float]:
@@ -34,36 +54,44 @@ def headline(changes: dict[str, ModelChanges]) -> str:
         return is_slower, each.latency.verdict != "unchanged", abs(each.latency.delta_ns)
 
     name = max(changes, key=badness)
-    return f"{name}: " * (len(changes) > 1) + _model_headline(changes[name])
+    return f"{name}: " * named + _model_headline(changes[name])
 
 
 def _model_headline(changes: ModelChanges) -> str:
     latency = changes.latency
     moved = f"latency {format_ns(latency.base_ns)} to {format_ns(latency.new_ns)}"
-    for sign in (-1, 1) if latency.verdict == "faster" else (1, -1):
-        if causes := changes.causes(sign):
-            share = causes[0].delta_ns / latency.delta_ns if latency.delta_ns else 0
+    for sign, verdict in ((1, "slower"), (-1, "faster"))[:: -1 if latency.verdict == "faster" else 1]:
+        causes = changes.causes(sign)
+        share = causes[0].delta_ns / latency.delta_ns if causes and latency.delta_ns else 0
+        is_spread = not causes or (share < 0.5 and abs(np.log(causes[0].ratio or 1) - changes.speeds.shift) < 0.1)
+        if latency.verdict == verdict and is_spread:
+            return f"Inferences got {verdict} by {_amount(latency)}, with no one part to blame: {moved}."
+        if causes:
             part = f", {format_share(share)} of the change" if 0 < share <= 1.5 else ""
-            return f"{describe(causes[0])}{part}: {moved}."
-        if latency.verdict == ("slower" if sign > 0 else "faster"):
-            return f"Inferences got {latency.verdict} by {_amount(latency)}, spread over all their parts: {moved}."
-    if set_up := [change for change in changes.of("setup") if change.verdict == "slower"]:
-        return f"{describe(set_up[0]).capitalize()}; the steady state is {latency.verdict}: {moved}."
+            return f"{describe(causes[0])}{part}; {moved}."
+        if set_up := [change for change in changes.of("setup") if change.verdict == "slower"]:
+            return f"{describe(set_up[0]).capitalize()}; the steady state is {latency.verdict}, {moved}."
+    if suspects := _suspects(changes):
+        return f"Inconclusive: {_title(suspects[0])} rose by {_amount(suspects[0])}, which may be noise; {moved}."
     if latency.verdict == "unchanged":
         return f"No change beyond noise: {moved}."
     return f"Inconclusive: {moved} ({format_share(latency.ratio - 1, signed=True)}), which may be the machine's noise."
+
+
+def different_bounds(base: list[Sample], new: list[Sample]) -> list[str]:
+    """A sentence, if the sides disagree on what an inference is."""
+    before, after = (listing(sorted({sample.inference_basis for sample in side})) for side in (base, new))
+    if before == after:
+        return []
+    return [f"The sides bound an inference differently: by {before} in the base, and by {after} in the new."]
 
 
 def remarks(changes: dict[str, ModelChanges], base: list[Sample], new: list[Sample], tolerance: Tolerance) -> list[str]:
     found = []
     for name, each in changes.items():
         found += [f"{name}: " * (len(changes) > 1) + remark for remark in _model_remarks(each, tolerance)]
-    bounds = [listing(sorted({sample.inference_basis for sample in side})) for side in (base, new)]
-    if bounds[0] != bounds[1]:
-        found.append(
-            f"The sides bound an inference differently, so latency is not like for like: by {bounds[0]} in the base, and by {bounds[1]} in the new."
-        )
-    if any(change.verdict == "inconclusive" for each in changes.values() for change in (each.latency, *each.parts)):
+    found += different_bounds(base, new)
+    if any(each.latency.verdict == "inconclusive" or _suspects(each) for each in changes.values()):
         found.append(next_step(min(len(base), len(new)), tolerance))
     return found
 
@@ -76,7 +104,7 @@ def next_step(repeats: int, tolerance: Tolerance) -> str:
             f"To settle what is inconclusive, record {_ENOUGH_REPEATS} traces a side, each in a new process, "
             "or state the machine's noise (--noise 3%)."
         )
-    return f"To settle what is inconclusive, record {2 * repeats} traces a side, alternating the builds, on a quieter machine."
+    return f"To settle what is inconclusive, record {2 * repeats} traces a side, alternating the builds."
 
 
 def _model_remarks(changes: ModelChanges, tolerance: Tolerance) -> list[str]:
@@ -88,9 +116,7 @@ def _model_remarks(changes: ModelChanges, tolerance: Tolerance) -> list[str]:
     found += [f"{listing(names)} moved from {old} to {current}." for (old, current), names in moves.items()]
     if abs(shift := np.expm1(changes.speeds.shift)) > tolerance.threshold:
         cause = "" if changes.latency.verdict != "inconclusive" else " That may be the machine or the build."
-        found.append(
-            f"Everything moved together: the median part changed by {format_share(shift, signed=True)}.{cause}"
-        )
+        found.append(f"Most parts moved together, by {format_share(shift, signed=True)} at the median.{cause}")
     renamed = [change for change in operators if change.matched_by != "identity"]
     if renamed:
         how = listing(sorted({change.matched_by for change in renamed}))

@@ -1,5 +1,5 @@
 import os
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,9 @@ def command(traces: tuple[str, ...], junit: str | None, output_format: str, **re
       nntrace check trace.json --budget nntrace.toml
       nntrace check runs/ --baseline baseline.json --junit nntrace.xml
     """
-    with progress_bar() as progress:
+    from nntrace_cli.api.gating import no_stale_junit  # slow to import, and --help does not need it
+
+    with no_stale_junit(junit) if junit else nullcontext(), progress_bar() as progress:
         result = nntrace_cli.check(traces, progress=progress, **rest)
     if junit:
         result.write_junit(junit)

@@ -1,3 +1,4 @@
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import click
@@ -28,5 +29,7 @@ def command(base: str, new: str, fail_on_regression: bool, top: int | None, outp
     """
     with progress_bar() as progress:
         result = nntrace_cli.diff(base, new, progress=progress, **rest)
-    show(result, output_format, top=top)
+    # For a gate, the exit code is the verdict, whether or not anyone reads on.
+    with suppress(BrokenPipeError) if fail_on_regression else nullcontext():
+        show(result, output_format, top=top)
     raise SystemExit(int(fail_on_regression and result.regressed))

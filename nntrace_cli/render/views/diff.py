@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from nntrace_cli.analysis.comparison.diff import Comparison
+from nntrace_cli.analysis.comparison.wording import is_suspect
 from nntrace_cli.analysis.operators import operator_title
 from nntrace_cli.model.units import counted, format_ns, format_share, listing
 from nntrace_cli.render.data import records
@@ -13,10 +14,10 @@ from nntrace_cli.render.document import NOT_RECORDED, Column, Document, Row, Tab
 _SECTIONS = ("latency", "layer_phase", "backends", "operators", "setup")
 _TITLES = {
     "latency": ("Latency", "model"),
-    "layer_phase": ("Layer × phase, per inference", "cell"),
+    "layer_phase": ("Layer × phase", "cell"),
     "backends": ("Backends", "backend"),
-    "operators": ("Operators, by self time per inference", "operator"),
-    "setup": ("Set-up, apart from the steady state", "step"),
+    "operators": ("Operators", "operator"),
+    "setup": ("Set-up", "step"),
 }
 _TONES: dict[str, Tone] = {"slower": "bad", "faster": "good", "added": "warning", "removed": "warning"}
 _DEFAULT_TOP, _MOST_INCONCLUSIVE = 10, 3
@@ -37,49 +38,53 @@ def document(comparison: Comparison, *, top: int | None = None) -> Document:
     tone: Tone = "bad" if comparison.regressed else "strong"
     blocks: Document = [Text(comparison.headline, tone, wraps=False)]
     blocks += [Text(remark, attached=True) for remark in comparison.remarks]
+    sections: Document = []
     for section in _SECTIONS:
-        if len(rows := records(getattr(comparison, section))):
-            blocks.append(_section(comparison, section, rows, _DEFAULT_TOP if top is None else top))
-    return blocks
+        if len(getattr(comparison, section)):
+            block = _section(comparison, section, _DEFAULT_TOP if top is None else top)
+            follows_text = isinstance(block, Text) and isinstance(sections[-1], Text)
+            sections.append(block._replace(attached=True) if isinstance(block, Text) and follows_text else block)
+    return blocks + sections
 
 
-def _section(comparison: Comparison, section: str, rows: list[dict[str, Any]], top: int) -> Table | Text:
+def _worth_showing(comparison: Comparison, section: str, top: int) -> pd.DataFrame:
+    """What is beyond noise, and the few inconclusive rows that rose more than the rest."""
+    rows: pd.DataFrame = getattr(comparison, section)
+    if not top or section == "latency":
+        return rows
+    rows = rows.loc[rows["delta_ns"].abs().sort_values(ascending=False, kind="stable").index]
+    slower = rows["verdict"] == "slower"
+    certain = rows["verdict"].isin(list(_TONES)) | (rows["base_backend"].notna() if section == "operators" else False)
+    doubted = rows[~certain & (rows["verdict"] == "inconclusive") & (section != "setup")]
+    models = {row["model"]: (row["shift"], row["base_ns"]) for row in records(comparison.latency)}
+    suspects = [
+        index
+        for index, model, base, new in doubted[["model", "base_ns", "new_ns"]].itertuples()
+        if is_suspect(base, new, *models[model])
+    ]
+    return rows.loc[[*sorted(rows.index[slower]), *rows.index[certain & ~slower], *suspects[:_MOST_INCONCLUSIVE]][:top]]
+
+
+def _section(comparison: Comparison, section: str, top: int) -> Table | Text:
     title, noun = _TITLES[section]
     if section == "latency":
         title += f", from {counted(comparison.base_traces, 'base trace')} and {comparison.new_traces} new"
-    shown = rows
-    if top and section != "latency":
-        by_size = sorted(rows, key=lambda row: (row["verdict"] != "slower", -abs(row["delta_ns"])))
-        certain = [row for row in by_size if row["verdict"] in _TONES or isinstance(row.get("base_backend"), str)]
-        in_doubt = [
-            row for row in by_size if row["verdict"] == "inconclusive" and not isinstance(row.get("base_backend"), str)
-        ]
-        shown = (certain + in_doubt[:_MOST_INCONCLUSIVE])[:top]
-    kept = set(map(id, shown))
-    folded = [row for row in rows if id(row) not in kept]
-    verdicts = [row["verdict"] for row in folded]
-    notes = []
-    if folded:
-        counts = listing([f"{verdicts.count(each):,} {each}" for each in dict.fromkeys(verdicts)], 6)
-        notes.append(
-            f"{counts}{' not shown' * bool(shown)}: {format_ns(sum(row['delta_ns'] for row in folded), signed=True)} in all."
-        )
-    if section == "operators":
-        notes.append(
-            f"The rest of the change, outside operators: {format_ns(comparison.latency['outside_operators_ns'].sum(), signed=True)}."
-        )
-    if not shown:
-        return Text(f"{title}: {' '.join(notes)}", "faint")
-    columns = [
-        Column(noun, "name"),
-        Column("base"),
-        Column("new"),
-        Column("change"),
-        Column("", spare=2),
-        Column("interval", spare=1),
-        Column("verdict", "text"),
-    ]
-    return Table(title, columns, [_row(row, with_model=len(comparison.latency) > 1) for row in shown], " ".join(notes))
+    shown, with_model = _worth_showing(comparison, section, top), len(comparison.latency) > 1
+    folded = getattr(comparison, section).drop(index=shown.index)
+    counts = listing([f"{count:,} {verdict}" for verdict, count in folded["verdict"].value_counts().items()], 6)
+    if shown.empty:
+        if section == "setup" and not with_model:
+            steps = [
+                f"{row['name']} {format_ns(row['base_ns'])} to {format_ns(row['new_ns'])}" for row in records(folded)
+            ]
+            return Text(f"{title}, within noise: {', '.join(steps)}.", "faint")
+        return Text(f"{title}: {counts}.", "faint")
+    notes = [f"Not shown: {counts}, {format_ns(folded['delta_ns'].sum(), signed=True)} in all."] * bool(counts)
+    if section == "operators" and abs(outside := comparison.latency["outside_operators_ns"].sum()) >= 1:
+        notes.append(f"Outside operators: {format_ns(outside, signed=True)}.")
+    columns = [Column(noun, "name"), *map(Column, ("base", "new", "change", "%")), Column("interval", spare=1)]
+    rows = [_row(row, with_model=with_model) for row in records(shown)]
+    return Table(title, [*columns, Column("verdict", "text")], rows, " ".join(notes))
 
 
 def _row(row: dict[str, Any], *, with_model: bool) -> Row:
@@ -88,7 +93,7 @@ def _row(row: dict[str, Any], *, with_model: bool) -> Row:
     notes = [
         f"{words} {row[key]}"
         for key, words in (("base_backend", "moved from"), ("base_name", "was"))
-        if isinstance(row.get(key), str)
+        if isinstance(row.get(key), str) and (key == "base_backend" or row["verdict"] != "faster")
     ]
     cells = [
         row_title(row, with_model=with_model),
