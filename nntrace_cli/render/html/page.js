@@ -1,6 +1,7 @@
 "use strict";
 
 const SCALES = { "µs": 1e3, ms: 1e6, s: 1e9, M: 1e6, G: 1e9, T: 1e12, "×": 100 };
+const LETTER_PIXELS = 6.4;
 const collator = new Intl.Collator("en", { numeric: true });
 const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 
@@ -24,7 +25,8 @@ function sortBy(heading, rows) {
     const text = row.cells[heading.cellIndex].textContent;
     return { row, key: numeric ? quantity(text) : text };
   });
-  keyed.sort((a, b) => compare(a.key, b.key));
+  const isTotal = ({ row }) => row.classList.contains("strong");
+  keyed.sort((a, b) => isTotal(a) - isTotal(b) || compare(a.key, b.key));
   rows[0].parentNode.replaceChildren(...keyed.map((each) => each.row));
 }
 
@@ -89,6 +91,23 @@ const CONFIG = {
   modeBarButtons: [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d", "toImage"]],
 };
 
+// Horizontal bars with `meta.labels` show as much of each label as fits at this zoom.
+function fitLabels(plot) {
+  const traces = [...plot.data.keys()].filter((index) => plot.data[index].meta?.labels);
+  if (!traces.length) return;
+  const [low, high] = plot.layout.xaxis.range;
+  const lettersPerUnit = plot.querySelector(".nsewdrag").getAttribute("width") / (high - low) / LETTER_PIXELS;
+  const text = traces.map((index) => {
+    const { meta, x } = plot.data[index];
+    return meta.labels.map((label, bar) => {
+      const room = Math.floor(x[bar] * lettersPerUnit) - 1;
+      const letters = label.match(/&[^;]+;|./gu) ?? [];
+      return letters.length <= room ? label : room < 5 ? "" : `${letters.slice(0, room - 1).join("")}…`;
+    });
+  });
+  return Plotly.restyle(plot, { text }, traces);
+}
+
 async function drawCharts() {
   const colours = new Map();
   document.body.setAttribute("aria-busy", "true");
@@ -97,6 +116,9 @@ async function drawCharts() {
     figure.layout = { height: 300, uirevision: "kept", template: { layout: HOUSE_STYLE }, ...figure.layout };
     plot.style.height = `${figure.layout.height}px`;
     await Plotly.react(plot, { ...themed(figure, colours), config: CONFIG });
+    await fitLabels(plot);
+    plot.removeAllListeners("plotly_relayout");
+    plot.on("plotly_relayout", () => fitLabels(plot));
     await new Promise((resume) => setTimeout(resume)); // lets the reader scroll meanwhile
   }
   document.body.setAttribute("aria-busy", "false");

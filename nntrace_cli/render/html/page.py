@@ -49,8 +49,8 @@ def shortened(text: str, most: int) -> str:
 
 
 def chart_text(text: str, most: int = 80) -> str:
-    """Plotly reads tags in any label, and `%{...}` in templates. It shows entities as the characters themselves."""
-    return escape(shortened(text, most), quote=False).replace("%{", "&#37;{")
+    """Plotly reads tags and `$...$` in any label, and `%{...}` in templates. Entities show as their characters."""
+    return escape(shortened(text, most), quote=False).replace("%{", "&#37;{").replace("$", "&#36;")
 
 
 def render_page(title: str, sections: Iterable[Section], subtitle: str = "") -> bytes:

@@ -1,0 +1,31 @@
+from typing import Any
+
+import click
+
+from nntrace_cli.cli import options
+from nntrace_cli.cli.console import progress_bar, show_diagnostics
+
+
+@click.command("report")
+@click.argument("trace", type=options.PATH)
+@options.output("The HTML file to write.")
+@options.baseline
+@click.option("--budget", type=options.PATH, metavar="FILE", help="Show the headroom of this file's budgets.")
+@options.noise
+@options.threshold
+@options.filters
+def command(trace: str, output: str, **rest: Any) -> None:
+    """One HTML page that opens offline.
+
+    It exits 0 whatever the budget says: 'nntrace check' is the gate.
+
+    \b
+    Examples:
+      nntrace report trace.html -o report.html
+      nntrace report new.json --baseline baseline.json --budget nntrace.toml -o report.html
+    """
+    from nntrace_cli.api.reporting import report  # `--help` needs no pandas
+
+    with progress_bar() as progress:
+        diagnostics = report(trace, output, progress=progress, **rest)
+    show_diagnostics(diagnostics)

@@ -1,0 +1,152 @@
+"""Slices on a zoomable time axis, with a lane for each thread and backend."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nntrace_cli.analysis.attribution import Attribution
+from nntrace_cli.analysis.slices import slice_cells
+from nntrace_cli.model.arrays import Ints
+from nntrace_cli.model.units import counted, format_ns
+from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
+from nntrace_cli.render.html.charting import TimeAxis, hover, hovering, layer_fill
+from nntrace_cli.render.html.page import Chart, chart_text
+from nntrace_cli.runtimes.labels import Operator
+
+_MOST_LANES, _MOST_LEVELS = 12, 10
+_LEVEL_PIXELS, _LANE_GAP = 21, 0.5
+_UNCLASSIFIED = "unclassified"
+
+
+class _Lane(NamedTuple):
+    track: int
+    backend: str  # empty for the thread's own work
+
+
+class _Place(NamedTuple):
+    lane: _Lane
+    level: int
+
+
+@dataclass(frozen=True)
+class Timelines:
+    found: Attribution
+    most_slices: int  # in each chart
+
+    @cached_property
+    def _cells(self) -> tuple[Ints, Ints]:
+        return slice_cells(self.found)
+
+    @cached_property
+    def _operators(self) -> list[Operator]:
+        return list(self.found.labels.operators)
+
+    def chart(self, title: str, rows: Ints, origin: int, extent: int) -> Chart:
+        """The slices `rows`, from the time `origin`, on an axis that is at least `extent` ns long."""
+        timeline = self.found.timeline
+        places = self._places(rows)
+        tops, bottom = self._lane_tops(places)
+        extent = max(extent, int(timeline.end[list(places)].max()) - origin, 1)
+        axis = TimeAxis(extent)
+        by_layer: dict[int, list[int]] = {}
+        for row in places:
+            by_layer.setdefault(int(self._cells[0][row]), []).append(row)
+        data = [
+            self._bars(layer, chosen, origin, axis)
+            | {"y": [tops[places[row].lane] + places[row].level for row in chosen]}
+            for layer, chosen in sorted(by_layer.items())
+        ]
+        rule = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "line": {"color": "var(--grid)", "width": 1}}
+        borders = [top - (1 + _LANE_GAP) / 2 for top in list(tops.values())[1:]]
+        earliest = min(int(timeline.start[list(places)].min()) - origin, 0)
+        layout = {
+            "height": round(bottom * _LEVEL_PIXELS) + 60,
+            "margin": {"b": 24},
+            "barmode": "overlay",
+            "showlegend": True,
+            "xaxis": axis.layout("") | {"title": None, "range": axis.place([earliest, extent]), "zeroline": False},
+            "yaxis": {
+                "tickvals": list(tops.values()),
+                "ticktext": [self._lane_label(lane) for lane in tops],
+                "range": [bottom - 1, -0.7],
+                "fixedrange": True,
+                "showgrid": False,
+                "zeroline": False,
+            },
+            "shapes": [rule | {"y0": border, "y1": border} for border in borders],
+        }
+        note = (
+            f"Summarised: {len(places):,} of {counted(len(rows), 'slice')}, the longest, in at most {_MOST_LANES} "
+            f"lanes of {_MOST_LEVELS} levels. 'nntrace export' writes them all for Perfetto's UI."
+        )
+        return Chart(title, {"data": data, "layout": layout}, note * (len(places) < len(rows)))
+
+    def _places(self, rows: Ints) -> dict[int, _Place]:
+        """The longest slices of the busiest lanes. No parent is shorter than its child, so nesting survives."""
+        timeline, dur = self.found.timeline, self.found.dur
+        kept = np.sort(rows[np.argsort(-dur[rows], kind="stable")[: self.most_slices]]).tolist()
+        backends = list(map(self._backend, kept))
+        has_several = len(set(backends) - {""}) > 1
+        places: dict[int, _Place] = {}
+        busy = Counter[_Lane]()
+        for row, backend in zip(kept, backends, strict=True):
+            outer = places.get(int(timeline.parent[row]))
+            lane = _Lane(int(timeline.track[row]), backend * has_several or (outer.lane.backend if outer else ""))
+            places[row] = _Place(lane, outer.level + 1 if outer and outer.lane == lane else 0)
+            busy[lane] += int(dur[row]) * (places[row].level == 0)
+        lanes = dict(busy.most_common(_MOST_LANES))
+        return {row: place for row, place in places.items() if place.lane in lanes and place.level < _MOST_LEVELS}
+
+    def _backend(self, row: int) -> str:
+        operator = int(self.found.labels.operator[row])
+        return self._operators[operator].backend if operator >= 0 else ""
+
+    def _lane_tops(self, places: dict[int, _Place]) -> tuple[dict[_Lane, float], float]:
+        """Where each lane begins, in the order in which they start work, and where the last ends."""
+        levels: dict[_Lane, int] = {}
+        for row in sorted(places, key=self.found.timeline.start.__getitem__):
+            lane, level = places[row]
+            levels[lane] = max(levels.get(lane, 0), level + 1)
+        edges = np.cumsum([0, *(count + _LANE_GAP for count in levels.values())]).tolist()
+        return dict(zip(levels, edges, strict=False)), edges[-1]
+
+    def _lane_label(self, lane: _Lane) -> str:
+        timeline = self.found.timeline
+        thread = timeline.track_label(timeline.tracks[lane.track])
+        return chart_text(f"{lane.backend} · {thread}" if lane.backend else thread, 36)
+
+    def _bars(self, layer: int, rows: list[int], origin: int, axis: TimeAxis) -> dict[str, Any]:
+        found, timeline = self.found, self.found.timeline
+        layer_name = LAYER_NAMES[layer] if layer >= 0 else _UNCLASSIFIED
+        names, texts = [], []
+        for row in rows:
+            name, operator, phase = (
+                timeline.kinds[timeline.kind[row]].name,
+                found.labels.operator[row],
+                self._cells[1][row],
+            )
+            names.append(self._operators[operator].name if operator >= 0 else name)
+            length = format_ns(found.dur[row]) if timeline.finished[row] else "unfinished"
+            when = f"{length}, from {format_ns(timeline.start[row] - origin)}"
+            cell = f"{layer_name} {PHASE_NAMES[phase]}" if layer >= 0 and phase >= 0 else ""
+            texts.append(hover(*dict.fromkeys((names[-1], name)), when, cell, self._backend(row)))
+        marker = layer_fill(layer_name) if layer >= 0 else {"color": "var(--series-5)"}
+        return {
+            "type": "bar",
+            "orientation": "h",
+            "name": layer_name,
+            "base": axis.place(timeline.start[rows] - origin),
+            "x": axis.place(found.dur[rows]),
+            "width": 0.92,
+            "marker": marker | {"line": {"color": "var(--on-series)", "width": 0.3}},
+            "meta": {"labels": [chart_text(name, 60) for name in names]},  # page.js cuts each to fit its bar
+            "constraintext": "none",
+            "textposition": "inside",
+            "insidetextanchor": "start",
+            "textangle": 0,
+            "textfont": {"color": "var(--on-series)", "size": 11},
+            **hovering(texts),
+        }
