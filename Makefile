@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench fuzz
 
 demo: $(VENV)/.product
 	@$(BIN)/nntrace stats sample_traces/nnapi_simulated.txt
@@ -15,6 +15,10 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# SUITES may be any of: formats shapes sizes huge commands start
+bench: $(VENV)/.dev
+	$(BIN)/python benchmarks/speed.py $(SUITES)
 
 $(VENV)/.product: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
