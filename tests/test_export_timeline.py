@@ -15,7 +15,7 @@ import nntrace_cli
 from nntrace_cli import NntraceError
 
 ROOT = Path(__file__).parents[1]
-SAMPLES = sorted(path for path in (ROOT / "sample_traces").iterdir() if path.suffix != ".md")
+SAMPLES = sorted(path for path in (ROOT / "sample_traces").iterdir() if path.suffix not in (".md", ".toml"))
 
 pytestmark = pytest.mark.parametrize("suffix", [".json", ".pftrace"])
 
