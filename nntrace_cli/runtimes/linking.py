@@ -66,6 +66,7 @@ def _choose_in_turn(
     claims = [_UNCLAIMED] * len(starts)
     open_calls: list[tuple[int, int]] = []  # by end, and then the latest start first
     open_threads: Counter[int] = Counter()
+    latest_claim: dict[int, int] = {}
     chosen, begun, guesses = [], 0, 0
     for callee_start, callee_end, own in zip(start.tolist(), end.tolist(), claimant.tolist(), strict=True):
         while begun < len(starts) and starts[begun] <= callee_start:
@@ -84,7 +85,14 @@ def _choose_in_turn(
         for step in range(len(open_calls)):
             call = -open_calls[(first + step) % len(open_calls)][1]
             if claims[call] in (_UNCLAIMED, own):
-                claims[call] = own
+                # Of calls that end together, such as those never waited for, a thread keeps the one that it has.
+                if (
+                    own != _UNCLAIMED
+                    and ends[held := latest_claim.get(own, call)] == ends[call]
+                    and claims[held] == own
+                ):
+                    call = held
+                claims[call], latest_claim[own] = own, call
                 break
         else:
             call = -open_calls[first % len(open_calls)][1]

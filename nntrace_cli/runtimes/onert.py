@@ -121,7 +121,7 @@ def _infer_from_repeats(labels: Labels, operators: Ints, model: Ints) -> None:
     """neurun wrote no run span, so an inference starts where an operator comes round again."""
     timeline = labels.timeline
     operators = operators[order_by(timeline.start[operators], timeline.end[operators])]
-    starts, seen = [0], set()
+    starts, seen = [0], set[int]()
     for position, operator in enumerate(labels.operator[operators].tolist()):
         if operator in seen:
             starts.append(position)
@@ -130,7 +130,8 @@ def _infer_from_repeats(labels: Labels, operators: Ints, model: Ints) -> None:
     sizes = np.diff(starts, append=len(operators))
     inference, rows = np.repeat(np.arange(len(starts)), sizes), operators[starts]
     finished = np.logical_and.reduceat(timeline.finished[operators], starts)
-    finished[-1] &= sizes[-1] >= sizes[:-1].min(initial=sizes[-1])
+    if len(sizes) > 1:
+        finished[-1] &= sizes[-1] >= sizes[:-1].min()
     elsewhere = timeline.track[operators] != timeline.track[rows[inference]]
     labels.link(operators[elsewhere], rows[inference[elsewhere]])
     spans = Spans(rows, max_by(inference, timeline.end[operators], len(rows)), finished, model[rows])

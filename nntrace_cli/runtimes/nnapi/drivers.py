@@ -62,7 +62,8 @@ def _match_callbacks(labels: Labels, marks: Marks, places: Places) -> tuple[Ints
     found = np.where(is_nested, np.searchsorted(servers, holder), -1)
 
     def key(rows: Ints) -> Ints:
-        return timeline.process(rows) * len(Phase) + marks.hal_phase(rows)
+        keys: Ints = timeline.process(rows) * len(Phase) + marks.hal_phase(rows)
+        return keys
 
     # A thread normally writes nothing between its call and the callback, so its next mark is when it resumes.
     # Failing that, the call stays open for as long as the work that made it goes on.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Ints, ints, mask_of, max_by, pick
+from nntrace_cli.model.arrays import Bools, Ints, ints, mask_of, max_by, pick
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.intervals import count_up_to
 from nntrace_cli.model.limits import MAX_TIME_NS
@@ -57,6 +57,8 @@ def find_executions(labels: Labels, marks: Marks) -> Executions:
             open_in_process[process][row] = thread
         elif not waits and waited_not_freed[process]:
             waited_not_freed[process] -= 1
+        elif process not in open_in_process:
+            waited_not_freed[process] = int(waits)  # for a call from before the recording
         elif open_in_process[process]:
             call = next(iter(open_on_thread[thread, stretch] or open_in_process[process]))
             del open_on_thread[open_in_process[process].pop(call), stretch][call]
@@ -71,7 +73,9 @@ def link_workers(labels: Labels, marks: Marks, places: Places, executions: Execu
     """Give workers' roots to the call that started them, and so find the bounds of every execution."""
     timeline = labels.timeline
     rows, closer = executions
-    is_closed, has_worker_thread = closer >= 0, marks.are(rows, Is.START_COMPUTE)
+    is_closed, is_fenced = closer >= 0, marks.are(rows, Is.START_FENCED)
+    # With dynamic temporaries, a fenced call only wraps a `startCompute`.
+    has_worker_thread = marks.are(rows, Is.START_COMPUTE) | (is_fenced & _hold(labels, marks, rows, Is.START_COMPUTE))
     last = np.where(is_closed, closer, rows)
     end, finished = (
         np.maximum(timeline.end[last], timeline.end[rows]),
@@ -97,13 +101,26 @@ def link_workers(labels: Labels, marks: Marks, places: Places, executions: Execu
     never_closed = marks.are(rows, _STARTS) & ~is_closed
     end = np.where(never_closed & shows_work, np.maximum(work_end, end), end)
     # With neither a wait nor any work to end it, nothing says how long it took.
-    finished &= ~never_closed | shows_work
+    finished &= ~never_closed | shows_work | _did_their_work(labels, marks, rows, is_fenced & never_closed)
     finished[served[(served >= 0) & ~timeline.finished[roots] & never_closed[served]] if len(rows) else ints()] = False
     outstanding = np.where(shows_work, np.minimum(work_end, end), end)[starts]
     _add_floor(labels, rows[starts], timeline.start[rows[starts]], outstanding, Layer.RUNTIME)
     labels.diagnostics.add(Note.NO_WORKER_MARKS, np.count_nonzero(has_worker_thread & ~shows_work & finished))
     _attribute_waits(labels, marks, rows[is_closed], closer[is_closed])
     return Spans(rows, end, finished, np.full(len(rows), labels.names[_MODEL]))
+
+
+def _hold(labels: Labels, marks: Marks, calls: Ints, any_of: Is) -> Bools:
+    timeline = labels.timeline
+    return np.isin(calls, nearest_above(timeline.parent, mask_of(calls, len(timeline)), marks.rows(any_of)))
+
+
+def _did_their_work(labels: Labels, marks: Marks, calls: Ints, asked: Bools) -> Bools:
+    """On the CPU, or before HAL 1.3, a fenced call returns only when its work is done."""
+    if not asked.any():
+        return asked
+    steps = Is.CPU | Is.DEVICE_STEP | Is.DEVICE_METHOD | Is.IPC
+    return asked & _hold(labels, marks, calls, steps) & ~_hold(labels, marks, calls, Is.FENCED_STEP | Is.START_COMPUTE)
 
 
 def _worker_roots(labels: Labels, places: Places) -> Ints:
@@ -114,8 +131,7 @@ def _worker_roots(labels: Labels, places: Places) -> Ints:
 def _attribute_waits(labels: Labels, marks: Marks, calls: Ints, waits: Ints) -> None:
     timeline = labels.timeline
     # The fenced rule: the driver works while the caller waits for its fence.
-    fenced_calls = nearest_above(timeline.parent, mask_of(calls, len(timeline)), marks.rows(Is.FENCED_STEP))
-    waits_for_driver = np.isin(calls, fenced_calls)
+    waits_for_driver = _hold(labels, marks, calls, Is.FENCED_STEP)
     labels.layer[waits[waits_for_driver]] = Layer.DRIVER
     elsewhere = timeline.track[calls] != timeline.track[waits]
     for layer, chosen in ((Layer.DRIVER, elsewhere & waits_for_driver), (Layer.RUNTIME, elsewhere & ~waits_for_driver)):

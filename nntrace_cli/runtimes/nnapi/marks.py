@@ -87,7 +87,7 @@ _NAME_ROLES = [
         (r"ANeuralNetworksEvent_free", Is.FREE_EVENT),
         (r"ANeuralNetworksCompilation_finish", Is.FINISH_COMPILATION),
         (r".*::execute::execute|DriverExecution::compute\w*", Is.DEVICE_STEP),
-        (r".*(executeFenced|computeFenced).*", Is.FENCED_STEP),
+        (r".*(executeFenced|computeFenced(?!Internal)).*", Is.FENCED_STEP),  # the CPU runs in `…Internal` too
         (r"(ExecutionBurstServer|Burst) getting memory.*", Is.BURST_SERVER),
     )
 ]
