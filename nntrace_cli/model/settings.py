@@ -44,7 +44,7 @@ def checked_table(table: object, allowed: Collection[str], place: str) -> dict[s
 
 def check_version(document: dict[str, Any], supported: int, place: str) -> None:
     """A file that states no version has the first."""
-    if (version := document.get("version", 1)) != supported:
+    if str(version := document.get("version", 1)) != str(supported):
         raise NntraceError(f"{place}: its version is {version!r}, and this nntrace reads {supported}. Upgrade nntrace.")
 
 

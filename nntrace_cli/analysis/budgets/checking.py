@@ -12,7 +12,7 @@ from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.comparison.changes import Change, ModelChanges, explained
 from nntrace_cli.analysis.comparison.diff import by_model, compare_model, match_models, merged_diagnostics
 from nntrace_cli.analysis.comparison.figures import model_figures
-from nntrace_cli.analysis.comparison.noise import SET_UP_MARGIN, Measured, Speeds, Tolerance, judge
+from nntrace_cli.analysis.comparison.noise import SINGLE_MARGIN, Measured, Speeds, Tolerance, judge
 from nntrace_cli.analysis.comparison.samples import Sample
 from nntrace_cli.analysis.comparison.wording import describe, different_bounds, next_step
 from nntrace_cli.analysis.frames import diagnostics_frame, frame_of
@@ -121,7 +121,8 @@ class _Judge:
         # A count has no noise, and a fall that is too small is not excused by it.
         if budget.stat == "count" or rise <= 0 or self._beyond_noise(subject, base, new, rise):
             return outcome._replace(message=self._blame(subject, new) or self._largest(subject, new))
-        advice = next_step(min(len(base), len(new)), self._tolerance)
+        changes = self._changes(subject)
+        advice = next_step(min(len(base), len(new)), self._tolerance, changes.has_few_inferences if changes else False)
         return outcome._replace(status="inconclusive", message=f"Over the limit, but within noise. {advice}")
 
     def _beyond_noise(self, subject: str, base: list[Reading], new: list[Reading], rise: float) -> bool:
@@ -135,7 +136,8 @@ class _Judge:
             )
             for side in (base, new)
         )
-        judged = judge(before, after, speeds, replace(self._tolerance, threshold=0), SET_UP_MARGIN * new[0].is_set_up)
+        margin = SINGLE_MARGIN * any(each.is_single for each in (*base, *new))
+        judged = judge(before, after, speeds, replace(self._tolerance, threshold=0), margin)
         return judged.direction[0] > 0 or explained(rise, self._selected_changes(subject, [*base, *new]))
 
     def _compare(self, model: str) -> ModelChanges | None:

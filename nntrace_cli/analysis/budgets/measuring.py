@@ -6,7 +6,7 @@ import numpy as np
 
 from nntrace_cli.analysis.budgets.selection import Selection, may_match_nothing, outside_inferences, select, why_nothing
 from nntrace_cli.analysis.budgets.spec import Budget
-from nntrace_cli.analysis.comparison.figures import clock_tick, typical
+from nntrace_cli.analysis.comparison.figures import OUTVOTES_A_STALL, clock_tick, typical
 from nntrace_cli.analysis.comparison.samples import ModelSample, Sample
 from nntrace_cli.analysis.findings import NO_INFERENCES
 from nntrace_cli.model.arrays import Column
@@ -21,7 +21,7 @@ class Reading(NamedTuple):
     value: float
     error: float  # relative, within the trace
     selection: Selection | None = None
-    is_set_up: bool = False
+    is_single: bool = False  # too few values for a stall to be outvoted
 
 
 class UnmeasurableError(NntraceError):
@@ -76,7 +76,7 @@ def _model_readings(budget: Budget, sample: Sample) -> dict[str, Reading]:
         raise UnmeasurableError(why_nothing(budget, sample))
     if budget.stat == "count" or (budget.limit.unit == "percent" and budget.bound != "max_increase"):
         raise UnmeasurableError("what it selects is outside every inference, so its limit must be a time.")
-    return {"": Reading(time, _ERROR_OF_ONE, is_set_up=True)}
+    return {"": Reading(time, _ERROR_OF_ONE, is_single=True)}
 
 
 def _reading(budget: Budget, model: ModelSample, selection: Selection) -> Reading:
@@ -95,7 +95,7 @@ def _reading(budget: Budget, model: ModelSample, selection: Selection) -> Readin
             if budget.stat == "total"
             else statistic(100 * amounts / latency.clip(1), budget.stat)
         )
-    return Reading(value, _error(amounts, budget.stat, clock_tick(model)), selection, budget.stat == "first")
+    return Reading(value, _error(amounts, budget.stat, clock_tick(model)), selection, len(rows) < OUTVOTES_A_STALL)
 
 
 def _error(amounts: Column, stat: str, tick_ns: int) -> float:

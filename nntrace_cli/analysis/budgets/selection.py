@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Callable
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,15 +67,17 @@ def select(budget: Budget, model: ModelSample) -> Selection | None:
         titles = {node.title for node, kept in zip(nodes, chosen, strict=True) if kept}
         return Selection(ledger.per_inference(chosen, count), titles, set()) if titles else None
     if "name" in selectors or counts:
-        slices, stacks = model.coverage(matcher(selectors.get("name", "*")))
+        slices, stacks = model.coverage()
         chosen = bools(map(test, slices.keys))
         if not chosen.any():
             return None
-        holds_one = bools(chosen[list(stack)].any() for stack in stacks.keys)
+        wanted = set(np.flatnonzero(chosen).tolist())
+        holds_one = bools(not wanted.isdisjoint(stack) for stack in stacks.keys)
         amounts = slices.per_inference(chosen, count) if counts else stacks.per_inference(holds_one, count)
-        inside = [
-            slices.keys[name] for stack, kept in zip(stacks.keys, holds_one, strict=True) if kept for name in stack
-        ]
+        # What encloses the chosen slices is also open without them.
+        together = wanted.union(*compress(stacks.keys, holds_one))
+        elsewhere = set[int]().union(*compress(stacks.keys, ~holds_one))
+        inside = [slices.keys[name] for name in together - elsewhere]
         return Selection(amounts, _operators_named(nodes, inside), {f"{each.layer}/{each.phase}" for each in inside})
     chosen = bools(map(test, cells))
     if not chosen.any():

@@ -94,7 +94,7 @@ def _in_lines(value: object, indent: bytes = b"") -> bytes:
 
 
 def _stored_model(model: ModelSample) -> _Model:
-    count, coverage = len(model.latency), model.coverage(lambda _: True)
+    count, coverage = len(model.latency), model.coverage()
     times = (model.cell_time, model.operator_time, coverage.stacks)
     unit = int(
         np.gcd.reduce([1000, *(np.gcd.reduce(each) for each in (model.latency, *(ledger.amount for ledger in times)))])
@@ -178,7 +178,7 @@ def _model(model: _Model) -> ModelSample:
         _ledger(model.cell_time, count, unit),
         _ledger(model.operator_time, count, unit),
         _ledger(calls, count),
-        lambda _: coverage,
+        lambda: coverage,
     )
 
 

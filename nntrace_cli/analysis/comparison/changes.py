@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nntrace_cli.analysis.comparison.figures import Figure, Part
+from nntrace_cli.analysis.comparison.figures import OUTVOTES_A_STALL, Figure, Part
 from nntrace_cli.analysis.comparison.matching import Match, Side, match_parts
-from nntrace_cli.analysis.comparison.noise import SET_UP_MARGIN, Measured, Speeds, Tolerance, judge, machine_speeds
+from nntrace_cli.analysis.comparison.noise import SINGLE_MARGIN, Measured, Speeds, Tolerance, judge, machine_speeds
 from nntrace_cli.analysis.operators import operator_title
 from nntrace_cli.model.arrays import Bools, Floats
 
@@ -16,7 +16,7 @@ Verdict: TypeAlias = Literal["slower", "faster", "unchanged", "inconclusive", "a
 # Of the model's latency. A smaller part is too noisy to accuse, and a smaller change too small to mention.
 _SMALLEST_PART_ALONE, _SMALLEST_PART_REPEATED, _SMALLEST_CHANGE = 0.01, 0.002, 0.001
 # Without repeats: a busy machine moves the runtime's own time more than an operator's, and a small part more than a
-# large one; two parts say little about the machine; and one stall can multiply a short set-up.
+# large one; two parts say little about the machine; and one stall can multiply a short time.
 _CELL_MARGIN, _JITTER_OF_LATENCY, _FEW_PARTS_MARGIN, _STALL_NS = np.log(1.15), 0.003, np.log(1.3), 25e6
 _ENOUGH_PARTS = 3
 _CERTAIN = ("slower", "faster", "added", "removed")
@@ -55,6 +55,7 @@ class ModelChanges(NamedTuple):
     latency: Change
     parts: list[Change]  # worst regression first
     speeds: Speeds
+    has_few_inferences: bool = False
 
     def of(self, part: Part) -> list[Change]:
         return [change for change in self.parts if change.part == part]
@@ -65,8 +66,10 @@ class ModelChanges(NamedTuple):
         found: list[Change] = []
         for changes in (self.of("operator"), self.of("cell")):
             # What fusion adds and removes cancels out, so only the net change can be a cause.
-            net = sum(change.excess_ns for change in changes if change.verdict in ("added", "removed"))
-            counts = verdicts if net * sign > _SMALLEST_PART_ALONE * self.latency.base_ns else verdicts[:1]
+            one_sided = [change for change in changes if change.verdict in ("added", "removed")]
+            net = min(sign * sum(each.excess_ns for each in one_sided), sign * sum(each.delta_ns for each in one_sided))
+            churn = sum(abs(each.delta_ns) for each in one_sided)
+            counts = verdicts if net > max(_SMALLEST_PART_ALONE * self.latency.base_ns, churn / 10) else verdicts[:1]
             named = sum(abs(change.harm_ns) for change in found)
             moved = any(change.base_backend for change in found)  # it takes its whole time to another cell
             found += [
@@ -93,26 +96,29 @@ def compare_figures(base: list[list[Figure]], new: list[list[Figure]], tolerance
     old, before = _measured([each.base for each in matches], len(base))
     current, after = _measured([each.new for each in matches], len(new))
     part = np.array([each.part for each in figures])
-    is_cell, is_set_up, latency = part == "cell", part == "setup", int(np.argmax(part == "latency"))
+    is_cell, latency = part == "cell", int(np.argmax(part == "latency"))
     in_both = ~np.isnan(before + after)
 
     size = np.fmax(before / max(before[latency], 1), after / max(after[latency], 1))
     reference = _reference(figures, (np.minimum(before, after) > 0) & (size >= _SMALLEST_PART_REPEATED))
     speeds = machine_speeds(old.take(reference), current.take(reference))
     margins = _CELL_MARGIN * is_cell + _FEW_PARTS_MARGIN * (np.count_nonzero(reference) == 2)
-    margins = np.where(is_set_up, SET_UP_MARGIN, margins + _JITTER_OF_LATENCY / size.clip(_SMALLEST_CHANGE))
+    repeats = min(len(base), len(new))
+    is_single = part == "setup"
+    if repeats == 1 and tolerance.noise is None:
+        is_single |= [any(side and side.figure.is_single for side in (each.base, each.new)) for each in matches]
+    margins = np.where(is_single, SINGLE_MARGIN, margins + _JITTER_OF_LATENCY / size.clip(_SMALLEST_CHANGE))
     left_behind = reference & (after >= before * (1 - tolerance.threshold))
     left_behind &= np.count_nonzero(left_behind) == 1 and np.count_nonzero(reference) > _ENOUGH_PARTS
     direction, low, high = np.full((3, len(matches)), np.nan)
     direction[in_both], low[in_both], high[in_both] = judge(
         old.take(in_both), current.take(in_both), speeds, tolerance, margins[in_both], left_behind[in_both]
     )
-    repeats = min(len(base), len(new))
     direction[
         size < (_SMALLEST_PART_ALONE if repeats == 1 and tolerance.noise is None else _SMALLEST_PART_REPEATED)
     ] = 0
-    if repeats < 3:  # too few for a median to drop a stall
-        direction[is_set_up & (np.abs(after - before) < _STALL_NS)] = 0
+    if repeats < OUTVOTES_A_STALL:
+        direction[is_single & (np.abs(after - before) < _STALL_NS)] = 0
 
     # Medians do not add up, so cells are scaled until they do.
     for side in (before, after):
@@ -125,7 +131,7 @@ def compare_figures(base: list[list[Figure]], new: list[list[Figure]], tolerance
     _settle_totals(matches, changes, shift)
     whole = changes.pop(latency)
     changes.sort(key=lambda each: (each.verdict != "slower", -each.harm_ns))
-    return ModelChanges(whole, changes, speeds)
+    return ModelChanges(whole, changes, speeds, bool(is_single[latency]))
 
 
 def _measured(sides: list[Side | None], traces: int) -> tuple[Measured, Floats]:

@@ -1,6 +1,7 @@
 """One figure for each part of a model in one trace. Inferences of one process are not independent samples."""
 
 from collections import Counter, defaultdict
+from itertools import compress
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ Part: TypeAlias = Literal["latency", "cell", "backend", "operator", "setup"]
 FIRST_INFERENCE = "first inference"
 _SET_UP_PHASES = ("initialization", "preparation", "compilation")
 _MEDIAN_ERROR_PER_IQR = 1.253 / 1.349  # for normal data, times the root of the count
+OUTVOTES_A_STALL = 3  # values in a median
 _FEW_VALUES, _ERROR_OF_FEW = 4, 0.1
 
 
@@ -28,6 +30,7 @@ class Figure(NamedTuple):
     op_type: str = ""
     backend: str = ""
     cell: str = ""  # the one that holds an operator
+    is_single: bool = False  # it comes from too few values for a median to drop a stall
 
 
 def steady_state(model: ModelSample) -> Bools:
@@ -59,24 +62,26 @@ def model_figures(sample: Sample, model: ModelSample) -> list[Figure]:
     steady, tick = steady_state(model), clock_tick(model)
     count = int(steady.sum())
 
-    def of_keys(entries: Ledger[Key]) -> list[tuple[Key, float, float]]:
+    def of_keys(entries: Ledger[Key]) -> list[tuple[Key, float, float, bool]]:
         rows = steady[entries.inference]
         times, errors = typical(entries.key[rows], entries.amount[rows], len(entries.keys), count, tick)
-        ran = np.bincount(entries.key[rows], minlength=len(entries.keys)) > 0
-        return [
-            row
-            for row, kept in zip(zip(entries.keys, times.tolist(), errors.tolist(), strict=True), ran, strict=True)
-            if kept
-        ]
+        runs = np.bincount(entries.key[rows], minlength=len(entries.keys))
+        figures = zip(entries.keys, times.tolist(), errors.tolist(), (runs < OUTVOTES_A_STALL).tolist(), strict=True)
+        return list(compress(figures, runs.tolist()))
 
     (latency,), (error,) = typical(np.zeros(count, np.int32), model.latency[steady], 1, count, tick)
-    figures = [Figure("latency", model.name, float(latency), float(error))]
-    figures += [Figure("cell", "/".join(cell), time, error) for cell, time, error in of_keys(model.cell_time)]
-    operators = [
-        Figure("operator", node.name, time, error, node.scope, node.op_type, node.backend, f"{node.layer}/{node.phase}")
-        for node, time, error in of_keys(_with_lasting_names(model.operator_time, len(steady)))
+    figures = [Figure("latency", model.name, float(latency), float(error), is_single=count < OUTVOTES_A_STALL)]
+    figures += [
+        Figure("cell", "/".join(cell), time, error, is_single=few)
+        for cell, time, error, few in of_keys(model.cell_time)
     ]
-    figures += operators + _backends(operators)
+    operators = [
+        Figure("operator", name, time, error, scope, op_type, backend, f"{layer}/{phase}", few)
+        for (name, scope, op_type, backend, layer, phase), time, error, few in of_keys(
+            _with_lasting_names(model.operator_time, len(steady))
+        )
+    ]
+    figures += operators + [each._replace(is_single=count < OUTVOTES_A_STALL) for each in _backends(operators)]
 
     figures.append(Figure("setup", FIRST_INFERENCE, float(model.latency[0]), _ERROR_OF_FEW))
     return figures + _set_up(sample, model, steady)

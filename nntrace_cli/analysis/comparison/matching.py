@@ -52,6 +52,11 @@ def match_parts(base: list[list[Figure]], new: list[list[Figure]]) -> list[Match
             if len(befores) != len(afters):
                 befores, afters = [_merged(befores)], [_merged(afters)]
             matches += [Match(before, after, matched_by) for before, after in zip(befores, afters, strict=True)]
+    if min(len(old), len(current)) > len(matches) / 2:  # most names differ, as between two formats or versions
+        old_groups, new_groups = _grouped(old, _type), _grouped(current, _type)
+        for key in [key for key in new_groups if len(new_groups[key]) == len(old_groups.get(key, ()))]:
+            pairs = zip(old_groups[key], new_groups[key], strict=True)
+            matches += [Match(old.pop(before), current.pop(after), "order and type") for before, after in pairs]
     return matches + [Match(None, side) for side in current.values()] + [Match(side, None) for side in old.values()]
 
 
@@ -82,6 +87,10 @@ def _numbered_name(figure: Figure) -> tuple[str, ...] | None:
         if numbers and figure.op_type and figure.op_type in figure.name and not figure.name.startswith("/")
         else None
     )
+
+
+def _type(figure: Figure) -> tuple[str, ...] | None:
+    return (figure.op_type,) if figure.op_type else None
 
 
 def _grouped(

@@ -13,8 +13,9 @@ _FALSE_ALARM_RATE = 0.02  # for a whole table, with repeats
 _SMALLEST_SPREAD = 0.005  # between traces; it keeps copies of one trace from proving anything
 _LONE_MARGIN = np.log(1.2)  # with one trace a side
 _MARGIN_PER_SHIFT = 0.6  # a loaded machine does not slow all operators equally
+_LARGEST_MACHINE_SHIFT = np.log(2.2)  # a larger one is partly the build, and cannot make a steady part slower
 _WITHIN_TRACE_ERRORS = 2.5
-SET_UP_MARGIN = float(np.log(5))  # what is measured once in a process, with cold caches, varies this much more
+SINGLE_MARGIN = float(np.log(5))  # what is measured once in a process, such as set-up, varies this much more
 # One trace against repeats: enough of them to know the spread, and a floor in case they all met a quiet machine.
 _REPEATS_FOR_LONE, _LONE_SPREAD, _LONE_RATE = 5, 0.08, 0.001
 
@@ -124,9 +125,10 @@ def _against_other_parts(
     before, after = np.log(base.times) - speeds.base[:, None], np.log(new.times) - speeds.new[:, None]
     centre = np.median(after, axis=0) - np.median(before, axis=0)
     margin = np.hypot(_LONE_MARGIN + extra_margin, _WITHIN_TRACE_ERRORS * within)
+    is_own = (abs(speeds.shift) < _LARGEST_MACHINE_SHIFT) | (np.abs(centre + speeds.shift) > margin)
     margin += _MARGIN_PER_SHIFT * abs(speeds.shift)
     gap = np.maximum(after.min(axis=0) - before.max(axis=0), before.min(axis=0) - after.max(axis=0))
-    return _Finding(centre, margin, (np.abs(centre) > margin) & (gap > _LONE_MARGIN / 2))
+    return _Finding(centre, margin, is_own & (np.abs(centre) > margin) & (gap > _LONE_MARGIN / 2))
 
 
 def _with_repeats(base: Measured, new: Measured, speeds: Speeds, within: Floats) -> _Finding:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -63,9 +63,6 @@ class Coverage(NamedTuple):
     stacks: Ledger[tuple[int, ...]]  # names that were open together, as positions in `slices.keys`
 
 
-NameTest: TypeAlias = Callable[[str], object]
-
-
 @dataclass(frozen=True)
 class ModelSample:
     name: str
@@ -74,7 +71,7 @@ class ModelSample:
     cell_time: Ledger[Cell]
     operator_time: Ledger[Node]  # self time
     operator_calls: Ledger[Node]
-    coverage: Callable[[NameTest], Coverage]  # it holds at least the names that pass the test
+    coverage: Callable[[], Coverage]  # costly, and few budgets need it
 
 
 class CounterSample(NamedTuple):
@@ -154,14 +151,13 @@ def _model_sample(found: Attribution, calls: Calls, model: int, cells: Callable[
         Ledger([Cell(*CELLS[each]) for each in found.cells[recorded]], cell, inference, table[inference, cell]),
         ledger(nodes, *entries, calls.self_time[rows]),
         ledger(nodes, *entries),
-        partial(_coverage, found, chosen, cells),
+        cache(partial(_coverage, found, chosen, cells)),
     )
 
 
-def _coverage(found: Attribution, chosen: Bools, cells: Callable[[], tuple[Ints, Ints]], test: NameTest) -> Coverage:
+def _coverage(found: Attribution, chosen: Bools, cells: Callable[[], tuple[Ints, Ints]]) -> Coverage:
     timeline, inferences = found.timeline, found.inferences
-    passes = timeline.where(lambda kind: test(kind.name)) & ~found.labels.is_summary
-    rows = np.flatnonzero(passes & lookup(chosen, found.inference, False))
+    rows = np.flatnonzero(~found.labels.is_summary & lookup(chosen, found.inference, False))
     inference = found.inference[rows]
     layer, phase = (column[rows] for column in cells())
     name, first = group_codes(timeline.kind[rows], layer, phase)

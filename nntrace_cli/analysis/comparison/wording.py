@@ -60,7 +60,9 @@ def headline(changes: dict[str, ModelChanges], *, named: bool = False) -> str:
 def _model_headline(changes: ModelChanges) -> str:
     latency = changes.latency
     moved = f"latency {format_ns(latency.base_ns)} to {format_ns(latency.new_ns)}"
-    for sign, verdict in ((1, "slower"), (-1, "faster"))[:: -1 if latency.verdict == "faster" else 1]:
+    # Whatever fails a gate comes first, even if the whole got faster.
+    regressed = latency.verdict != "faster" or any(change.verdict == "slower" for change in changes.parts)
+    for sign, verdict in ((1, "slower"), (-1, "faster"))[:: 1 if regressed else -1]:
         causes = changes.causes(sign)
         share = causes[0].delta_ns / latency.delta_ns if causes and latency.delta_ns else 0
         is_spread = not causes or (share < 0.5 and abs(np.log(causes[0].ratio or 1) - changes.speeds.shift) < 0.1)
@@ -92,12 +94,14 @@ def remarks(changes: dict[str, ModelChanges], base: list[Sample], new: list[Samp
         found += [f"{name}: " * (len(changes) > 1) + remark for remark in _model_remarks(each, tolerance)]
     found += different_bounds(base, new)
     if any(each.latency.verdict == "inconclusive" or _suspects(each) for each in changes.values()):
-        found.append(next_step(min(len(base), len(new)), tolerance))
+        found.append(
+            next_step(min(len(base), len(new)), tolerance, any(each.has_few_inferences for each in changes.values()))
+        )
     return found
 
 
-def next_step(repeats: int, tolerance: Tolerance) -> str:
-    if tolerance.noise is not None:
+def next_step(repeats: int, tolerance: Tolerance, has_few_inferences: bool = False) -> str:
+    if has_few_inferences or tolerance.noise is not None:
         return "To settle what is inconclusive, record more inferences in each trace."
     if repeats < _ENOUGH_REPEATS:
         return (
@@ -117,8 +121,12 @@ def _model_remarks(changes: ModelChanges, tolerance: Tolerance) -> list[str]:
     if abs(shift := np.expm1(changes.speeds.shift)) > tolerance.threshold:
         cause = "" if changes.latency.verdict != "inconclusive" else " That may be the machine or the build."
         found.append(f"Most parts moved together, by {format_share(shift, signed=True)} at the median.{cause}")
+    if all(sum(each.verdict == kind for each in operators) > len(operators) / 3 for kind in ("added", "removed")):
+        found.append(
+            "Most operators have no match on the other side. Check that the model and the format are the same."
+        )
     renamed = [change for change in operators if change.matched_by != "identity"]
     if renamed:
-        how = listing(sorted({change.matched_by for change in renamed}))
-        found.append(f"{counted(len(renamed), 'renamed operator')} matched by name {how}.")
+        how = ", or by ".join(sorted({change.matched_by for change in renamed}))
+        found.append(f"{counted(len(renamed), 'renamed operator')} matched by {how}.")
     return found
