@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from nntrace_cli.api.gating import Check, Diff, assert_budget, check, diff, save_baseline, suggest_budget
+    from nntrace_cli.api.reporting import report
     from nntrace_cli.api.results import Counters, Inference, Inferences, Stats
     from nntrace_cli.api.trace import Trace, load
     from nntrace_cli.model.errors import NntraceError, TraceError
+    from nntrace_cli.recorder import Recorder
 
 __version__ = "0.1.0"
 __all__ = [
@@ -20,6 +22,7 @@ __all__ = [
     "Inference",
     "Inferences",
     "NntraceError",
+    "Recorder",
     "Stats",
     "Trace",
     "TraceError",
@@ -27,10 +30,18 @@ __all__ = [
     "check",
     "diff",
     "load",
+    "report",
     "save_baseline",
     "suggest_budget",
 ]
-_MODULES = ("model.errors", "api.trace", "api.results", "api.gating")  # the quickest to import first
+_MODULES = (
+    "model.errors",
+    "recorder",
+    "api.trace",
+    "api.results",
+    "api.gating",
+    "api.reporting",
+)  # the quickest to import first
 
 
 def __getattr__(name: str) -> object:

@@ -131,6 +131,7 @@ def run_cells(
     labels, timeline = claimants.labels, claimants.labels.timeline
     window_start, window_end = (runs.start, runs.end) if len(runs.row) else (ints([-MAX_TIME_NS]), ints([MAX_TIME_NS]))
     is_alone = _alone(claimants, inferences) & (inferences.end <= window_end[inference_run])
+    is_alone &= np.searchsorted(runs.row, inferences.row, "right") == np.searchsorted(runs.row, inferences.stop)
     alone, shared = inferences.take(is_alone), inferences.take(~is_alone)
     rows = np.flatnonzero(claimants.is_own & (alone.of_every_slice(len(timeline)) < 0))
     claims = together(
@@ -143,7 +144,8 @@ def run_cells(
 
     run = np.zeros(len(claims.context), np.int32)
     if len(runs.row):
-        holder = inferences.holding(claims.context)
+        # A slice of a guest's inference joins the run that the inference joined.
+        holder = np.where(runs.holding(claims.context) < 0, inferences.holding(claims.context), -1)
         run = lookup(inference_run, holder)
         run[holder < 0] = run_of(labels, runs, claims.context[holder < 0])
         outside = claims.context[run < 0]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Ints, last_true, lookup, mask_of, pick, stable_order
+from nntrace_cli.model.arrays import Ints, last_true, lookup, mask_of, pick, stable_order, without
 from nntrace_cli.model.diagnostics import Diagnostics, Note
 from nntrace_cli.model.intervals import on_one_axis, overlaps_another
 from nntrace_cli.model.trees import outermost
@@ -124,7 +124,7 @@ def adopt_helpers(labels: Labels, *, any_process: bool = False) -> None:
     if not len(inferences.row) or calls_inferences.all():
         return
     works = labels.classified & (labels.layer != Layer.APPLICATION) & ~calls_inferences.take(timeline.track)
-    roots = np.setdiff1d(outermost(timeline.parent, works), np.append(labels.callees, labels.unlinked))
+    roots = without(outermost(timeline.parent, works), np.append(labels.callees, labels.unlinked))
     roots = roots[np.isin(main_phase(labels.phase[roots]), (Phase.EXECUTION, UNSET))]
     callees, calls = (
         slice_intervals(labels, rows, timeline.process(rows) * (not any_process), end)

@@ -2,8 +2,8 @@
 
 import re
 from functools import cache
-from itertools import repeat
-from operator import attrgetter
+from itertools import repeat, starmap
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,7 +13,7 @@ import pyarrow as pa
 from nntrace_cli.ingest.byte_columns import cut_out
 from nntrace_cli.ingest.chrome_json.folding import PLACEHOLDER, fold
 from nntrace_cli.ingest.decimal_times import MICROSECONDS, Times, parse_times
-from nntrace_cli.model.arrays import Bools, Codes, Ints, bools
+from nntrace_cli.model.arrays import Bools, Codes, Ints, bools, narrow
 
 ASYNC_PHASES = ("b", "e", "S", "F")
 _NO_TIME = msgspec.Raw(b"null")
@@ -22,19 +22,19 @@ _SHAPE_FIELDS = ("ph", "name", "cat", "pid", "tid")
 
 
 class Shape(NamedTuple):
-    """An event without its times. Ids are text, so that 7 and "7" agree."""
+    """An event without its times or its thread."""
 
     phase: str
     name: str
     category: str
-    pid: str
-    tid: str
     args: tuple[tuple[str, str], ...]
 
 
 class EventBlock(NamedTuple):
     shapes: list[Shape]
     shape: Ints
+    threads: list[tuple[str, str]]  # pid and tid as text, so that 7 and "7" agree
+    thread: Ints
     start: Ints
     end: Ints  # before `start` if the event has no duration
     timed: Bools
@@ -75,13 +75,15 @@ def decode(block: bytes, wanted_args: tuple[str, ...]) -> EventBlock | None:
         if folded:
             document = b"[%b]" % folded.events
             events = decoder.decode(document)
-            if len(events) != folded.distinct or any(bytes(each.ts).strip(b'"') != PLACEHOLDER for each in events):
+            if len(events) != folded.distinct or b"".join(map(attrgetter("ts"), events)).replace(
+                b'"', b""
+            ) != PLACEHOLDER * len(events):
                 folded = None
         if not folded:
             document = b"".join([b"[", memoryview(block)[_LEADING_COMMAS.match(block).end() :], b"]"])  # type: ignore[union-attr]
             events = decoder.decode(document)
-        correlation = _take_correlations(events) if b'"correlation"' in document else None
-        shape, shapes = _shapes(events, wanted_args, args_type)
+        correlation = _take_correlations(events)
+        shapes, shape, threads, thread = _shapes_and_threads(events, wanted_args, args_type)
         extra, extras = _extras(document, shape, shapes)
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
         return None
@@ -90,7 +92,7 @@ def decode(block: bytes, wanted_args: tuple[str, ...]) -> EventBlock | None:
     duration = _times(list(map(attrgetter("dur"), events))) if has_length else None
     if folded:
         start = parse_times(folded.times, MICROSECONDS)
-        shape = shape.take(folded.original)
+        shape, thread = shape.take(folded.original), thread.take(folded.original)
         duration = duration and Times._make(column[folded.original] for column in duration)
         correlation, extra = (None if column is None else column[folded.original] for column in (correlation, extra))
     else:
@@ -104,7 +106,7 @@ def decode(block: bytes, wanted_args: tuple[str, ...]) -> EventBlock | None:
         # A missing duration means "still running"; one that is there but no number is damage.
         for row in np.flatnonzero(is_x & ~duration.usable).tolist():
             timed[row] &= events[folded.original[row] if folded else row].dur is _NO_TIME
-    return EventBlock(shapes, shape, start_ns, end_ns, timed, correlation, extra, extras)
+    return EventBlock(shapes, shape, threads, thread, start_ns, end_ns, timed, correlation, extra, extras)
 
 
 def _times(raws: list[msgspec.Raw]) -> Times:
@@ -115,10 +117,12 @@ def _times(raws: list[msgspec.Raw]) -> Times:
     return parse_times(numbers, MICROSECONDS)
 
 
-def _take_correlations(events: list[Any]) -> Ints:
+def _take_correlations(events: list[Any]) -> Ints | None:
     """They differ for every launch, so they get a column and leave the shapes."""
     args = list(map(attrgetter("args"), events))
     values = list(map(getattr, args, repeat("correlation"), repeat(None)))
+    if values.count(None) == len(values):
+        return None
     correlation = np.full(len(events), -1)
     for row, value in enumerate(values):
         if value is not None:
@@ -128,27 +132,39 @@ def _take_correlations(events: list[Any]) -> Ints:
     return correlation
 
 
-def _shapes(events: list[Any], wanted_args: tuple[str, ...], args_type: Any) -> tuple[Ints, list[Shape]]:
-    def shape_of(fields: tuple[Any, ...]) -> Shape:
+def _shapes_and_threads(
+    events: list[Any], wanted_args: tuple[str, ...], args_type: Any
+) -> tuple[list[Shape], Ints, list[tuple[str, str]], Ints]:
+    def values_of(args: Any) -> tuple[Any, ...]:
+        if isinstance(args, args_type):
+            return msgspec.structs.astuple(args)
+        return args if isinstance(args, tuple) else ()
+
+    def shape_of(phase: object, name: object, category: object, args: Any) -> Shape:
+        pairs = zip(wanted_args, values_of(args), strict=False)
+        kept = tuple((key, _text(value)) for key, value in pairs if value is not None)
+        return Shape(_text(phase), _text(name), _text(category), kept)
+
+    def hashable(fields: tuple[Any, ...]) -> tuple[Any, ...]:
         *plain, args = fields
-        values = msgspec.structs.astuple(args) if isinstance(args, args_type) else ()
-        kept = tuple((key, _text(value)) for key, value in zip(wanted_args, values, strict=False) if value is not None)
-        return Shape._make([*map(_text, plain), kept])
+        return *map(_text, plain), tuple(None if value is None else _text(value) for value in values_of(args))
 
     fields_of = attrgetter(*_SHAPE_FIELDS, "args")
+    distinct, shapes, threads = (Codes[tuple[Any, ...]]() for _ in range(3))
     try:
-        distinct = Codes[tuple[Any, ...]]()
-        return distinct.of(map(fields_of, events)), list(map(shape_of, distinct))
-    except TypeError:  # a list or an object where a name was expected cannot be hashed
-        shapes = Codes[Shape]()
-        return shapes.of(map(shape_of, map(fields_of, events))), list(shapes)
+        code = distinct.of(map(fields_of, events))
+    except TypeError:  # a list or an object where a name was expected
+        code = distinct.of(map(hashable, map(fields_of, events)))
+    shape, thread = shapes.of(map(itemgetter(0, 1, 2, 5), distinct)), threads.of(map(itemgetter(3, 4), distinct))
+    thread_ids = [(_text(pid), _text(tid)) for pid, tid in threads]
+    return list(starmap(shape_of, shapes)), narrow(shape).take(code), thread_ids, narrow(thread).take(code)
 
 
 def _text(value: object) -> str:
     if isinstance(value, str):
         return value
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
+    if type(value) is int or (isinstance(value, float) and value.is_integer()):
+        return str(int(value))
     return "" if value is None else msgspec.json.encode(value).decode()
 
 

@@ -46,10 +46,11 @@ class EventReader:
         self._read_names(block)
         if origin := self._restorer.origin_ns:
             block = block._replace(start=block.start + origin, end=block.end + origin)
-        roles, kinds, tracks = (
-            np.array(each, np.int32) for each in zip(*map(self._meaning, block.shapes), strict=True)
-        )
-        role, kind, track = roles.astype(np.int8).take(block.shape), kinds.take(block.shape), tracks.take(block.shape)
+        roles, kinds = (np.array(each, np.int32) for each in zip(*map(self._meaning, block.shapes), strict=True))
+        role, kind = roles.astype(np.int8).take(block.shape), kinds.take(block.shape)
+        track = np.array(list(map(self._track, block.threads)), np.int32).take(block.thread)
+        if self._exported_tracks:
+            role[(track == MIRROR) & (role != _Role.COUNTER)] = _Role.NONE
         time = block.start
         if not block.timed.all():
             self.diagnostics.add(Note.BAD_TIME, np.count_nonzero(~block.timed & (role != _Role.NONE)))
@@ -58,44 +59,42 @@ class EventReader:
         if block.extra is not None:
             self._add_counters(block, block.extra, np.flatnonzero(role == _Role.COUNTER))
             for row in np.flatnonzero(bools(each.phase in ASYNC_PHASES for each in block.shapes)[block.shape]).tolist():
-                track[row] = self._async_track(block.shapes[block.shape[row]], *block.extras[block.extra[row]])
+                shape, (pid, _) = block.shapes[block.shape[row]], block.threads[block.thread[row]]
+                track[row] = self._async_track(shape, pid, *block.extras[block.extra[row]])
 
         rows = np.flatnonzero(role == _Role.WHOLE)
         correlation = None if block.correlation is None else block.correlation[rows]
         self._builder.add_slices(time[rows], block.end[rows], track[rows], kind[rows], correlation)
-        marks = slice(None) if roles.min() >= _Role.BEGIN else role >= _Role.BEGIN
+        marks = slice(None) if role.min() >= _Role.BEGIN else role >= _Role.BEGIN
         self._builder.add_marks(time[marks], track[marks], kind[marks], role[marks] == _Role.BEGIN)
 
-    def _meaning_of(self, shape: Shape) -> tuple[_Role, int, int]:
-        """Its role, kind and track."""
+    def _meaning_of(self, shape: Shape) -> tuple[_Role, int]:
+        """Its role and kind."""
         self.with_phase |= bool(shape.phase)
         self.without_phase |= not shape.phase
         role = _ROLES.get(shape.phase, _Role.NONE)
-        if role in (_Role.NONE, _Role.COUNTER):
-            return role, -1, -1
-        track = self._exported_tracks.get((shape.pid, shape.tid))
-        if track == MIRROR:
-            return _Role.NONE, -1, -1
-        if track is None:
-            track = self._builder.tracks[Track(shape.pid, shape.tid)]
-        if role == _Role.END and not shape.name:
-            return role, -1, track
+        if role in (_Role.NONE, _Role.COUNTER) or (role == _Role.END and not shape.name):
+            return role, -1
         args = tuple(arg for arg in shape.args if arg[0] in self._builder.wanted_args)
-        return role, self._builder.kinds[Kind(shape.name, shape.category, args)], track
+        return role, self._builder.kinds[Kind(shape.name, shape.category, args)]
+
+    def _track(self, thread: tuple[str, str]) -> int:
+        track = self._exported_tracks.get(thread)
+        return self._builder.tracks[Track(*thread)] if track is None else track
 
     def _read_names(self, block: EventBlock) -> None:
         is_metadata = bools(each.phase == "M" for each in block.shapes)
-        for code in block.shape[is_metadata[block.shape]].tolist() if is_metadata.any() else ():
-            shape = block.shapes[code]
+        for row in np.flatnonzero(is_metadata[block.shape]).tolist() if is_metadata.any() else ():
+            shape, (pid, tid) = block.shapes[block.shape[row]], block.threads[block.thread[row]]
             name = dict(shape.args).get("name")
             if name and shape.name == MARKER:
                 self._read_manifest(name)
             elif self._restorer.active:
                 continue  # these names are for the viewer; the manifest has the real ones
             elif name and shape.name == "thread_name":
-                self._builder.thread_names[Track(shape.pid, shape.tid)] = name
+                self._builder.thread_names[Track(pid, tid)] = name
             elif name and shape.name == "process_name":
-                self._builder.process_names[shape.pid] = name
+                self._builder.process_names[pid] = name
 
     def _read_manifest(self, piece: str) -> None:
         restorer = self._restorer
@@ -103,13 +102,11 @@ class EventReader:
         self._exported_tracks = {(str(each.pid), str(each.tid)): each.track for each in restorer.lanes}
         self._exported_series = {(str(each.pid), each.label): each.series for each in restorer.counters}
 
-    def _async_track(self, shape: Shape, scope: str, identity: str, is_local: bool) -> int:
+    def _async_track(self, shape: Shape, pid: str, scope: str, identity: str, is_local: bool) -> int:
         nests = shape.phase in "be"
         lane = " ".join(filter(None, ("async", shape.category, scope, "" if nests else shape.name, identity)))
         # A global id may end in another process. The slice stays with the process that first used it.
-        track = self._builder.tracks[
-            Track(shape.pid if is_local else self._async_pids.setdefault(lane, shape.pid), "", lane)
-        ]
+        track = self._builder.tracks[Track(pid if is_local else self._async_pids.setdefault(lane, pid), "", lane)]
         if not nests:
             self._builder.unnested_tracks.add(track)
         return track
@@ -120,17 +117,17 @@ class EventReader:
             shape, (identity, args) = block.shapes[code], block.extras[extra_code]
             for key, value in args.items() if isinstance(args, dict) else ():
                 sample_rows.append(row)
-                series.append(self._series(shape, identity, key))
+                series.append(self._series(shape, block.threads[block.thread[row]][0], identity, key))
                 values.append(_number(value))
         self._builder.add_counters(block.start[ints(sample_rows)], ints(series), np.array(values, np.float64))
 
-    def _series_of(self, shape: Shape, identity: str | None, key: str) -> int:
-        if exported := self._exported_series.get((shape.pid, shape.name)):
+    def _series_of(self, shape: Shape, pid: str, identity: str | None, key: str) -> int:
+        if exported := self._exported_series.get((pid, shape.name)):
             return self._builder.series[exported]
         if shape.category.startswith(PREFIX):  # the recorder's key is the unit
-            return self._builder.series[Series(shape.name, shape.pid, shape.category.removeprefix(PREFIX), key)]
+            return self._builder.series[Series(shape.name, pid, shape.category.removeprefix(PREFIX), key)]
         prefix = shape.name if identity is None else f"{shape.name} id: {identity}"
-        return self._builder.series[Series(f"{prefix} {key}".strip(), shape.pid, shape.category)]
+        return self._builder.series[Series(f"{prefix} {key}".strip(), pid, shape.category)]
 
 
 def _number(value: object) -> float:

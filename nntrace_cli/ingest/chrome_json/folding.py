@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from nntrace_cli.ingest.byte_columns import cut_out, distinct_ranges, find_all
-from nntrace_cli.model.arrays import Column, Ints, group_codes
+from nntrace_cli.model.arrays import Codes, Column, Ints, group_codes
 
 PLACEHOLDER = b"-0.0e-0"  # stands where the time was; a decoded event must have it as its own `ts`
 
@@ -35,22 +35,27 @@ def fold(block: bytes) -> Folded | None:
     if len(block) < 8 * _SAMPLE_BYTES or not time_key or not separator or b'"dur"' in sample:
         return None
     data = np.frombuffer(block, np.uint8)
-    between = find_all(data, separator[0])
-    start = np.append(block.index(b"{"), between + len(separator[0]) - 1)
-    end = np.append(between + 1, len(block))
     time_start = find_all(data, time_key[0], rarest=2) + len(time_key[0])
-    if len(time_start) != len(start) or np.any(time_start <= start) or np.any(time_start >= end):
-        return None
     time_end = _number_ends(data, time_start)
-    if np.any(time_end == time_start) or block[: start[0]].strip(b" \t\r\n,"):
+    if np.any(time_end == time_start):
         return None
 
-    head, heads = distinct_ranges(block, start, time_start)
-    tail, tails = distinct_ranges(block, time_end, end)
-    index, first = group_codes(head, tail)
-    pairs = zip(head[first].tolist(), tail[first].tolist(), strict=True)
-    events = b",".join([heads[before] + PLACEHOLDER + tails[after] for before, after in pairs])
-    return Folded(events, len(first), index, cut_out(block, time_start, time_end))
+    # Between two times lie the tail of one event and the head of the next.
+    between, texts = distinct_ranges(block, time_end[:-1], time_start[1:])
+    halves = [text.split(separator[0]) for text in texts]
+    if any(len(each) != 2 for each in halves) or len(texts) > len(between) // 2:
+        return None
+    heads, tails = Codes[bytes](), Codes[bytes]()
+    first_head = heads[block[: time_start[0]].lstrip(b" \t\r\n,")]
+    head = np.append(first_head, heads.of(b"{" + after for _, after in halves).take(between))
+    tail = np.append(tails.of(before + b"}" for before, _ in halves).take(between), tails[block[time_end[-1] :]])
+    original, first = group_codes(head, tail)
+    pairs = zip(
+        map(list(heads).__getitem__, head[first].tolist()),
+        map(list(tails).__getitem__, tail[first].tolist()),
+        strict=True,
+    )
+    return Folded(b",".join(map(PLACEHOLDER.join, pairs)), len(first), original, cut_out(block, time_start, time_end))
 
 
 def _number_ends(data: Column, start: Ints) -> Ints:

@@ -12,7 +12,7 @@ from nntrace_cli.ingest.perfetto.event_kinds import EventTexts
 from nntrace_cli.ingest.perfetto.sequences import Context, Generation, State, advance_running
 from nntrace_cli.ingest.perfetto.track_counters import EventHeads, TrackCounters
 from nntrace_cli.ingest.perfetto.tracks import AsyncId, Place, Tracks
-from nntrace_cli.model.arrays import Bools, Codes, Ints, bools, group_codes, ints, join, max_by, min_by
+from nntrace_cli.model.arrays import Bools, Codes, Growing, Ints, bools, group_codes, ints, join, max_by, min_by, narrow
 from nntrace_cli.model.limits import MAX_TIME_NS
 from nntrace_cli.model.timeline import Kind, Track
 
@@ -26,14 +26,9 @@ def _is_any(phase: Ints, phases: bytes) -> Bools:
     return found
 
 
-def _narrow(codes: Ints) -> Ints:
-    return codes.astype(np.min_scalar_type(codes.max(initial=0)))
-
-
 class _Held(NamedTuple):
     """A block's slice events, kept until every clock and track is known."""
 
-    time: Ints
     clock: Ints
     place: Ints
     kind: Ints
@@ -48,6 +43,7 @@ class TrackEventReader:
         self._builder, self._clocks, self._tracks = builder, clocks, tracks
         self._counters = TrackCounters(builder, clocks, tracks)
         self._held: list[_Held] = []
+        self._times = Growing(np.int64)  # apart, so that this largest column goes back to the system in one piece
 
     def add(self, packets: Messages, context: Context) -> None:
         rows = np.flatnonzero(packets.has("track_event") & context.usable)
@@ -83,9 +79,10 @@ class TrackEventReader:
             duration = np.maximum(duration, texts.integer(DURATION)[is_whole])
             correlation = texts.integer(CORRELATION)[is_whole]
         kept = is_end | is_whole | _is_any(phase, _BEGINS)
-        stretch = _narrow(ints(each.stretch for each in states)).take(state)
-        columns = [time, _narrow(clock), place, kind, phase, stretch]
+        stretch = narrow(ints(each.stretch for each in states)).take(state)
+        columns = [time, narrow(clock), narrow(place), narrow(kind), phase, stretch]
         columns = columns if kept.all() else [each[kept] for each in columns]
+        self._times.append(columns.pop(0))
         self._held.append(_Held._make([*columns, duration, correlation]))
 
     def finish(self, next_stretch: list[int]) -> None:
@@ -93,9 +90,11 @@ class TrackEventReader:
         track_of_place = ints(map(self._tracks.code, self._tracks.places)).astype(np.int32)
         losses = _Losses(next_stretch)
         self._held.reverse()
+        times, self._times = self._times.view(), Growing(np.int64)
         while self._held:
             held = self._held.pop()
-            time, track = self._clocks.convert(held.time, held.clock), track_of_place.take(held.place)
+            time, times = np.split(times, [len(held.clock)])
+            time, track = self._clocks.convert(time, held.clock), track_of_place.take(held.place)
             if origin := self._tracks.restorer.origin_ns:
                 time = time + origin
             losses.see(held.stretch, time, track)

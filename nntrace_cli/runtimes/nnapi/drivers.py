@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Ints, firsts, ints, mask_of, max_by, min_by, order_by, pick
+from nntrace_cli.model.arrays import Ints, firsts, ints, mask_of, max_by, min_by, order_by, pick, without
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.intervals import count_up_to
 from nntrace_cli.model.limits import MAX_TIME_NS
@@ -19,7 +19,7 @@ _NEVER = MAX_TIME_NS + 1
 def link_drivers(labels: Labels, marks: Marks, places: Places) -> None:
     timeline = labels.timeline
     in_driver = labels.classified & places.in_driver.take(timeline.track)
-    roots = np.setdiff1d(outermost(timeline.parent, in_driver), labels.callees)
+    roots = without(outermost(timeline.parent, in_driver), labels.callees)
     calls = marks.rows(Is.DEVICE_METHOD | Is.IPC | Is.DEVICE_STEP | Is.FINISH_COMPILATION)
     calls = calls[labels.classified[calls] & ~places.in_driver[timeline.track[calls]]]
     call_end = labels.until[calls]
@@ -69,13 +69,13 @@ def _match_callbacks(labels: Labels, marks: Marks, places: Places) -> tuple[Ints
     # Failing that, the call stays open for as long as the work that made it goes on.
     for open_until in (_next_mark(labels, clients), _work_goes_on_until(labels, clients)):
         lonely = np.flatnonzero(found < 0)
-        unanswered = np.setdiff1d(np.arange(len(servers)), found)
+        unanswered = without(np.arange(len(servers)), found)
         at = timeline.start[callbacks[lonely]]
         calls = slice_intervals(labels, servers[unanswered], key(servers[unanswered]), open_until[unanswered])
         found[lonely] = pick(
             unanswered, link(Intervals(key(callbacks[lonely]), at, at), calls, labels.diagnostics, lonely)
         )
-        found[np.setdiff1d(np.arange(len(found)), np.unique(found, return_index=True)[1])] = -1  # a call has one
+        found[without(np.arange(len(found)), np.unique(found, return_index=True)[1])] = -1  # a call has one
     return callbacks[found >= 0], waiting[found[found >= 0]]
 
 
@@ -150,4 +150,4 @@ def _mark_opaque(labels: Labels, marks: Marks, calls: Ints, served: Ints) -> Non
         compiles = np.flatnonzero(shows_driver)
         compiles = compiles[_phase_in_force(labels, compiles) == Phase.COMPILATION]
         with_driver = nearest_of(timeline.parent, marks.mask(Is.FINISH_COMPILATION), compiles)
-        notes.add(Note.COMPILATION_INCLUDES_DRIVER, len(np.setdiff1d(compilations, with_driver)))
+        notes.add(Note.COMPILATION_INCLUDES_DRIVER, len(without(compilations, with_driver)))

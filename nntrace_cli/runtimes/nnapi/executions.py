@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Ints, ints, mask_of, max_by, pick
+from nntrace_cli.model.arrays import Bools, Ints, ints, mask_of, max_by, pick, without
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.intervals import count_up_to
 from nntrace_cli.model.limits import MAX_TIME_NS
@@ -125,7 +125,7 @@ def _did_their_work(labels: Labels, marks: Marks, calls: Ints, asked: Bools) -> 
 
 def _worker_roots(labels: Labels, places: Places) -> Ints:
     on_worker = labels.classified & places.is_worker.take(labels.timeline.track)
-    return np.setdiff1d(outermost(labels.timeline.parent, on_worker), labels.callees)
+    return without(outermost(labels.timeline.parent, on_worker), labels.callees)
 
 
 def _attribute_waits(labels: Labels, marks: Marks, calls: Ints, waits: Ints) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Ints, mask_of, pick
+from nntrace_cli.model.arrays import Bools, Ints, mask_of, pick, without
 from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.trees import nearest_above
 from nntrace_cli.model.vocabulary import Layer
@@ -104,4 +104,4 @@ def _place_computation(labels: Labels, marks: Marks, in_driver: Bools) -> None:
     servers = marks.rows(Is.BURST_SERVER)
     if len(servers):
         with_marks = nearest_above(timeline.parent, marks.mask(Is.BURST_SERVER), marks.rows(Is.DRIVER))
-        labels.layer[np.setdiff1d(servers, with_marks)] = Layer.DRIVER
+        labels.layer[without(servers, with_marks)] = Layer.DRIVER
