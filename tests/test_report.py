@@ -7,7 +7,7 @@ import pytest
 from test_report_support import SAMPLES, Page, event, write_events, write_runs
 
 import nntrace_cli
-from nntrace_cli.api.reporting import report
+from nntrace_cli import report
 from nntrace_cli.render.document import Table
 
 USUAL = {"conv": 700, "relu": 290}  # 1 ms an inference

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 from test_report_support import HOSTILE, SAMPLES, write_runs
 
-from nntrace_cli.api.reporting import report
+from nntrace_cli import report
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 DRAWN = "body[aria-busy=false]"

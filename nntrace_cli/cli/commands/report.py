@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+import nntrace_cli
 from nntrace_cli.cli import options
 from nntrace_cli.cli.console import progress_bar, show_diagnostics
 
@@ -24,8 +25,6 @@ def command(trace: str, output: str, **rest: Any) -> None:
       nntrace report trace.html -o report.html
       nntrace report new.json --baseline baseline.json --budget nntrace.toml -o report.html
     """
-    from nntrace_cli.api.reporting import report  # `--help` needs no pandas
-
     with progress_bar() as progress:
-        diagnostics = report(trace, output, progress=progress, **rest)
+        diagnostics = nntrace_cli.report(trace, output, progress=progress, **rest)
     show_diagnostics(diagnostics)

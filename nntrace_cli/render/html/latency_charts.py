@@ -36,7 +36,9 @@ def _index_axis(inferences: pd.DataFrame) -> dict[str, Any]:
 def over_time(inferences: pd.DataFrame, p50: float, suffix: str) -> Chart:
     axis, shown = _latency_axis(inferences), inferences.iloc[extremes(inferences["dur_ns"].to_numpy())]
     origin, kinds = inferences["start_ns"].min(), _kinds(shown)
-    line = {"mode": "lines", "line": {"color": "var(--grid)"}, "hoverinfo": "skip", "showlegend": False}
+    is_thinned = len(shown) < len(inferences)  # then the line is a band, and large dots would look like two groups
+    stroke = {"color": "var(--series-0)", "width": 1}
+    line = {"mode": "lines", "line": stroke, "opacity": 0.6, "hoverinfo": "skip", "showlegend": False}
     data = [{"x": shown["index"], "y": axis.place(shown["dur_ns"]), **line}]
     for kind, (series, symbol, size) in _STYLES.items():
         if len(chosen := shown[kinds == kind]):
@@ -47,7 +49,7 @@ def over_time(inferences: pd.DataFrame, p50: float, suffix: str) -> Chart:
                 )
                 for row in records(chosen)
             ]
-            marker = {"color": f"var(--series-{series})", "symbol": symbol, "size": size}
+            marker = {"color": f"var(--series-{series})", "symbol": symbol, "size": size / (1 + is_thinned)}
             points = {"x": chosen["index"], "y": axis.place(chosen["dur_ns"])}
             data.append({"name": kind, "mode": "markers", "marker": marker, **points, **hovering(texts)})
     layout = {
@@ -58,7 +60,7 @@ def over_time(inferences: pd.DataFrame, p50: float, suffix: str) -> Chart:
     }
     note = f"Summarised: {len(shown):,} of {len(inferences):,} inferences, the fastest and slowest of each stretch."
     figure = {"data": data, "layout": layout}
-    return Chart(f"Latency over time{suffix}", figure, note * (len(shown) < len(inferences)), half=True)
+    return Chart(f"Latency over time{suffix}", figure, note * is_thinned, half=True)
 
 
 def distribution(inferences: pd.DataFrame, p50: float, suffix: str) -> Chart:

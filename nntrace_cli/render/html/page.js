@@ -88,6 +88,7 @@ const HOUSE_STYLE = {
 const CONFIG = {
   responsive: true,
   displaylogo: false,
+  showTips: false,
   modeBarButtons: [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d", "toImage"]],
 };
 

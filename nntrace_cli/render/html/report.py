@@ -105,7 +105,9 @@ class Report:
         charts = [
             verdict_charts.waterfall(self.comparison, row, self._of(row)) for row in records(in_both[:_MOST_MODELS])
         ]
-        return [*charts, *diff.document(self.comparison, top=0)[1:]]
+        # With too many to list, the terminal's choice keeps the improvements, which come last.
+        top = _MOST_ROWS if len(self.comparison.operators) > _MOST_ROWS else 0
+        return [*charts, *diff.document(self.comparison, top=top)[1:]]
 
     def _slice_sections(self, summary: Summary) -> list[Section]:
         latency: list[Block] = [stats.latency_table(summary)] if self._models else []

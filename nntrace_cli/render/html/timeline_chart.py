@@ -64,7 +64,7 @@ class Timelines:
         earliest = min(int(timeline.start[list(places)].min()) - origin, 0)
         layout = {
             "height": round(bottom * _LEVEL_PIXELS) + 60,
-            "margin": {"b": 24},
+            "margin": {"b": 24, "l": 160},  # so that timelines on one scale line up
             "barmode": "overlay",
             "showlegend": True,
             "xaxis": axis.layout("") | {"title": None, "range": axis.place([earliest, extent]), "zeroline": False},
