@@ -1,0 +1,1 @@
+"""Many traces in one table. Workers import this package, so it imports nothing itself."""
