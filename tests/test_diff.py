@@ -44,6 +44,15 @@ def test_a_stall_warm_up_and_another_count_change_nothing(against):
     assert not result.operators["delta_ns"].any()
 
 
+def test_interruptions_in_every_inference_are_no_regression(against):
+    def interrupted(index):
+        name = list(TIMES)[index % len(TIMES)]
+        return TIMES | {name: TIMES[name] + 4000}
+
+    result = against(interrupted, count=21)
+    assert (result.latency["verdict"][0], result.regressed) == ("inconclusive", False)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_an_ipc_regression_is_named_from_one_trace_a_side(tmp_path, seed):
     base = nnapi(tmp_path / "base.json", jitter=0.15, seed=seed)

@@ -137,6 +137,7 @@ class _Judge:
             for side in (base, new)
         )
         margin = SINGLE_MARGIN * any(each.is_single for each in (*base, *new))
+        margin += changes.stall_margin if changes else 0
         judged = judge(before, after, speeds, replace(self._tolerance, threshold=0), margin)
         return judged.direction[0] > 0 or explained(rise, self._selected_changes(subject, [*base, *new]))
 

@@ -56,6 +56,7 @@ class ModelChanges(NamedTuple):
     parts: list[Change]  # worst regression first
     speeds: Speeds
     has_few_inferences: bool = False
+    stall_margin: float = 0  # how much less sure a sum of operators is than they are
 
     def of(self, part: Part) -> list[Change]:
         return [change for change in self.parts if change.part == part]
@@ -102,7 +103,9 @@ def compare_figures(base: list[list[Figure]], new: list[list[Figure]], tolerance
     size = np.fmax(before / max(before[latency], 1), after / max(after[latency], 1))
     reference = _reference(figures, (np.minimum(before, after) > 0) & (size >= _SMALLEST_PART_REPEATED))
     speeds = machine_speeds(old.take(reference), current.take(reference))
-    margins = _CELL_MARGIN * is_cell + _FEW_PARTS_MARGIN * (np.count_nonzero(reference) == 2)
+    margins: Floats = _CELL_MARGIN * is_cell + _FEW_PARTS_MARGIN * (np.count_nonzero(reference) == 2)
+    stalled = max(_stalled(figures, side, latency) for side in (before, after))
+    margins += stalled * np.array([each.part == "latency" or _is_cpu_cell(each) for each in figures])
     repeats = min(len(base), len(new))
     is_single = part == "setup"
     if repeats == 1 and tolerance.noise is None:
@@ -124,14 +127,15 @@ def compare_figures(base: list[list[Figure]], new: list[list[Figure]], tolerance
     for side in (before, after):
         if total := np.nansum(side[is_cell]):
             side[is_cell] *= side[latency] / total
-    shift = float(np.exp(speeds.shift)) if tolerance.noise is None else 1
+    is_the_build = tolerance.noise is not None or np.median(direction[reference]) * speeds.shift > 0
+    shift = 1 if is_the_build else float(np.exp(speeds.shift))
     smallest = _SMALLEST_CHANGE * float(before[latency])
     rows = zip(matches, *(each.tolist() for each in (before, after, direction, low, high)), strict=True)
     changes = [_change(match, numbers, shift, smallest, tolerance) for match, *numbers in rows]
     _settle_totals(matches, changes, shift)
     whole = changes.pop(latency)
     changes.sort(key=lambda each: (each.verdict != "slower", -each.harm_ns))
-    return ModelChanges(whole, changes, speeds, bool(is_single[latency]))
+    return ModelChanges(whole, changes, speeds, bool(is_single[latency]), stalled)
 
 
 def _measured(sides: list[Side | None], traces: int) -> tuple[Measured, Floats]:
@@ -141,6 +145,20 @@ def _measured(sides: list[Side | None], traces: int) -> tuple[Measured, Floats]:
     errors = np.array([side.errors if side else nothing for side in sides]).T
     typical = np.where([side is None for side in sides], np.nan, np.median(times, axis=0))
     return Measured(np.maximum(times, 1), errors), typical
+
+
+def _is_cpu_cell(figure: Figure) -> bool:
+    return figure.part == "cell" and figure.name == "cpu/computation"
+
+
+def _stalled(figures: list[Figure], typical: Floats, latency: int) -> float:
+    """On a crowded machine most inferences are interrupted, each in another operator.
+
+    That adds to the median inference, but to no operator's median. This is how much, as a logarithm.
+    """
+    operators = np.nansum(typical[[each.cell == "cpu/computation" for each in figures]])
+    lost = np.nansum(typical[list(map(_is_cpu_cell, figures))]) - operators
+    return float(np.log1p(lost / max(typical[latency] - lost, operators))) if operators and lost > 0 else 0
 
 
 def _reference(figures: list[Figure], is_sizable: Bools) -> Bools:
