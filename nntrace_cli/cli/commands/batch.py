@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+import nntrace_cli
 from nntrace_cli.cli import options
 from nntrace_cli.cli.console import print_error, print_remark, progress_bar, show
 
@@ -32,10 +33,8 @@ def command(paths: tuple[str, ...], output: str, output_format: str, **rest: Any
       nntrace batch farm/ -o results.parquet
       nntrace batch 'tonight/*.pftrace' --label build=1042 -o results.csv
     """
-    from nntrace_cli.api.batch.running import batch  # it brings pandas
-
     with progress_bar() as progress:
-        result = batch(paths, output, progress=progress, **rest)
+        result = nntrace_cli.batch(paths, output, progress=progress, **rest)
     for trace, loss in result.data_loss.itertuples(index=False):
         print_remark(f"warning: {trace}: data was lost, which can bias its figures: {loss}.")
     for trace, error in result.errors.itertuples(index=False):

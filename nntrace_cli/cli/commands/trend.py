@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+import nntrace_cli
 from nntrace_cli.cli import options
 from nntrace_cli.cli.console import show
 
@@ -24,9 +25,7 @@ def command(table: str, output: str | None, output_format: str, **rest: Any) -> 
       nntrace trend results.parquet --over build --by device
       nntrace trend results.parquet --pool run -o trend.html
     """
-    from nntrace_cli.api.trends import trend  # it brings pandas
-
-    result = trend(table, **rest)
+    result = nntrace_cli.trend(table, **rest)
     if output is not None:
         result.write_html(output)
     show(result, output_format)
