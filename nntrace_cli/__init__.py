@@ -7,15 +7,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from nntrace_cli.api.batch.running import Batch, batch
     from nntrace_cli.api.gating import Check, Diff, assert_budget, check, diff, save_baseline, suggest_budget
     from nntrace_cli.api.reporting import report
     from nntrace_cli.api.results import Counters, Inference, Inferences, Stats
     from nntrace_cli.api.trace import Trace, load
+    from nntrace_cli.api.trends import Trend, trend
     from nntrace_cli.model.errors import NntraceError, TraceError
     from nntrace_cli.recorder import Recorder
 
 __version__ = "0.1.0"
 __all__ = [
+    "Batch",
     "Check",
     "Counters",
     "Diff",
@@ -26,28 +29,33 @@ __all__ = [
     "Stats",
     "Trace",
     "TraceError",
+    "Trend",
     "assert_budget",
+    "batch",
     "check",
     "diff",
     "load",
     "report",
     "save_baseline",
     "suggest_budget",
+    "trend",
 ]
-_MODULES = (
-    "model.errors",
-    "recorder",
-    "api.trace",
-    "api.results",
-    "api.gating",
-    "api.reporting",
-)  # the quickest to import first
+_NAMES_BY_MODULE = {
+    "api.batch.running": ("Batch", "batch"),
+    "api.gating": ("Check", "Diff", "assert_budget", "check", "diff", "save_baseline", "suggest_budget"),
+    "api.reporting": ("report",),
+    "api.results": ("Counters", "Inference", "Inferences", "Stats"),
+    "api.trace": ("Trace", "load"),
+    "api.trends": ("Trend", "trend"),
+    "model.errors": ("NntraceError", "TraceError"),
+    "recorder": ("Recorder",),
+}
 
 
 def __getattr__(name: str) -> object:
-    for module in _MODULES if name in __all__ else ():
-        if (found := getattr(import_module(f"{__name__}.{module}"), name, None)) is not None:
-            return found
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from nntrace_cli.analysis.attribution import Attribution
 from nntrace_cli.analysis.operators import Calls
-from nntrace_cli.model.arrays import Ints, sum_by
+from nntrace_cli.model.arrays import Codes, Ints, ints, sum_by
 from nntrace_cli.model.units import counted, format_ns, format_share, listing
 from nntrace_cli.model.vocabulary import CELLS, PHASE_NAMES, SET_UP_PHASES, Layer, Phase
 
@@ -28,9 +28,27 @@ def findings(found: Attribution, calls: Calls) -> list[str]:
     sentences = []
     for model, name in enumerate(found.models[:_MOST_MODELS]):
         rows = np.flatnonzero(found.inferences.model == model)
-        about = [*_cpu_fallback(found, calls, model, rows), *_set_up(found, rows), *_shape(found, rows)]
+        placement = _device_use if found.labels.cpu_drives_device else _cpu_fallback
+        about = [*placement(found, calls, model, rows), *_set_up(found, rows), *_shape(found, rows)]
         sentences += [f"{name}: {sentence}" if len(found.models) > 1 else sentence for sentence in about]
     return sentences
+
+
+def _device_use(found: Attribution, calls: Calls, model: int, rows: Ints) -> Iterator[str]:
+    types = Codes[str]()
+    op_type = ints(
+        types[node.op_type] if node.layer == "driver" and of_model == model else -1
+        for node, of_model in zip(calls.nodes, calls.model.tolist(), strict=True)
+    )
+    time = sum_by(op_type[calls.node], calls.self_time, len(types))
+    if time.any():
+        busy = found.inferences.cells[rows][:, found.cells // len(Phase) == Layer.DRIVER].sum()
+        names = list(types)
+        costliest = [f"{names[each]} ({format_share(time[each] / time.sum())})" for each in np.argsort(-time)[:3]]
+        yield (
+            f"The device is busy for {format_share(busy / max(found.inferences.dur[rows].sum(), 1))} of inference "
+            f"time, and the rest is the CPU's alone. Most device time goes to {listing(costliest)}."
+        )
 
 
 def _cpu_fallback(found: Attribution, calls: Calls, model: int, rows: Ints) -> Iterator[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from nntrace_cli.analysis.attribution import Attribution
 from nntrace_cli.analysis.operators import Calls, Node
 from nntrace_cli.analysis.statistics import Groups
+from nntrace_cli.analysis.waiting import waiting_time
 from nntrace_cli.model.arrays import Codes, Column, Ints, group_codes, mask_of, narrow, sum_by
 from nntrace_cli.model.parallel import gather
 from nntrace_cli.model.vocabulary import CALLED_LAYERS, CELLS, Layer, Phase, main_phase
@@ -83,6 +84,8 @@ def events(found: Attribution) -> Columns:
     rows = slice(None) if chosen.all() else chosen
     table = _timings(name[rows], found.dur[rows], found.self_time[rows], len(names))
     table["self_ns"] *= has_work
+    waiters, waited = waiting_time(found)
+    table["waiting_ns"] = sum_by(name[waiters], waited * chosen[waiters], len(names))
     is_classified = mask_of(name[found.labels.classified], len(names))
     return _without_empty(
         {"name": np.array(list(names), object), **table, "summary": ~has_work, "classified": is_classified}

@@ -70,6 +70,7 @@ class Labels:
         self.operators = Codes[Operator]()
         self.operator = np.full(count, UNSET, np.int32)
         self.continues_call = np.zeros(count, np.bool_)  # a further part of the operator slice in the row before
+        self.cpu_drives_device = False  # CPU operators then launch the device's work, and are no fall-back from it
         self.waiting: list[tuple[Ints, Ints]] = []  # operator slices, and how long each only waited for others
 
         # A callee is a slice that works for a slice on another track. Its link then acts as its parent.

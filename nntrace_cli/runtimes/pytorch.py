@@ -45,6 +45,7 @@ def _label(labels: Labels) -> None:
     is_operator = timeline.where(lambda kind: kind.category in _OPERATORS and not _is_step(kind))
     _fold_redispatch(labels, is_operator, name)
     device_work = np.flatnonzero(timeline.where(lambda kind: kind.category in _DEVICE_PHASES) & labels.classified)
+    labels.cpu_drives_device = len(device_work) > 0
     _mark_inferences(labels)
     labels.link(device_work, _launches(labels, device_work))
     adopt_helpers(labels, any_process=True)  # some traces give the step another pid than its operators

@@ -182,7 +182,7 @@ def _latency_sentence(summary: Summary, model: dict[str, Any]) -> str:
 def _largest_part(summary: Summary) -> list[Text]:
     """The first row of the table of operators or names, as a sentence."""
     table = stats.groups_table(summary, 1)
-    if not isinstance(table, Table) or summary.only_classified:  # there, waiting counts as self time
+    if not isinstance(table, Table):
         return []
     name, *_, share, _ = table.rows[0].cells
     return [Text(f"The {table.columns[0].title} with most self time is {name}, at {share}.", attached=True)]

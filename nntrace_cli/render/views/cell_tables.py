@@ -67,9 +67,9 @@ def _run_table(name: str, runs: list[dict[str, Any]], total_times: bool) -> Tabl
 
     wall, incomplete = sum(run["wall_ns"] for run in runs), sum(not run["complete"] for run in runs)
     extent = f"{counted(len(runs), 'run')} of " * (len(runs) > 1) + name
-    notes = [f"{NOT_RECORDED} is not recorded"]
+    notes = [f"{NOT_RECORDED} means not recorded"]
     if missing := [layer for layer in LAYER_NAMES[:-1] if layer not in layers]:
-        notes[0] += f", nor {'are' if len(missing) > 1 else 'is'} {listing(missing, 5)}"
+        notes.append(f"{'Layers' if len(missing) > 1 else 'Layer'} not recorded: {listing(missing, 5)}")
     if everything > wall:
         notes.append("Concurrent callers each add their own time")
     if incomplete:
@@ -78,7 +78,7 @@ def _run_table(name: str, runs: list[dict[str, Any]], total_times: bool) -> Tabl
         Column("phase", "text"),
         *(Column(layer if len(layers) < 4 else layer.replace("application", "app")) for layer in layers),
     ]
-    columns += [Column("total"), Column("share", spare=1), Column("", "chart", spare=2)]
+    columns += [Column("total", spare=1), Column("share", spare=2), Column("", "chart", spare=3)]
     return Table(
         f"{'Total' if total_times else 'Self'} time by layer × phase: {extent}, {format_ns(wall)}",
         columns,

@@ -55,8 +55,8 @@ def document(
 
 
 def about(summary: Summary) -> str:
-    runtimes = f" of {' + '.join(summary.runtimes)}" if summary.runtimes else ""
-    return f"{PurePath(summary.source).name}: {summary.format} trace{runtimes}, {counted(summary.slice_count, 'slice')}"
+    runtimes = f"runtime {' + '.join(summary.runtimes)}" if summary.runtimes else "no known runtime"
+    return f"{PurePath(summary.source).name}: {summary.format}, {runtimes}, {counted(summary.slice_count, 'slice')}"
 
 
 def latency_table(summary: Summary) -> Table:
@@ -118,7 +118,9 @@ def groups_table(summary: Summary, top: int) -> Table | Text:
     if "summary" in groups:
         groups = groups[~groups["summary"]]
     unrelated = groups[~groups["classified"]] if summary.only_classified else groups[:0]
-    groups = groups.drop(index=unrelated.index)
+    if summary.only_classified:
+        groups = groups.assign(self_ns=groups["self_ns"] - groups["waiting_ns"]).drop(index=unrelated.index)
+        groups = groups.sort_values("self_ns", ascending=False, kind="stable") if summary.sort == "self" else groups
     if groups.empty:
         return Text(
             "No slice is finished."
@@ -148,10 +150,14 @@ def groups_table(summary: Summary, top: int) -> Table | Text:
                 ]
             )
         )
-    note = f"Shares are of {format_ns(total)} of self time{', waiting included' * summary.only_classified}."
+    note = (
+        f"Shares are of {format_ns(total)} of self time{', less waiting for other threads' * summary.only_classified}."
+    )
     if hidden := len(groups) - len(shown):
         rest = int(groups["self_ns"].sum() - shown["self_ns"].sum())
         note += f" Left out: {counted(hidden, noun)}, {format_ns(rest)} ({format_share(rest / total)})."
+        if summary.by == "operator" and rest > total / 2:
+            note += " --by op-type adds them up."
     if len(unrelated):
         note += f" --by name adds {counted(len(unrelated), 'name')} from outside the runtime."
     order = {"self": "self time", "total": "total time"}.get(summary.sort, summary.sort)
