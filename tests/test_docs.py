@@ -1,0 +1,72 @@
+"""The manual's commands and examples run, and the output that it shows is real."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from tracing import ROOT, SAMPLES, Seen, run_cli
+
+from nntrace_cli.ingest import registry as formats
+from nntrace_cli.runtimes import registry as runtimes
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def pages_with(language, text):
+    chosen = [page for page in PAGES if any(text in block for block in blocks(page, language))]
+    return pytest.mark.parametrize("page", chosen, ids=[page.name for page in chosen])
+
+
+@pytest.fixture(autouse=True)
+def in_a_copy_of_the_samples(tmp_path, monkeypatch):
+    shutil.copytree(SAMPLES, tmp_path / "sample_traces")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+
+
+@pages_with("sh", "nntrace ")
+def test_commands_run(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    for line in (line for line in lines if line.startswith("nntrace ")):
+        expected = re.search(r"# exits (\d)", line)
+        result = run_cli(*shlex.split(line, comments=True)[1:])
+        assert result.exit_code == (int(expected[1]) if expected else 0), f"{line}\n{result.output}"
+
+
+@pages_with("console", "$ ")
+def test_shown_output_is_real(page):
+    demo = re.search(r"nntrace stats \S+", (ROOT / "Makefile").read_text())[0]
+    for block in blocks(page, "console"):
+        command, _, shown = block.replace("\\\n", "").partition("\n")
+        printed = run_cli(*shlex.split(command.replace("make demo", demo))[2:]).stdout
+        # A last line of "…" stands for the rest.
+        assert printed.startswith(shown.removesuffix("…\n")) if shown.endswith("…\n") else printed == shown
+
+
+@pages_with("python", "import nntrace_cli\n")
+def test_python_examples_run(page, capsys):
+    names = {}
+    exec("\n".join(blocks(page, "python")), names)
+    assert len(names) > 2
+
+
+def test_a_format_and_a_runtime_are_each_one_module_and_one_line(monkeypatch):
+    module = {}
+    exec("\n".join(blocks(ROOT / "docs" / "architecture.md", "python")), module)
+    monkeypatch.setattr(formats, "FORMATS", (module["FORMAT"], *formats.FORMATS))
+    monkeypatch.setattr(runtimes, "RUNTIMES", (module["RUNTIME"], *runtimes.RUNTIMES))
+    seen = Seen(b"#spans\nacme_run,0,10\nacme_op conv,2,9\n", unit=1)
+    assert (seen.stats["format"], seen.stats["runtimes"]) == ("spans", ["acme"])
+    assert seen.cells == [{"runtime/execution": 3, "driver/computation": 7}]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
