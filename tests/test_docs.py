@@ -25,6 +25,10 @@ def pages_with(language, text):
 @pytest.fixture(autouse=True)
 def in_a_copy_of_the_samples(tmp_path, monkeypatch):
     shutil.copytree(SAMPLES, tmp_path / "sample_traces")
+    for build in (1041, 1042):
+        folder = tmp_path / "farm" / "device=pixel8" / "workload=detector" / f"build={build}"
+        folder.mkdir(parents=True)
+        shutil.copy(SAMPLES / "nnapi_simulated.pftrace", folder / "run1.pftrace")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "80")
 
@@ -34,7 +38,7 @@ def test_commands_run(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
     for line in (line for line in lines if line.startswith("nntrace ")):
         expected = re.search(r"# exits (\d)", line)
-        result = run_cli(*shlex.split(line, comments=True)[1:])
+        result = run_cli(*shlex.split(re.split(r" [|>]", line)[0], comments=True)[1:])
         assert result.exit_code == (int(expected[1]) if expected else 0), f"{line}\n{result.output}"
 
 
@@ -49,7 +53,7 @@ def test_shown_output_is_real(page):
 
 
 @pages_with("python", "import nntrace_cli\n")
-def test_python_examples_run(page, capsys):
+def test_python_examples_run(page):
     names = {}
     exec("\n".join(blocks(page, "python")), names)
     assert len(names) > 2
