@@ -121,7 +121,7 @@ def compare_figures(base: list[list[Figure]], new: list[list[Figure]], tolerance
         size < (_SMALLEST_PART_ALONE if repeats == 1 and tolerance.noise is None else _SMALLEST_PART_REPEATED)
     ] = 0
     if repeats < OUTVOTES_A_STALL:
-        direction[is_single & (np.abs(after - before) < _STALL_NS)] = 0
+        direction[is_single & (np.abs(after - before) < _STALL_NS * np.exp(stalled))] = 0
 
     # Medians do not add up, so cells are scaled until they do.
     for side in (before, after):
@@ -152,13 +152,15 @@ def _is_cpu_cell(figure: Figure) -> bool:
 
 
 def _stalled(figures: list[Figure], typical: Floats, latency: int) -> float:
-    """On a crowded machine most inferences are interrupted, each in another operator.
+    """On a crowded machine most inferences are interrupted, each in another part.
 
-    That adds to the median inference, but to no operator's median. This is how much, as a logarithm.
+    That adds to the median inference, but to no part's median. This is how much, as a logarithm.
     """
     operators = np.nansum(typical[[each.cell == "cpu/computation" for each in figures]])
-    lost = np.nansum(typical[list(map(_is_cpu_cell, figures))]) - operators
-    return float(np.log1p(lost / max(typical[latency] - lost, operators))) if operators and lost > 0 else 0
+    in_operators = max(np.nansum(typical[list(map(_is_cpu_cell, figures))]) - operators, 0) if operators else 0
+    cells = np.nansum(typical[[each.part == "cell" for each in figures]])
+    undisturbed = cells - in_operators
+    return float(np.log(max(typical[latency], cells) / undisturbed)) if undisturbed > 0 else 0
 
 
 def _reference(figures: list[Figure], is_sizable: Bools) -> Bools:
