@@ -46,7 +46,6 @@ class Inferences(NamedTuple):
     model: Ints
     run: Ints
     position: Ints  # among those of its model
-    marked_warm_up: Bools  # by the trace
     warm_up: Bools  # by the trace or by the user
     cells: Ints  # a column for each of `Attribution.cells`
 
@@ -157,7 +156,6 @@ def attribute(labels: Labels, runtimes: list[str], filters: Filters) -> Attribut
         model,
         run[order],
         position,
-        marked,
         warm_up,
         by_inference,
     )

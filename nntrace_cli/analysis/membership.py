@@ -109,7 +109,7 @@ def _touch_a_gap(labels: Labels, inferences: Stretches, remote: Remote) -> Bools
     if not len(gaps.track):
         return np.zeros(len(inferences.row), np.bool_)
     serves_others = mask_of(timeline.track[np.append(remote.row, labels.unlinked)], len(timeline.tracks))
-    track = np.where((gaps.track < 0) | serves_others[gaps.track], -1, gaps.track)
+    track = np.where(lookup(serves_others, gaps.track, True), -1, gaps.track)
     # Doubled, so that a gap between two marks of the same time still has a length.
     is_instant = gaps.start == gaps.end
     gap_start, gap_end = 2 * gaps.start - is_instant, 2 * gaps.end

@@ -11,7 +11,7 @@ import pandas as pd
 
 from nntrace_cli.analysis.budgets.checking import Checked, check_budgets
 from nntrace_cli.analysis.budgets.proposing import propose_budgets
-from nntrace_cli.analysis.budgets.spec import read_budgets
+from nntrace_cli.analysis.budgets.spec import BudgetFile, read_budgets
 from nntrace_cli.analysis.comparison.baseline import encode_baseline
 from nntrace_cli.analysis.comparison.diff import Comparison, compare, merged_diagnostics
 from nntrace_cli.analysis.comparison.noise import DEFAULT_THRESHOLD, Tolerance
@@ -72,6 +72,12 @@ def tolerance_of(noise: str | float | None, threshold: str | float | None) -> To
     )
 
 
+def with_settings(options: Options, file: BudgetFile) -> Options:
+    """The budget file's settings, wherever the caller gave none."""
+    stated: Options = {"warmup": file.warmup, "inference_marker": file.inference_marker, "rules": file.rules}
+    return stated | {key: value for key, value in options.items() if value is not None}  # type: ignore[return-value]
+
+
 def diff(
     base: Traces,
     new: Traces,
@@ -95,10 +101,7 @@ def check(
 ) -> Check:
     """Hold traces to a budget file: by default nntrace.toml, or `[tool.nntrace]` in pyproject.toml."""
     file = read_budgets(budget)
-    stated = {"warmup": file.warmup, "inference_marker": file.inference_marker, "rules": file.rules}
-    for key, value in stated.items():
-        if value is not None and options.get(key) is None:
-            options[key] = value  # type: ignore[literal-required]
+    options = with_settings(options, file)
     tolerance = file.tolerance if noise is None else replace(file.tolerance, noise=parse_fraction(noise, "noise"))
     sides = [read_side(each, options) for each in (traces, baseline) if each is not None]
     checked = check_budgets(file.budgets, sides[0].samples, sides[1].samples if sides[1:] else [], tolerance)

@@ -17,7 +17,7 @@ from nntrace_cli.model.files import PathLike
 from nntrace_cli.model.parallel import map_ranges
 from nntrace_cli.model.timeline import Timeline
 from nntrace_cli.runtimes.registry import WANTED_ARGS, label
-from nntrace_cli.runtimes.user_rules import read_rules
+from nntrace_cli.runtimes.user_rules import Rule, read_rules
 
 Source: TypeAlias = PathLike | BinaryIO
 Progress: TypeAlias = Callable[[str, int, int | None], None]  # the file's name, the bytes read, and its size if known
@@ -30,7 +30,7 @@ class Options(TypedDict, total=False):
 
     warmup: int | None  # mark each model's first N inferences as warm-up
     model: str | None  # a pattern
-    process: str | None  # a pid, or a pattern for the name
+    process: str | int | None  # a pid, or a pattern for the name
     inference_marker: str | None  # a pattern for the slices that are inferences
     rules: PathLike | None
     progress: Progress | None
@@ -52,20 +52,25 @@ def opened(source: Source) -> AbstractContextManager[BinaryIO]:
     return Path(source).open("rb")
 
 
+def checked_options(options: Options) -> tuple[Filters, list[Rule]]:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    if (warmup := options.get("warmup") or 0) < 0:
+        raise NntraceError("warmup must be 0 or more.")
+    process = options.get("process")
+    filters = Filters(warmup, options.get("model"), None if process is None else str(process))
+    return filters, read_rules(path) if (path := options.get("rules")) else []
+
+
 def read(source: Source, options: Options) -> Attribution:
     """Read, label and attribute. Every error names the file."""
     name = source_name(source)
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
-    if (options.get("warmup") or 0) < 0:
-        raise NntraceError("warmup must be 0 or more.")
-    rules = read_rules(path) if (path := options.get("rules")) else []
+    filters, rules = checked_options(options)
     try:
         with opened(source) as file:
             size = Path(name).stat().st_size or None if Path(name).is_file() else None
             timeline = read_timeline(_chunks(file, name, size, options.get("progress")), WANTED_ARGS)
         _refuse_overflow(timeline)
-        filters = Filters(options.get("warmup") or 0, options.get("model"), options.get("process"))
         return attribute(*label(timeline, options.get("inference_marker"), rules), filters)
     except TraceError as error:
         raise TraceError(f"{name}: {error}") from None

@@ -11,7 +11,7 @@ from nntrace_cli.analysis.budgets.checking import check_budgets
 from nntrace_cli.analysis.budgets.spec import BudgetFile, read_budgets
 from nntrace_cli.analysis.comparison.diff import Comparison, compare
 from nntrace_cli.analysis.counters import summarize_counters
-from nntrace_cli.api.gating import tolerance_of
+from nntrace_cli.api.gating import tolerance_of, with_settings
 from nntrace_cli.api.loading import Options, Source
 from nntrace_cli.api.sides import Side, Traces, read_side
 from nntrace_cli.api.trace import Trace
@@ -36,7 +36,7 @@ def report(
     tolerance = tolerance_of(noise, threshold)
     file = None if budget is None else read_budgets(budget)
     if file:
-        options = _with_settings(options, file)
+        options = with_settings(options, file)
         tolerance = replace(tolerance, noise=file.tolerance.noise) if noise is None else tolerance
     if isinstance(trace, Trace):
         options = _as_loaded(options, trace)
@@ -67,12 +67,6 @@ def report(
     with replacing(output, [*trace.inputs, *base.inputs, *others]) as stream:
         stream.write(page.render())
     return diagnostics
-
-
-def _with_settings(options: Options, file: BudgetFile) -> Options:
-    """The budget file's settings, wherever the caller gave none."""
-    stated: Options = {"warmup": file.warmup, "inference_marker": file.inference_marker, "rules": file.rules}
-    return stated | {key: value for key, value in options.items() if value is not None}  # type: ignore[return-value]
 
 
 def _as_loaded(options: Options, trace: Trace) -> Options:

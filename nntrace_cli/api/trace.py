@@ -33,7 +33,7 @@ class Trace:
         ]
         self.format = self.attribution.timeline.format
         self.runtimes = self.attribution.runtimes
-        process = options.get("process")
+        process = self.attribution.filters.process
         # The processes that the filter chose, if there is one.
         self.pids = None if process is None else chosen_pids(self.attribution.timeline, process)
 

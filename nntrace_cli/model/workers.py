@@ -13,6 +13,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
+from io import BufferedReader
 from typing import IO, Any, cast
 
 from nntrace_cli.model.errors import NntraceError
@@ -64,10 +65,11 @@ def _serve(module: str) -> None:
     gc.disable()
     sys.meta_path.insert(0, _NoPandas())
     import_module(module)
-    while sys.stdin.buffer.peek(1):
-        work, argument = pickle.load(sys.stdin.buffer)
+    calls = cast(BufferedReader, sys.stdin.buffer)
+    while calls.peek(1):
+        work, argument = pickle.load(calls)
         try:
-            answer = work(argument), None
+            answer: tuple[object, Exception | None] = work(argument), None
         except Exception as error:
             answer = None, error
         pickle.dump(answer, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)

@@ -96,7 +96,8 @@ def _has_unnamed_cpu_work(model: ModelSample) -> bool:
 
 def _operators_named(nodes: list[Node], slices: list[Named]) -> set[str]:
     names = {each.name for each in slices}
-    stems = names | {name.removesuffix("_kernel_time") for name in names}
+    # A runtime may add a few words to a node's name to make its slice's.
+    stems = {name.rsplit("_", words)[0] for name in names for words in range(3)}
     return {node.title for node in nodes if node.name in stems or node.op_type in names}
 
 

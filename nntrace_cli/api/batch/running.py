@@ -19,7 +19,7 @@ from nntrace_cli.api.batch.rows import Task, failed, read_rows
 from nntrace_cli.api.batch.sources import Found, checked_labels, find_traces
 from nntrace_cli.api.batch.table import StoredTable, is_csv, schema_with, write_table
 from nntrace_cli.api.batch.urls import digest
-from nntrace_cli.api.loading import Options
+from nntrace_cli.api.loading import Options, checked_options
 from nntrace_cli.api.results import Result
 from nntrace_cli.model.errors import NntraceError
 from nntrace_cli.model.files import PathLike
@@ -28,7 +28,6 @@ from nntrace_cli.model.parallel import JOBS_VARIABLE, core_count
 from nntrace_cli.model.units import counted
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import Document, Text
-from nntrace_cli.runtimes.user_rules import read_rules
 
 # With less work than this, another worker costs more to start than it saves.
 _TRACES_PER_WORKER, _BYTES_PER_WORKER = 16, 4 * MIB
@@ -134,12 +133,7 @@ def batch(
 
 def _settings(options: Options) -> str:
     """A digest of everything but the file that decides a trace's rows. Bad options are refused once, here."""
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
-    if (warmup := options.get("warmup") or 0) < 0:
-        raise NntraceError("warmup must be 0 or more.")
-    rules = Path(path).read_bytes() if (path := options.get("rules")) and read_rules(path) else b""
-    return digest((__version__, warmup, rules, *map(options.get, ("model", "process", "inference_marker"))))
+    return digest((__version__, *checked_options(options), options.get("inference_marker")))
 
 
 def _local_pool(stale: list[Found], jobs: int | None) -> LocalPool:
