@@ -20,6 +20,19 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python benchmarks/speed.py $(SUITES)
 
+# Each target runs for FUZZ_SECONDS; `make -j2 fuzz` runs two at a time.
+FUZZ_SECONDS ?= 300
+FUZZ_TARGETS ?= systrace chrome_json perfetto armnn_json armnn_report armnn_stream wrappers settings
+fuzz: $(FUZZ_TARGETS:%=fuzz-%)
+	@! ls fuzz/work/findings | grep .
+
+fuzz-%: $(VENV)/.atheris
+	NNTRACE_JOBS=1 $(BIN)/python fuzz/run.py $* $(FUZZ_SECONDS)
+
+$(VENV)/.atheris: $(VENV)/.dev
+	$(BIN)/pip install --quiet --disable-pip-version-check atheris
+	@touch $@
+
 $(VENV)/.product: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .

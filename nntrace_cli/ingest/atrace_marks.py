@@ -32,9 +32,10 @@ class MarkBlock(NamedTuple):
 class _Action(IntEnum):
     IGNORE = 0
     BAD_COUNTER = 1
-    COUNT = 2
-    END = 3
-    BEGIN = 4
+    BAD_ASYNC = 2
+    COUNT = 3
+    END = 4
+    BEGIN = 5
 
 
 class _Mark(NamedTuple):
@@ -62,6 +63,7 @@ class MarkReader:
             counts = action == _Action.COUNT
             self._builder.add_counters(time[counts], code[body[counts]], np.array(value)[body[counts]])
             self._builder.diagnostics.add(Note.BAD_COUNTER_VALUE, np.count_nonzero(action == _Action.BAD_COUNTER))
+            self._builder.diagnostics.add(Note.UNPARSED_LINE, np.count_nonzero(action == _Action.BAD_ASYNC))
             rows = np.flatnonzero(action >= _Action.END)
             time, thread, body, action = time[rows], thread[rows], body[rows], action[rows]
         mark_track = self._thread_tracks(block.tids, thread, pid.take(body))
@@ -99,6 +101,8 @@ class MarkReader:
             builder.unnested_tracks.add(track)
         elif found := _ON_TRACK.fullmatch(body):
             name, track = found[3] or "", builder.tracks[Track(found[1], "", f"{found[2]} {found[4]}")]
+        elif body.startswith(("S|", "F|", "G|", "H|")):
+            return _Mark(_Action.BAD_ASYNC)
         else:
             return _Mark(_Action.IGNORE)  # instants, clock syncs and free text
         if body[0] in "SG":

@@ -48,6 +48,7 @@ class TimelineBuilder:
         self._columns = {name: Growing(dtype) for name, dtype in _COLUMN_TYPES.items()}
         self._correlations: list[tuple[int, Ints]] = []  # few traces have any: each block's first row, and its ids
         self._gaps: list[_Gap] = []
+        self._doubts: list[tuple[int, int]] = []
 
     def add_marks(self, time: Ints, track: Ints, kind: Ints, is_begin: Bools) -> None:
         """Begins and ends in file order. An end's kind is -1, unless it names the slice that it closes.
@@ -70,6 +71,10 @@ class TimelineBuilder:
     def add_gap(self, start: int, end: int, track: int = -1) -> None:
         """Events were lost between two times, on one track or on all. Slices open at `end` stay unfinished."""
         self._gaps.append(_Gap(track, min(start, end), end))
+
+    def doubt_ends(self, start: int, end: int) -> None:
+        """Slices that end between two times stay unfinished too, as the end may be that of another."""
+        self._doubts.append((start, max(start, end)))
 
     def convert_times(self, convert: Callable[[Ints], Ints]) -> None:
         """Move the marks and counter samples added so far to another clock."""
@@ -103,6 +108,11 @@ class TimelineBuilder:
         self.kernel_threads.resolve(marks, self.thread_names, self.process_names)
         gaps = Gaps(*(ints(gap[field] for gap in self._gaps) for field in range(3)))
         slices, parent = assemble(marks, whole, gaps, list(self.kinds), self.unnested_tracks, self.diagnostics)
+        if self._doubts:
+            low, high = (np.sort(ints(bounds)) for bounds in zip(*self._doubts, strict=True))
+            in_doubt = slices.finished & (np.searchsorted(low, slices.end) > np.searchsorted(high, slices.end, "right"))
+            slices.finished[in_doubt] = False
+            self.diagnostics.add(Note.UNFINISHED_SLICE, np.count_nonzero(in_doubt))
 
         kinds, kind, _ = _in_use(list(self.kinds), slices.kind)
         tracks, track, new_track = _in_use(list(self.tracks), slices.track)

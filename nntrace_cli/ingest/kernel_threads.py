@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from nntrace_cli.ingest.assembly import Marks
-from nntrace_cli.model.arrays import Codes, ints, max_by, min_by, stable_order
+from nntrace_cli.model.arrays import Codes, ints, max_by, min_by, running_totals, stable_order
 from nntrace_cli.model.parallel import gather
 from nntrace_cli.model.timeline import Track
 
@@ -57,9 +57,12 @@ class KernelThreads:
             rows = by_track[bounds[shared] : bounds[shared + 1]]
             pids.sort(key=lambda pid, codes=self._by_tid[tid]: first[codes[pid]])  # type: ignore[misc]
             codes = [self._by_tid[tid][pid] for pid in pids]
-            if np.any(first[codes][1:] <= last[codes][:-1]):
-                # The pids take turns, so this is one thread that writes on behalf of others.
+            rows = rows[stable_order(marks.time[rows])]
+            life = np.searchsorted(first[codes][1:], marks.time[rows], "right")
+            depth = running_totals(life, np.where(marks.is_begin[rows], 1, -1))
+            if np.any(first[codes][1:] <= last[codes][:-1]) or np.any(depth[life > 0] < 0):
+                # The pids take turns or end each other's slices, so this is one thread that writes on behalf of others.
                 marks.track[rows] = self._tracks[Track(self.pids.get(tid, pids[0]), tid)]
             else:
                 threads = self._tracks.of(Track(pid, tid) for pid in pids)
-                marks.track[rows] = threads[np.searchsorted(first[codes][1:], marks.time[rows], "right")]
+                marks.track[rows] = threads[life]

@@ -1,5 +1,6 @@
 """The formats, and choosing among them by content."""
 
+import re
 from collections.abc import Collection, Iterable
 
 import pyarrow
@@ -23,10 +24,12 @@ FORMATS = (
     systrace_html.FORMAT,
     systrace.FORMAT,
 )
+_OTHER_ARCHIVE = re.compile(rb".{257}ustar(\x0000|  \x00)|\xfd7zXZ\x00|BZh[1-9]1AY|7z\xbc\xaf", re.DOTALL)
+_SIGN_OF_EVENTS = re.compile(rb'"(ph|traceEvents|systemTraceEvents)"')
 
 
 def read_timeline(chunks: Iterable[bytes], wanted_args: Collection[str] = ()) -> Timeline:
-    stream = unwrap(Stream(chunks), lambda member: _format_of(member) is not None)
+    stream = unwrap(Stream(chunks), _is_trace)
     chosen = _format_of(stream)
     if chosen is None:
         raise TraceError(_why_unknown(stream))
@@ -40,10 +43,20 @@ def read_timeline(chunks: Iterable[bytes], wanted_args: Collection[str] = ()) ->
 
 def _format_of(stream: Stream) -> Format | None:
     head = stream.peek(HEAD_BYTES)
+    if _OTHER_ARCHIVE.match(head):  # a tar's members would pass for one long text
+        return None
     return next((each for each in FORMATS if each.recognises(head)), None)
 
 
+def _is_trace(member: Stream) -> bool:
+    """Among the members of a zip, JSON with no sign of events is something else."""
+    chosen = _format_of(member)
+    return bool(_SIGN_OF_EVENTS.search(member.peek(HEAD_BYTES)) if chosen is chrome_json.FORMAT else chosen)
+
+
 def _why_unknown(stream: Stream) -> str:
+    if _OTHER_ARCHIVE.match(stream.peek(HEAD_BYTES)):
+        return "this is a tar, xz, bzip2 or 7z archive. Unpack it; gzip, zstd and zip are read as they are."
     head = stream.peek(HEAD_BYTES).strip()
     if stream.cut:
         return "the compressed file is cut short before any whole event. Copy the whole file."

@@ -11,7 +11,7 @@ from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.ingest.systrace.reader import EVENT
 from nntrace_cli.model.errors import TraceError
 
-_HTML = re.compile(rb"\s*+(<!--.*?-->\s*+){0,3}<(!doctype html|html|head)", re.IGNORECASE | re.DOTALL)
+_HTML = re.compile(rb"\s*+(?><!--.*?-->\s*+)*+<(!doctype html|html|head)", re.IGNORECASE | re.DOTALL)
 # The viewer's own code holds these too, but never at the start of a line.
 _OPENING = re.compile(rb'^[ \t]*+(<script class="trace-data" type="application/text">|var linuxPerfData = "\\)', re.M)
 _CLOSING = b"</script>"

@@ -6,6 +6,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from lzma import LZMAError
 from typing import Any
 
 import zstandard
@@ -21,6 +22,16 @@ _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # Input is fed in small steps because neither library call bounds its output: zstd expands up to 32,000 times.
 _STEP_BYTES = {"gzip": 32_768, "zlib": 32_768, "zstd": 2_048}
 _DAMAGED: tuple[Any, ...] = (isal_zlib.error, zstandard.ZstdError)
+
+_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, RuntimeError, ValueError, OverflowError, OSError)
+
+
+class _NoTraceError(TraceError):
+    pass
+
+
+class DamagedDataError(TraceError):
+    """Compressed data that does not inflate."""
 
 
 def unwrap(stream: Stream, is_trace: Callable[[Stream], bool], depth: int = 0) -> Stream:
@@ -64,7 +75,7 @@ def inflate(stream: Stream, codec: str, source: Stream | None = None) -> Stream:
                         yield inflater.decompress(block[at : at + step])
                     except _DAMAGED as error:
                         place = stream.position - len(block) + at
-                        raise TraceError(
+                        raise DamagedDataError(
                             f"near byte {place:,}: the {codec} data is damaged. Copy the file again in binary mode."
                         ) from error
                     if inflater.eof:
@@ -111,13 +122,20 @@ def _unzip(stream: Stream, is_trace: Callable[[Stream], bool], depth: int) -> It
                     with archive.open(member) as file:
                         yield from iter(lambda: file.read(limits.MIB), b"")
 
+                def holds_trace(member: zipfile.ZipInfo) -> bool:
+                    try:
+                        return is_trace(unwrap(Stream(content(member)), is_trace, depth))
+                    except _NoTraceError:  # such as a model's weights, which are often a zip too
+                        return False
+
                 members = [member for member in archive.infolist() if member.file_size]
                 if len(members) > 1:
-                    members = [each for each in members if is_trace(unwrap(Stream(content(each)), is_trace, depth))]
-                if len(members) != 1:
-                    names = ", ".join(member.filename for member in members[:4])
-                    holds = f"several traces ({names}). Unzip it and name one" if members else "no trace"
-                    raise TraceError(f"the zip holds {holds}.")
+                    members = list(filter(holds_trace, members))
+                if not members:
+                    raise _NoTraceError("the zip holds no trace.")
+                if len(members) > 1:
+                    names = ", ".join(repr(member.filename) for member in members[:4])
+                    raise TraceError(f"the zip holds several traces ({names}). Unzip it and name one.")
                 yield from content(members[0])
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
+        except _DAMAGED_ZIP as error:
             raise TraceError(f"the zip cannot be read: {error}. Unzip it, or copy it again.") from error

@@ -21,15 +21,24 @@ class Note(Enum):
         "The file is cut short; all before the cut was read.",
         "Let the recorder finish, and copy the whole file.",
     )
+    LAST_LINE_IN_DOUBT = (
+        "warning",
+        "The last line has no line end, so it and the file may be cut short.",
+        "If the file is whole, end it with a newline.",
+    )
     TRAILING_DATA = ("warning", "Data after the end of the trace was ignored.", "Keep one trace in each file.")
     JSON_REPAIRED = ("warning", "Invalid JSON was repaired.", "No action is needed; check odd names in the output.")
     BAD_EVENT = ("error", "Damaged events were dropped.", "Copy the file again in binary mode, or record again.")
     BAD_TIME = ("error", "Events with an unusable time were dropped.", "Fix the producer's clock, or record again.")
     BAD_COUNTER_VALUE = ("warning", "Counter samples that are not numbers were dropped.", "Write finite numbers.")
-    UNPARSED_LINE = ("warning", "Lines that are not trace events were skipped.", "Keep newlines out of marks.")
+    UNPARSED_LINE = (
+        "warning",
+        "Lines that are not trace events, or are malformed marks, were skipped.",
+        "Keep newlines out of marks, and give async marks a numeric cookie.",
+    )
     UNKNOWN_PACKET = (
         "warning",
-        "Packets or messages of an unknown type were skipped.",
+        "Events, packets or messages of an unknown type were skipped.",
         "They may come from a newer producer.",
     )
     EVENTS_OVERWRITTEN = ("error", "The ring buffer overwrote the oldest events.", _LARGER_BUFFER)

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -13,8 +13,11 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def refuse_to_overwrite(output: PathLike, inputs: Iterable[PathLike]) -> None:
-    if Path(output).is_file() and any(Path(each).exists() and Path(each).samefile(output) for each in inputs):
-        raise NntraceError(f"{output}: the output is also an input. Choose another name.")
+    for each in inputs:
+        with suppress(OSError):  # what does not exist cannot be lost
+            source = os.fstat(0) if each == "-" else Path(each).stat()
+            if Path(output).is_file() and os.path.samestat(source, Path(output).stat()):
+                raise NntraceError(f"{output}: the output is also an input. Choose another name.")
 
 
 @contextmanager
@@ -26,7 +29,7 @@ def replacing(output: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Bin
             with Path(output).open("wb") as stream:
                 yield stream
             return
-        target = Path(output).resolve()
+        target = Path(os.path.realpath(output))  # `resolve` fails on a loop of links, and not with an OSError
         partial = target.with_name(f".nntrace-{secrets.token_hex(6)}.partial")
         try:
             with partial.open("xb") as stream:

@@ -6,7 +6,7 @@ from functools import partial
 
 from nntrace_cli.ingest.chrome_json.decoding import EventBlock, decode
 from nntrace_cli.ingest.chrome_json.events import EventReader
-from nntrace_cli.ingest.chrome_json.repair import EVENT_START, salvage
+from nntrace_cli.ingest.chrome_json.repair import EVENT_START, salvage, stand_in
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.errors import TraceError
@@ -21,7 +21,7 @@ _PIECES = 16
 
 def read_array(stream: Stream, events: EventReader) -> bool:
     """Read from just after `[` to just after `]`. Returns whether the array was closed."""
-    mender = _Mender(events)
+    mender = _Mender(events, stream.position)
     blocks = _blocks(stream, mender)
     for block, decoded in decode_blocks(partial(decode, wanted_args=events.wanted_args), blocks):
         mender.add(block, decoded)
@@ -58,8 +58,9 @@ def _last_boundary(block: bytes) -> int:
 class _Mender:
     """Takes blocks in order. One that failed is split until only a few events have to be read leniently."""
 
-    def __init__(self, events: EventReader) -> None:
+    def __init__(self, events: EventReader, position: int) -> None:
         self._events = events
+        self._position = position  # of the end of what it has taken
         self.closed = False
         self.held = b""  # the start of an event that the last block cut; once closed, all after the array
         self._retry_at = 0
@@ -68,11 +69,13 @@ class _Mender:
         if self.closed:
             self.held += block
         elif decoded and not self.held:
+            self._position += len(block)
             self._events.add(decoded)
         elif len(pieces := _split(block)) > 1:
             for piece in pieces:
                 self.add(piece, None if self.closed or self.held else decode(piece, self._events.wanted_args))
         else:
+            self._position += len(block)
             self.held += block
             if len(self.held) >= self._retry_at:
                 self._mend(is_last=False)
@@ -82,10 +85,14 @@ class _Mender:
             self._mend(is_last=True)
 
     def _mend(self, *, is_last: bool) -> None:
-        found = salvage(self.held, is_last=is_last)
+        place = f"after byte {max(self._position - len(self.held), 0):,}"
+        try:
+            found = salvage(self.held, is_last=is_last)
+        except TraceError as error:
+            raise TraceError(f"{place}: {error}") from None
         self.held, self.closed = found.rest, found.closed
         if len(self.held) > MAX_RECORD_BYTES and not self.closed:
-            raise TraceError(f"an event is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB.")
+            raise TraceError(f"{place}: an event is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB.")
         # Waiting for twice as much keeps the cost linear when one event spans many pieces.
         self._retry_at = 2 * len(self.held) if len(self.held) > _SMALLEST_PIECE else 0
         notes = self._events.diagnostics
@@ -101,6 +108,8 @@ class _Mender:
             self._events.add(decoded)
         elif len(events) == 1:
             self._events.diagnostics.add(Note.BAD_EVENT)
+            if decoded := decode(b"".join(stand_in(events[0].decode())), self._events.wanted_args):
+                self._events.add(decoded)
         else:
             self._add_whole(events[: len(events) // 2])
             self._add_whole(events[len(events) // 2 :])

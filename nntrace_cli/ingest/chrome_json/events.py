@@ -8,6 +8,7 @@ import numpy as np
 from nntrace_cli.ingest.assembly import NO_TIME
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.chrome_json.decoding import ASYNC_PHASES, EventBlock, Shape
+from nntrace_cli.ingest.chrome_json.repair import LOST_MARK
 from nntrace_cli.ingest.manifest import MARKER, MIRROR, Restorer
 from nntrace_cli.model.arrays import Ints, bools, ints
 from nntrace_cli.model.diagnostics import Note
@@ -24,6 +25,7 @@ class _Role(IntEnum):
 
 
 _ROLES = {"X": _Role.WHOLE, "C": _Role.COUNTER} | dict.fromkeys("BbS", _Role.BEGIN) | dict.fromkeys("EeF", _Role.END)
+_KNOWN_PHASES = {*_ROLES, *"iIRnTpstfMPNODvVc()="}
 
 
 class EventReader:
@@ -46,6 +48,7 @@ class EventReader:
         self._read_names(block)
         if origin := self._restorer.origin_ns:
             block = block._replace(start=block.start + origin, end=block.end + origin)
+        self._note_odd_phases(block)
         roles, kinds = (np.array(each, np.int32) for each in zip(*map(self._meaning, block.shapes), strict=True))
         role, kind = roles.astype(np.int8).take(block.shape), kinds.take(block.shape)
         track = np.array(list(map(self._track, block.threads)), np.int32).take(block.thread)
@@ -67,6 +70,14 @@ class EventReader:
         self._builder.add_slices(time[rows], block.end[rows], track[rows], kind[rows], correlation)
         marks = slice(None) if role.min() >= _Role.BEGIN else role >= _Role.BEGIN
         self._builder.add_marks(time[marks], track[marks], kind[marks], role[marks] == _Role.BEGIN)
+
+    def _note_odd_phases(self, block: EventBlock) -> None:
+        is_odd = bools(each.phase not in _KNOWN_PHASES for each in block.shapes)
+        if is_odd.any():
+            is_lost = bools(each.phase == LOST_MARK for each in block.shapes)[block.shape] & block.timed
+            self.diagnostics.add(Note.UNKNOWN_PACKET, np.count_nonzero(is_odd[block.shape] & block.timed & ~is_lost))
+            for time in block.start[is_lost].tolist():
+                self._builder.add_gap(time, time + 1)
 
     def _meaning_of(self, shape: Shape) -> tuple[_Role, int]:
         """Its role and kind."""

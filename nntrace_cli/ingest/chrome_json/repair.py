@@ -6,24 +6,27 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 from nntrace_cli.model.errors import TraceError
-from nntrace_cli.model.limits import MAX_JSON_DEPTH
+from nntrace_cli.model.limits import MAX_JSON_DEPTH, MIB
 
+LOST_MARK = "lost"  # the phase of an event that stands for a gap
 EVENT_START = r'\{\s*+"(?:ph|name|cat|pid|tid|ts|dur|args|id|id2|tts|bp|s|sf|cname)"\s*+:'
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _CLEAN_STRING = r'"(?:[^"\\\x00-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+"'
 # What follows the quote that really ends a value: the next key, the end of the object, or the end of the text.
 _VALUE_ENDS = r'(?=\s*+(?:,[\s,]*+"[^"\n]{0,200}+(?:"\s*+(?::|\Z)|\Z)|,?\s*+\}\s*+(?:[,{}\]]|\Z)|,?\s*+\Z))'
+# A stray quote turns the text after it inside out. This shows that it has, before the next event is harmed.
+_STRING_ENDS = r"(?=\s*+(?:[:,\]}]|\Z))"
 _NUMBER = r"-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:[eE][-+]?\d++)?(?![\w./\#])"
 # Each match is a stretch of sound JSON and then one fault.
 _FAULT = re.compile(
     rf"""
     (?: [\s{{}}\[\]]++ | ,(?!\s*+[}}\],]) | :\s*+{_CLEAN_STRING}{_VALUE_ENDS} | :(?!\s*+")
-      | {_CLEAN_STRING} | {_NUMBER} | (?:true|false|null)\b )*+
+      | {_CLEAN_STRING}{_STRING_ENDS} | {_NUMBER} | (?:true|false|null)\b )*+
     (?: :\s*+(?P<value>{_STRING}){_VALUE_ENDS}
       | :\s*+(?P<unescaped>"(?:(?!{EVENT_START}|",\s*"\w++"\s*:).){{0,4096}}?"){_VALUE_ENDS}
       | :\s*+"(?:(?!{EVENT_START}).)*+   # beyond repair: pass on to the next event
-      | (?P<string>{_STRING})
+      | (?P<string>{_STRING}){_STRING_ENDS}
       | "(?:(?!{EVENT_START}).)*+
       | (?P<comma>,)
       | (?P<word>[\w.+\-/\#()]++)(?!\Z)
@@ -35,8 +38,12 @@ _BACKSLASH = re.compile(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})?')
 _SURROGATE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 _BETWEEN_EVENTS = re.compile(r"[\s,\0\x1a]*+")
 _NEXT_EVENT = re.compile(rf'(?<!:)(?<!: )(?={EVENT_START})|(?=\{{\s*+"ph")')
-_END_OF_DOCUMENT = re.compile(r"\}\s*+\]\s*+(\}\s*+)?\Z")
+_END_OF_ARRAY = re.compile(r"\}\s*+\](?=\s*+(?:\}\s*+)?\Z)")
+_NEXT_KEY = re.compile(r'\}\s*+\](?=\s*+,\s*+"\w++"\s*+:)')
 _IDENTITY = re.compile(r'"(ph|pid|tid)"\s*:\s*("[\w $#,.-]{0,100}"|-?[1-9][0-9]{0,30}|0)(?=\s*[,}])')
+_TIME = re.compile(r'"ts"\s*+:\s*+"?(-?[0-9]{1,16}(?:\.[0-9]{1,9})?)"?\s*+[,}]')
+# The decoder counts lines from the start of its text at every error, so endless errors would cost quadratic time.
+_MOST_RESCANNED = 1 << 30
 
 
 def _refuse(word: str) -> NoReturn:
@@ -65,6 +72,7 @@ def salvage(data: bytes, *, is_last: bool) -> Salvaged:
     source, at = data.decode(errors="surrogateescape"), 0
     found = Salvaged()
     repaired = after_damage = False
+    rescanned = 0
     while (at := _BETWEEN_EVENTS.match(source, at).end()) < len(source):  # type: ignore[union-attr]
         if source[at] == "]" and not after_damage:
             found.closed, at = True, at + 1
@@ -80,17 +88,31 @@ def salvage(data: bytes, *, is_last: bool) -> Salvaged:
         elif may_go_on and not is_last:
             break
         else:
+            if (rescanned := rescanned + at) > _MOST_RESCANNED:
+                raise TraceError("megabytes of this JSON hold no whole event. Copy the file again, or record again.")
             following = _NEXT_EVENT.search(source, at + 1)
             end = following.start() if following else len(source)
-            if is_last and not following and not _END_OF_DOCUMENT.search(source, at):
-                found.cut = True
+            if not following and not is_last and end - at < MIB:
+                break  # what follows will show where the damage ends
+            if is_last and not following and not (end := _array_end(source, at)):
+                found.cut, end = True, len(source)
             else:
-                found.events += _stand_in(source[at:end])
+                found.events += stand_in(source[at:end])
                 found.dropped += not after_damage
                 found.closed = is_last and not following
             at, after_damage = end, True
+            if found.closed:
+                break
     found.rest = source[at:].encode(errors="surrogateescape")
     return found
+
+
+def _array_end(source: str, start: int) -> int:
+    """Where the array ends, after a damaged last event; 0 if the file is cut short instead."""
+    found = _END_OF_ARRAY.search(source, start)
+    if source.rstrip().endswith("}"):
+        found = found or _NEXT_KEY.search(source, start)
+    return found.end() if found else 0
 
 
 def _object_end(source: str, start: int) -> tuple[int, bool]:
@@ -128,9 +150,15 @@ def _valid_unicode(event: str) -> str:
     return _SURROGATE.sub(lambda match: match[1] or "\ufffd", event) if "\\u" in event else event
 
 
-def _stand_in(damaged: str) -> list[bytes]:
-    """A begin or end with no time, so that the marks around a damaged one still pair as they should."""
+def stand_in(damaged: str) -> list[bytes]:
+    """A begin or end with no time, so that the marks around a damaged one still pair as they should.
+
+    If its phase or thread cannot be read, all that can be said is when a mark may have been lost.
+    """
     known = dict(reversed(_IDENTITY.findall(damaged)))
-    if known.get("ph") not in ('"B"', '"E"') or "tid" not in known:
+    if known.get("ph", '"B"') not in ('"B"', '"E"') or ("ph" not in known and '"dur"' in damaged):
         return []
+    if known.keys() != {"ph", "pid", "tid"}:
+        time = _TIME.search(damaged)
+        return [f'{{"ph":"{LOST_MARK}","ts":"{time[1]}"}}'.encode()] if time else []
     return [("{" + ",".join(f'"{key}":{value}' for key, value in known.items()) + "}").encode()]

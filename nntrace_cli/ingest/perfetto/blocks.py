@@ -1,15 +1,16 @@
 """A stream of packets as decoded blocks, with compressed packets read in place and damaged ones left out."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
+from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
 from nntrace_cli.ingest.perfetto import schema
 from nntrace_cli.ingest.perfetto.columns import Messages, decode
-from nntrace_cli.ingest.perfetto.framing import DamagedError, field_at, field_ends, likely_end
+from nntrace_cli.ingest.perfetto.framing import DamagedError, field_at, field_ends, framed, likely_end
 from nntrace_cli.ingest.stream import Stream
-from nntrace_cli.ingest.wrappers import bounded, inflate
+from nntrace_cli.ingest.wrappers import DamagedDataError, bounded, inflate
 from nntrace_cli.model.diagnostics import Diagnostics, Note
 from nntrace_cli.model.errors import TraceError
 from nntrace_cli.model.limits import MAX_RECORD_BYTES, MAX_WRAPPERS, MIB
@@ -17,10 +18,16 @@ from nntrace_cli.model.parallel import decode_blocks
 
 _CODECS = {"compressed_packets": "zlib", "zstd_compressed_packets": "zstd"}
 _PACKETS_WALKED = 512
+_DAMAGED_PACKET = b"\x0a\x01\xff"
+_EVENT_FIELDS = (1, 11)  # the only ones whose insides are decoded with the packet
 
 
-def read_packets(stream: Stream, notes: Diagnostics, depth: int = 0) -> Iterator[Messages | None]:
-    """Blocks in file order. None stands for a damaged packet."""
+class Damage(NamedTuple):
+    rest_was_read: bool  # only its events are lost; its timestamp and state came in the block before
+
+
+def read_packets(stream: Stream, notes: Diagnostics, depth: int = 0) -> Iterator[Messages | Damage]:
+    """Blocks in file order, with a `Damage` in the place of each packet that does not decode."""
     if depth > MAX_WRAPPERS:
         raise TraceError(f"its packets are compressed more than the limit of {MAX_WRAPPERS} times over.")
     for block, packets in decode_blocks(decode, _blocks(stream, notes)):
@@ -66,10 +73,13 @@ def _end_of_whole_packets(data: bytes) -> int:
     return max(field_ends(data, walked), default=walked)
 
 
-def _sound_parts(block: bytes, ends: list[int], notes: Diagnostics, depth: int) -> Iterator[Messages | None]:
+def _sound_parts(block: bytes, ends: list[int], notes: Diagnostics, depth: int) -> Iterator[Messages | Damage]:
     """Halve a block that failed until the damaged packets stand alone."""
     if len(ends) <= 2:
-        yield None
+        rest = _without_events(block[ends[0] : ends[-1]])
+        if rest is not None:
+            yield rest
+        yield Damage(rest is not None)
         return
     middle = len(ends) // 2
     for half in (ends[: middle + 1], ends[middle:]):
@@ -80,9 +90,31 @@ def _sound_parts(block: bytes, ends: list[int], notes: Diagnostics, depth: int) 
             yield from _with_compressed_in_place(part, packets, notes, depth)
 
 
+def _without_events(record: bytes) -> Messages | None:
+    """What else a damaged packet says, if its own fields are in order."""
+    packet = record[field_at(record, 0)[1] :]
+    ends = [0, *field_ends(packet)]
+    if ends[-1] != len(packet):
+        return None
+    rest = b"".join(packet[at:end] for at, end in pairwise(ends) if field_at(packet, at)[0] >> 3 not in _EVENT_FIELDS)
+    return decode(framed(rest))
+
+
+def _inflated(codec: str, data: bytes) -> bytes:
+    """The packets in a compressed one. Part of them would put the framing of all that follow out of step."""
+    stream = inflate(Stream([data]), codec)
+    try:
+        content = stream.read(MAX_RECORD_BYTES + 1)
+    except DamagedDataError:
+        return _DAMAGED_PACKET
+    if len(content) > MAX_RECORD_BYTES:
+        raise TraceError(f"a compressed packet inflates to more than the limit of {MAX_RECORD_BYTES // MIB} MiB.")
+    return _DAMAGED_PACKET if stream.cut else content
+
+
 def _with_compressed_in_place(
     block: bytes, packets: Messages, notes: Diagnostics, depth: int
-) -> Iterator[Messages | None]:
+) -> Iterator[Messages | Damage]:
     if not any(field in packets for field in _CODECS):
         yield packets
         return
@@ -95,8 +127,7 @@ def _with_compressed_in_place(
         for end in field_ends(block):
             is_packet = block[start] == 0x0A
             if is_packet and row in compressed:
-                codec, data = compressed[row]
-                yield from inflate(Stream([data]), codec)
+                yield _inflated(*compressed[row])
             else:
                 yield block[start:end]
             row, start = row + is_packet, end

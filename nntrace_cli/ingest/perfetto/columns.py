@@ -123,8 +123,8 @@ def _field(name: str, column: pa.Array) -> _Field:
         inner = Messages({name: _field(name, elements)}, len(elements)) if is_scalar else _messages(elements)
         return _Field(present, bounds, inner=inner)
     if pa.types.is_binary(column.type):
-        codes, values = distinct(column)
-        return _Field(present, narrow(codes), [value or b"" for value in values])
+        codes, texts = distinct(column)
+        return _Field(present, narrow(codes), [each or b"" for each in texts])
     values = np.asarray(column.fill_null(0))
     return _Field(present, values if values.dtype.kind == "f" else narrow(values))
 

@@ -5,7 +5,7 @@ import numpy as np
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.perfetto.columns import Messages
 from nntrace_cli.ingest.perfetto.sequences import Generation
-from nntrace_cli.model.arrays import Codes, Floats, Ints, group_codes, occurrence
+from nntrace_cli.model.arrays import Codes, Floats, Ints, bools, group_codes, occurrence
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.timeline import Kind
 
@@ -65,7 +65,8 @@ class EventTexts:
         code, first = group_codes(generation, iid, inline)
         rows = zip(generation[first].tolist(), iid[first].tolist(), inline[first].tolist(), strict=True)
         found = [self._generations[g].interned.get((table, i)) if i else inline_texts[own] for g, i, own in rows]
-        self._builder.diagnostics.add(Note.UNKNOWN_NAME, found.count(None))
+        if None in found:
+            self._builder.diagnostics.add(Note.UNKNOWN_NAME, bools(each is None for each in found)[code].sum())
         return self.texts.of(each or "" for each in found).take(code)
 
     def _categories(self) -> list[Ints]:

@@ -45,6 +45,11 @@ def field_ends(data: bytes, at: int = 0) -> Iterator[int]:
         return
 
 
+def framed(packet: bytes) -> bytes:
+    """With its tag, and its length padded to five bytes."""
+    return bytes([_PACKET_TAG, *(len(packet) >> shift & 0x7F | 0x80 for shift in range(0, 28, 7)), 0]) + packet
+
+
 def likely_end(data: bytes, window: int = 1 << 13) -> int:
     """A guess at the end of the last whole packet, from a chain of packets near the end; 0 if none shows."""
     at = max(len(data) - window, 0)

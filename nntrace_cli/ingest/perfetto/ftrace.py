@@ -8,7 +8,7 @@ from nntrace_cli.ingest.atrace_marks import MarkBlock, MarkReader, cpu_frequency
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.perfetto.clocks import BOOTTIME, MONOTONIC_RAW, Clocks, checked
 from nntrace_cli.ingest.perfetto.columns import Messages, machine_prefix
-from nntrace_cli.model.arrays import Bools, Ints, group_codes, ints, max_by, min_by
+from nntrace_cli.model.arrays import Bools, Ints, group_codes, ints, last_true, max_by, min_by, unique
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.limits import MAX_TIME_NS
 
@@ -27,22 +27,32 @@ class FtraceReader:
         self._clocks = clocks
         self._marks = MarkReader(builder)
         self._ftrace_clock = self._to_boot_time = 0
+        self._before_lost_packets: set[int] = set()  # the starts of the gaps that are not the kernel's
+        self._sequences: set[int] = set()
         self._last_event: dict[int, int] = {}  # by CPU
         self._first_event: dict[int, int] = {}
+        self._last_bundle_start: dict[int, int] = {}
+        self._unseen_lost_since: int | None = None  # a lost packet may have been the first of a CPU not yet seen
         self._lost_since: dict[int, int] = {}
         self._gaps: list[tuple[int, int]] = []
         self._lost_at: dict[bool, Counter[int]] = {True: Counter(), False: Counter()}  # at the start, and at the end
 
     def add(self, packets: Messages, after_loss: Bools) -> None:
         self._read_stats(packets)
-        if "ftrace_events" not in packets:
+        is_bundle, sequence = packets.has("ftrace_events"), packets.numbers("trusted_packet_sequence_id")
+        self._sequences.update(unique(sequence[is_bundle]).tolist())
+        if after_loss.any():  # any packet of a sequence that carries bundles can tell of their loss
+            after_loss = after_loss & np.isin(sequence, list(self._sequences))
+        if not (is_bundle.any() or after_loss.any()):
             return
         bundles = packets.child("ftrace_events")
         bundle, events = bundles.repeated("event")
+        if not events.has("timestamp").all():
+            bundle, events = self._without_untimed(bundle, events)
         time = checked(events.numbers("timestamp"))
         machine = packets.numbers("machine_id")
         self._read_clock(bundles)
-        self._find_gaps(bundles, packets.has("ftrace_events"), after_loss, bundle, time)
+        self._find_gaps(bundles, is_bundle | after_loss, after_loss, bundle, time)
 
         rows = np.flatnonzero(events.child("print").has("buf"))
         marks = events.take(rows)
@@ -64,6 +74,9 @@ class FtraceReader:
 
     def lose_all(self) -> None:
         self._lost_since = self._last_event | self._lost_since
+        if self._unseen_lost_since is None:
+            self._unseen_lost_since = min(self._last_bundle_start.values(), default=0)
+        self._before_lost_packets.update([self._unseen_lost_since, *self._lost_since.values()])
 
     def finish(self, *, start_overwritten: bool) -> None:
         """The builder must hold only ftrace's times as yet, since they are moved to the trace's clock here."""
@@ -71,7 +84,10 @@ class FtraceReader:
         if start_overwritten and self._first_event:
             gaps.append((0, max(self._first_event.values())))
         for gap in gaps:
-            self._builder.add_gap(*self._to_trace_clock(ints(gap)).tolist())
+            start, end = self._to_trace_clock(ints(gap)).tolist()
+            self._builder.add_gap(start, end)
+            if gap[0] in self._before_lost_packets:  # other CPUs go on, and their ends meet the wrong begins
+                self._builder.doubt_ends(start, end)
         self._builder.convert_times(self._to_trace_clock)
         self._builder.diagnostics.add(Note.EVENTS_LOST, (self._lost_at[False] - self._lost_at[True]).total())
 
@@ -82,6 +98,14 @@ class FtraceReader:
             time = np.maximum(time + self._to_boot_time, 0)
         return self._clocks.convert(time, np.broadcast_to(clock, len(time)))
 
+    def _without_untimed(self, bundle: Ints, events: Messages) -> tuple[Ints, Messages]:
+        """A mark with no time leaves a gap just after the event before it."""
+        timed, time = events.has("timestamp"), checked(events.numbers("timestamp"))
+        dropped = np.flatnonzero(~timed & events.has("print"))
+        self._builder.diagnostics.add(Note.BAD_TIME, len(dropped))
+        self._gaps += [(since, since + 1) for since in time[np.maximum(last_true(timed)[dropped], 0)].tolist()]
+        return bundle[timed], events.take(np.flatnonzero(timed))
+
     def _read_clock(self, bundles: Messages) -> None:
         self._ftrace_clock = self._ftrace_clock or int(bundles.numbers("ftrace_clock").max())
         both = np.flatnonzero(bundles.has("ftrace_timestamp") & bundles.has("boot_timestamp"))
@@ -89,24 +113,33 @@ class FtraceReader:
             boot, own = (checked(bundles.numbers(name)[both[:1]]) for name in ("boot_timestamp", "ftrace_timestamp"))
             self._to_boot_time = int(boot[0] - own[0])
 
-    def _find_gaps(self, bundles: Messages, is_bundle: Bools, after_loss: Bools, bundle: Ints, time: Ints) -> None:
+    def _find_gaps(self, bundles: Messages, rows: Bools, after_loss: Bools, bundle: Ints, time: Ints) -> None:
         """A loss lies between a CPU's last event before it and its first after."""
         kernel_lost = bundles.numbers("lost_events") != 0
         self._builder.diagnostics.add(Note.EVENTS_LOST, np.count_nonzero(kernel_lost))
         stated_end = np.maximum(*map(bundles.numbers, ("previous_bundle_end_timestamp", "last_read_event_timestamp")))
         first, last = min_by(bundle, time, len(bundles)), max_by(bundle, time, len(bundles), -1)
-        columns = (bundles.numbers("cpu"), kernel_lost, after_loss, stated_end.clip(0, MAX_TIME_NS), first, last)
-        for cpu, lost, dropped, before, start, end in zip(*(each[is_bundle].tolist() for each in columns), strict=True):
+        columns = (
+            bundles.numbers("cpu"),
+            kernel_lost,
+            after_loss,
+            stated_end.clip(0, MAX_TIME_NS),
+            first,
+            last,
+        )
+        for cpu, lost, dropped, before, start, end in zip(*(each[rows].tolist() for each in columns), strict=True):
             if dropped:
                 self.lose_all()
             if lost:
                 self._lost_since.setdefault(cpu, before or self._last_event.get(cpu, 0))
             if end >= 0:
+                if cpu not in self._last_event and self._unseen_lost_since is not None:
+                    self._lost_since.setdefault(cpu, self._unseen_lost_since)
                 # A stated end that we have seen for ourselves proves that this CPU lost nothing.
                 if (since := self._lost_since.pop(cpu, None)) is not None and (lost or before != since):
                     self._gaps.append((since, start))
                 self._first_event.setdefault(cpu, before or start)
-                self._last_event[cpu] = end
+                self._last_bundle_start[cpu], self._last_event[cpu] = start, end
 
     def _read_names(self, bundles: Messages, events: Messages) -> None:
         switches = bundles.child("compact_sched")

@@ -5,7 +5,7 @@ from typing import Any
 from nntrace_cli.ingest import chrome_json, systrace
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.byte_columns import text
-from nntrace_cli.ingest.perfetto.blocks import read_packets
+from nntrace_cli.ingest.perfetto.blocks import Damage, read_packets
 from nntrace_cli.ingest.perfetto.clocks import Clocks
 from nntrace_cli.ingest.perfetto.columns import Messages, machine_prefix
 from nntrace_cli.ingest.perfetto.ftrace import FtraceReader
@@ -24,10 +24,10 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
     embedded_text: list[bytes] = []
     embedded_json: list[bytes] = []
     for packets in read_packets(stream, notes):
-        if packets is None:
+        if isinstance(packets, Damage):
             notes.add(Note.BAD_EVENT)
-            # Nothing says whose it was.
-            sequences.lose_all()
+            # What it says of its sequence may be damaged too, so the loss may be anybody's.
+            sequences.lose_all(clocks_too=not packets.rest_was_read)
             ftrace.lose_all()
         elif len(packets):
             context = sequences.advance(packets)

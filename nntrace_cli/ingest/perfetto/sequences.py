@@ -102,8 +102,10 @@ class Sequences:
         # A stretch is a sequence's packets between two losses. Each entry is the stretch that follows, or -1.
         self.stretches: list[int] = []
 
-    def lose_all(self) -> None:
+    def lose_all(self, *, clocks_too: bool) -> None:
         for sequence, state in self._current.items():
+            if clocks_too and state.running:  # one lost delta would shift every later time
+                state = state._replace(valid=False, has_lost=True)
             self._current[sequence] = state._replace(stretch=self._stretch_after(state))
 
     def advance(self, packets: Messages) -> Context:

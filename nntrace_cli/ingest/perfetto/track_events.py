@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nntrace_cli.ingest.assembly import NO_TIME
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.manifest import CORRELATION, DURATION, MIRROR
 from nntrace_cli.ingest.perfetto.clocks import MONOTONIC, Clocks, checked
@@ -13,12 +14,14 @@ from nntrace_cli.ingest.perfetto.sequences import Context, Generation, State, ad
 from nntrace_cli.ingest.perfetto.track_counters import EventHeads, TrackCounters
 from nntrace_cli.ingest.perfetto.tracks import AsyncId, Place, Tracks
 from nntrace_cli.model.arrays import Bools, Codes, Growing, Ints, bools, group_codes, ints, join, max_by, min_by, narrow
+from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.limits import MAX_TIME_NS
 from nntrace_cli.model.timeline import Kind, Track
 
 # Every event is given the phase that it would have in Chrome JSON. These are for types 1 to 4.
 _PHASE_OF_TYPE = np.frombuffer(b"?BEi#?", np.uint8)
 _BEGINS, _ENDS, _ASYNC = b"BbS", b"EeF", b"beSF"
+_TIMED = _BEGINS + _ENDS + b"XC#"
 
 
 def _is_any(phase: Ints, phases: bytes) -> Bools:
@@ -34,6 +37,7 @@ class _Held(NamedTuple):
     kind: Ints
     phase: Ints
     stretch: Ints
+    untimed: Ints  # the rows of the begins and ends that state no time
     duration: Ints  # of each X event; negative if it is unfinished
     correlation: Ints | None  # of each X event
 
@@ -55,6 +59,10 @@ class TrackEventReader:
         if "phase" in legacy:
             phase = np.where(legacy.has("phase"), legacy.numbers("phase").astype(np.uint8), phase)
         time, clock = self._with_legacy_times(events, states, state, context.time[rows], context.clock[rows])
+        timed = packets.has("timestamp")[rows] | events.has("timestamp_delta_us") | events.has("timestamp_absolute_us")
+        if not timed.all():
+            self._builder.diagnostics.add(Note.BAD_TIME, np.count_nonzero(~timed & _is_any(phase, _TIMED)))
+            phase[~timed & ~_is_any(phase, _BEGINS + _ENDS)] = ord("?")
 
         generations = Codes[Generation]()
         generation = generations.of(each.generation for each in states).take(state)
@@ -83,7 +91,7 @@ class TrackEventReader:
         columns = [time, narrow(clock), narrow(place), narrow(kind), phase, stretch]
         columns = columns if kept.all() else [each[kept] for each in columns]
         self._times.append(columns.pop(0))
-        self._held.append(_Held._make([*columns, duration, correlation]))
+        self._held.append(_Held._make([*columns, np.flatnonzero(~timed[kept]), duration, correlation]))
 
     def finish(self, next_stretch: list[int]) -> None:
         builder = self._builder
@@ -98,6 +106,8 @@ class TrackEventReader:
             if origin := self._tracks.restorer.origin_ns:
                 time = time + origin
             losses.see(held.stretch, time, track)
+            if len(held.untimed):
+                time[held.untimed] = NO_TIME
             is_whole = held.phase == ord("X")
             start = time[is_whole]
             builder.add_slices(start, start + held.duration, track[is_whole], held.kind[is_whole], held.correlation)

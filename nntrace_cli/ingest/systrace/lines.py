@@ -6,6 +6,7 @@ see the distinct ones.
 
 import re
 from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,6 @@ from nntrace_cli.ingest.atrace_marks import MarkBlock
 from nntrace_cli.ingest.byte_columns import cut_out, distinct, distinct_ranges, find_all, starts_with, text
 from nntrace_cli.ingest.decimal_times import SECONDS, parse_times
 from nntrace_cli.model.arrays import Bools, Codes, Column, Ints, bools, ints
-from nntrace_cli.model.errors import TraceError
 
 _TGID = r"(?:\( *(\d+|-+)\) *)?"
 _HEAD = re.compile(rf"\s*+(.*)-(\d+)\s++{_TGID}\[(\d{{1,6}})\]\s*{_TGID}([A-Za-z.][\w.]{{0,7}})?(\s*)")
@@ -31,6 +31,8 @@ _LINE_END = re.compile(r'(?:\\n\\|\\n";)\Z')  # left by the old HTML container
 _FREQUENCY = re.compile(r"\s*cpu_frequency:\s+state=(\d{1,18}) cpu_id=(\d+)")
 _RENAME = re.compile(r"\s*task_rename:\s+pid=(\d+) oldcomm=.{0,16} newcomm=(.{0,16}) oom")
 _NEXT_TASK = re.compile(r"next_comm=(.{0,16}) next_pid=(\d+)")
+_PREVIOUS_TASK = re.compile(r"prev_comm=(.{0,16}) prev_pid=(\d+)")
+_FIRST_SWITCHES = 256  # enough to hold each CPU's first; after that, a task that leaves was seen to come
 _LOSS = re.compile(
     rb"#+ CPU (\d{1,6}) buffer started|CPU: ?(\d{1,6}) \[(?:LOST (\d{1,18} )?EVENTS|(\d{1,18} )?EVENTS DROPPED)"
 )
@@ -48,8 +50,10 @@ class Lines(NamedTuple):
     marks: MarkBlock
     cpu: Ints  # of each mark
     thread_names: dict[str, str]
+    scheduled_names: dict[str, str]  # for threads that no line's head names
     pids: dict[str, str]
     frequencies: list[tuple[int, str, int]]  # time, CPU, kHz
+    counted_times: int  # timestamps with no fraction
     losses: list[Loss]
     lost: int
     overwritten: int
@@ -66,7 +70,7 @@ class _Head(NamedTuple):
     touches_time: bool
 
 
-def decode(block: bytes) -> Lines:
+def decode(block: bytes, *, padded: bool) -> Lines:
     data = np.frombuffer(block, np.uint8)
     line_end = find_all(data, b"\n")
     if not block.endswith(b"\n"):
@@ -77,14 +81,19 @@ def decode(block: bytes) -> Lines:
     colon, is_event = _timestamp_colons(data, line_start, line_end)
 
     rows = np.flatnonzero(is_event & np.logical_or.reduce([starts_with(data, colon + 2, name) for name in _EVENTS]))
-    head, heads, time, readable = _heads_and_times(block, line_start[rows], colon[rows])
+    head, heads, time, readable, counted_times = _heads_and_times(block, line_start[rows], colon[rows])
     is_event[rows[~readable]] = False
     rows, head, time = rows[readable], head[readable], time[readable]
     body, raw_bodies = distinct_ranges(block, colon[rows] + 2, line_end[rows])
-    bodies = [_LINE_END.sub("", text(raw).rstrip("\r")) for raw in raw_bodies]
+    bodies = [_LINE_END.sub("", text(raw).rstrip("\r \t" if padded else "\r")) for raw in raw_bodies]
 
-    names = _switched_in(block, data, line_end)
-    names |= {each.tid: each.task for each in heads if each.task not in ("<...>", f"<{each.tid}>", "")}
+    last_row = np.zeros(len(heads), np.int32)
+    last_row[head] = rows
+    namings = [
+        (row, each.tid, each.task)
+        for row, each in zip(last_row.tolist(), heads, strict=True)
+        if each.task not in ("<...>", f"<{each.tid}>", "")
+    ]
     frequencies = []
     marks = [_MARK.match(each) for each in bodies]
     is_mark = bools(marks).take(body)
@@ -92,7 +101,7 @@ def decode(block: bytes) -> Lines:
         if found := _FREQUENCY.match(bodies[body[row]]):
             frequencies.append((int(time[row]), found[2], int(found[1])))
         elif found := _RENAME.match(bodies[body[row]]):
-            names[found[1]] = found[2]
+            namings.append((int(rows[row]), found[1], found[2]))
     if not is_mark.all():
         rows, head, time, body = rows[is_mark], head[is_mark], time[is_mark], body[is_mark]
 
@@ -102,9 +111,11 @@ def decode(block: bytes) -> Lines:
     return Lines(
         MarkBlock(time, thread, body, list(tids), [found[1] if found else "" for found in marks]),
         np.array([each.cpu for each in heads], np.int32).take(head),
-        names,
+        {tid: name for _, tid, name in sorted(namings, key=itemgetter(0))},
+        _scheduled_names(block, data, line_end),
         {each.tid: each.pid for each in heads if each.pid.isdigit()},
         frequencies,
+        counted_times,
         *_other_lines(block, line_start[others], line_end[others], np.searchsorted(rows, others)),
     )
 
@@ -117,7 +128,7 @@ def _timestamp_colons(data: Column, line_start: Ints, line_end: Ints) -> tuple[I
     return colon, (colon < line_end) & (data.take(line_start) != ord("#"))
 
 
-def _heads_and_times(block: bytes, start: Ints, colon: Ints) -> tuple[Ints, list[_Head], Ints, Bools]:
+def _heads_and_times(block: bytes, start: Ints, colon: Ints) -> tuple[Ints, list[_Head], Ints, Bools, int]:
     head, raw_heads = distinct(
         pc.ascii_rtrim(cut_out(block, start, colon).view(pa.string()), "0123456789.").view(pa.binary())
     )
@@ -131,9 +142,11 @@ def _heads_and_times(block: bytes, start: Ints, colon: Ints) -> tuple[Ints, list
     numbers = cut_out(block, np.minimum(time_start, colon), colon)
     times = parse_times(numbers, SECONDS)
     readable = times.usable & bools(each.tid for each in heads).take(head)
-    if readable.any() and not times.rest.any() and b"." not in b"".join(numbers.filter(readable)[:100].to_pylist()):
-        raise TraceError("its timestamps are counts, not seconds. Record with the 'boot' or 'mono' trace clock.")
-    return head, heads, times.rounded(), readable
+    # Seconds always have a fraction. Without one, the clock is a counter or the line is damaged.
+    whole = np.flatnonzero(readable & (times.rest == 0))
+    counted = whole[~np.asarray(pc.match_substring(numbers.take(whole), "."))]
+    readable[counted] = False
+    return head, heads, times.rounded(), readable, len(counted)
 
 
 @lru_cache(1 << 14)
@@ -145,12 +158,14 @@ def _parse_head(raw: bytes) -> _Head:
     return _Head(task, tid, pid or late_pid, int(cpu), len(flags), bool(flags) and not space)
 
 
-def _switched_in(block: bytes, data: Column, line_end: Ints) -> dict[str, str]:
+def _scheduled_names(block: bytes, data: Column, line_end: Ints) -> dict[str, str]:
     """Thread names from the scheduler's events."""
     arrows = find_all(data, b"=> n", rarest=1)
     lines, first = np.unique(np.searchsorted(line_end, arrows), return_index=True)
     tails = distinct_ranges(block, arrows[first] + 3, line_end[lines])[1]
-    return {found[2]: found[1] for tail in tails if (found := _NEXT_TASK.match(text(tail)))}
+    openings = (block[max(arrow - _LONGEST_HEAD // 2, 0) : arrow] for arrow in arrows[:_FIRST_SWITCHES].tolist())
+    matches = [*(_PREVIOUS_TASK.search(text(each)) for each in openings), *map(_NEXT_TASK.match, map(text, tails))]
+    return {found[2]: found[1] for found in matches if found}
 
 
 def _other_lines(block: bytes, start: Ints, end: Ints, marks_before: Ints) -> tuple[list[Loss], int, int, int, int]:

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from nntrace_cli.ingest.atrace_marks import MarkReader, cpu_frequency
 from nntrace_cli.ingest.builder import TimelineBuilder
+from nntrace_cli.ingest.formats import HEAD_BYTES
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.ingest.systrace.lines import Lines, decode
 from nntrace_cli.ingest.wrappers import inflate
 from nntrace_cli.model.arrays import ints
 from nntrace_cli.model.diagnostics import Note
+from nntrace_cli.model.errors import TraceError
 from nntrace_cli.model.limits import MAX_TIME_NS
 from nntrace_cli.model.parallel import decode_blocks
 
@@ -20,7 +23,10 @@ _BANNER_BYTES = 2048
 _ZLIB_HEADS = (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
 _HEADER = re.compile(rb"^\s{0,40}(# tracer:|cpus=\d+\s*$|version = \d+\s*$)", re.MULTILINE)
 EVENT = re.compile(rb"-\d{1,10} {1,20}(\([ \d-]{1,10}\) ?)?\[\d{1,6}\][^\n:]{0,40}\d: ")
+# A name may end in a space, but these lines never do unless an editor or a terminal padded them all.
+_PADDED = re.compile(rb"(# tracer: \w{1,20}|: E(\|\d{1,10})?)[ \t]++\r*+\n")
 _WHOLE_LINE = re.compile(rb"\d: +[^\s:]{1,100}: .")
+_END_MARK = re.compile(rb": E(\||\s*+\Z)")  # it means the same however short it is cut
 
 
 def recognises(head: bytes) -> object:
@@ -30,10 +36,18 @@ def recognises(head: bytes) -> object:
 def read(stream: Stream, builder: TimelineBuilder) -> None:
     text = _after_banner(stream)
     marks, gaps, notes = MarkReader(builder), _GapFinder(builder), builder.diagnostics
-    for _, lines in decode_blocks(decode, _whole_lines(text, builder)):
+    head = text.peek(HEAD_BYTES)
+    if b"\n" not in head.rstrip() and b"\r" in head.rstrip():
+        raise TraceError("its lines end with a carriage return alone. Save it with LF or CRLF line ends.")
+    decoder = partial(decode, padded=bool(_PADDED.search(head)))
+    scheduled_names: dict[str, str] = {}
+    timed_marks = counted_times = 0
+    for _, lines in decode_blocks(decoder, _whole_lines(text, builder)):
         marks.add(lines.marks)
         gaps.add(lines)
         builder.kernel_threads.names.update(lines.thread_names)
+        scheduled_names.update(lines.scheduled_names)
+        timed_marks, counted_times = timed_marks + len(lines.cpu), counted_times + lines.counted_times
         builder.kernel_threads.pids.update(lines.pids)
         if lines.frequencies:
             times, cpus, values = zip(*lines.frequencies, strict=True)
@@ -42,6 +56,9 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
         notes.add(Note.EVENTS_OVERWRITTEN, lines.overwritten)
         notes.add(Note.BAD_EVENT, lines.damaged)
         notes.add(Note.UNPARSED_LINE, lines.unparsed)
+    if counted_times > timed_marks:
+        raise TraceError("its timestamps are counts, not seconds. Record with the 'boot' or 'mono' trace clock.")
+    builder.kernel_threads.names = scheduled_names | builder.kernel_threads.names
     gaps.finish()
 
 
@@ -69,6 +86,7 @@ def _whole_lines(text: Stream, builder: TimelineBuilder) -> Iterator[bytes]:
         elif text.cut or not _WHOLE_LINE.search(block):
             ends_early = True
         else:
+            builder.diagnostics.add(Note.LAST_LINE_IN_DOUBT, not _END_MARK.search(block))
             yield block
     builder.diagnostics.add(Note.FILE_CUT, ends_early or text.cut)
 

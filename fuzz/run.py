@@ -1,0 +1,77 @@
+"""Fuzz one parser with atheris: `python fuzz/run.py TARGET SECONDS`, or all of them with `make fuzz`.
+
+An input passes if it gives a sound result or nntrace's own error. The first input to fail at each place in the code is
+saved in fuzz/work/findings/, and the run goes on. Once it is fixed, move it to tests/data/fuzz/.
+"""
+
+import sys
+import traceback
+import warnings
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import atheris
+import seeds
+
+WORK = Path(__file__).parent / "work"
+# Analysis costs ten times as much as reading, so only a share of the inputs goes through it.
+ANALYSED_ONE_IN = 16
+
+sys.path.insert(0, str(seeds.ROOT / "tests"))
+with atheris.instrument_imports(include=["nntrace_cli"]):
+    import reading
+
+    import nntrace_cli.ingest.perfetto.reader  # noqa: F401 - the product imports it late, which would escape coverage
+    from nntrace_cli.analysis.budgets.spec import read_budgets
+    from nntrace_cli.ingest import stream
+    from nntrace_cli.model.errors import NntraceError
+    from nntrace_cli.runtimes.user_rules import read_rules
+
+BLOCK_SIZES = (stream.BLOCK_BYTES,) * 6 + (1500, 400)
+
+
+def read_trace(data):
+    lot = zlib.crc32(data)
+    stream.BLOCK_BYTES = BLOCK_SIZES[(lot >> 8) % len(BLOCK_SIZES)]
+    with suppress(NntraceError):
+        (reading.read if lot % ANALYSED_ONE_IN else reading.analyse)(data)
+
+
+def read_settings(data):
+    path = WORK / "settings.toml"
+    path.write_bytes(data)
+    for reader in (read_budgets, read_rules):
+        with suppress(NntraceError):
+            reader(path)
+
+
+def main(target, seconds):
+    corpus, findings = WORK / target, WORK / "findings"
+    for folder in (corpus, findings):
+        folder.mkdir(parents=True, exist_ok=True)
+    for index, seed in enumerate(getattr(seeds, target)()):
+        (corpus / f"seed{index}").write_bytes(seed)
+    suffix, attempt = (".toml", read_settings) if target == "settings" else ("", read_trace)
+
+    def try_one(data):
+        try:
+            attempt(data)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # a panic in a Rust library is no `Exception`
+            frames = traceback.extract_tb(error.__traceback__)
+            place = [each for each in frames if "site-packages" not in each.filename][-1]
+            path = findings / f"{target}-{Path(place.filename).stem}-{place.lineno}-{type(error).__name__}{suffix}"
+            if not path.exists():
+                path.write_bytes(data)
+                traceback.print_exception(error)
+
+    warnings.simplefilter("error", RuntimeWarning)  # numpy's overflows
+    flags = [f"-max_total_time={seconds}", "-timeout=120", "-print_final_stats=1", f"-artifact_prefix={findings}/"]
+    atheris.Setup([sys.argv[0], *flags, str(corpus)], try_one)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
