@@ -204,6 +204,7 @@ def test_a_bad_line_or_packet_never_changes_a_time():
         assert finished(found)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("path", sorted((ROOT / "tests" / "data" / "fuzz").iterdir()), ids=lambda path: path.name)
 def test_what_the_fuzzer_found(path):
     if path.suffix != ".toml":

@@ -60,7 +60,7 @@ BAD = {
     "absurd inner length": (lambda: PACKETS + field(1, b"\x5a" + varint(2**63) + b"x"), "Damaged events"),
     "time in JSON": (lambda: b'[{"ph":"X","ts":1e19,"dur":1}]', "the time 1e19 is beyond"),
     "time in text": (lambda: b"worker-1 [000] 99999999999.000001: 0: E\n", "the time 99999999999.000001 is beyond"),
-    "time in a packet": (lambda: PACKETS + track_event(2**64 - 1, 1), "beyond the limit"),
+    "time in a packet": (lambda: PACKETS + track_event(2**64 - 1, 1), f"the time {2**64 - 1} ns is beyond"),
     "long line": (lambda: b"# tracer: nop\n" + b"x" * (MAX_RECORD_BYTES + 9), "byte 14: a line is longer"),
     "long event": (lambda: b'[{"name":"' + b"x" * (MAX_RECORD_BYTES + 9), "byte 1: an event is longer"),
     "deep JSON": (lambda: b'[{"ph":"X","args":' + b"[" * 10**6, "byte 1: an event is nested deeper"),

@@ -12,7 +12,7 @@ from nntrace_cli.ingest.kernel_threads import KernelThreads
 from nntrace_cli.model.arrays import Bools, Codes, Column, Growing, Ints, firsts, ints, lookup, mask_of
 from nntrace_cli.model.diagnostics import Diagnostics, Note
 from nntrace_cli.model.errors import TraceError
-from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.model.limits import MAX_COUNTER_VALUE, MAX_TIME_NS
 from nntrace_cli.model.parallel import gather
 from nntrace_cli.model.timeline import Counters, Gaps, Kind, Series, Timeline, Track
 
@@ -64,7 +64,7 @@ class TimelineBuilder:
         self._add(start=start, end=end, track=track, kind=kind)
 
     def add_counters(self, time: Ints, series: Ints, value: Column) -> None:
-        usable = np.isfinite(value)
+        usable = np.abs(value) <= MAX_COUNTER_VALUE
         self.diagnostics.add(Note.BAD_COUNTER_VALUE, np.count_nonzero(~usable))
         self._add(sample_time=time[usable], series=series[usable], value=value[usable])
 

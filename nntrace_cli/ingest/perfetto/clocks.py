@@ -24,7 +24,8 @@ class _Clock(NamedTuple):
 def checked(times: Ints, unit_ns: int = 1) -> Ints:
     """In nanoseconds. Timestamps are unsigned, so a negative one has overflowed."""
     if len(times) and (times.min() < 0 or int(times.max()) * abs(unit_ns) > MAX_TIME_NS):
-        raise TraceError("it holds times beyond the limit of 2^62 ns. Check the producer's clock and unit.")
+        culprit = int(times.astype(np.uint64).max()) * unit_ns
+        raise TraceError(f"the time {culprit} ns is beyond the limit of 2^62 ns. Check the producer's clock and unit.")
     return times if unit_ns == 1 else times * unit_ns
 
 

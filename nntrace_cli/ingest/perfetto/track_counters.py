@@ -11,6 +11,7 @@ from nntrace_cli.ingest.perfetto.event_kinds import EventTexts
 from nntrace_cli.ingest.perfetto.sequences import State
 from nntrace_cli.ingest.perfetto.tracks import Counter, Tracks
 from nntrace_cli.model.arrays import Codes, Column, Ints, bools, group_codes, ints, occurrence, running_totals
+from nntrace_cli.model.limits import MAX_COUNTER_VALUE
 from nntrace_cli.model.timeline import Kind, Series
 
 _EXTRAS = (
@@ -77,7 +78,8 @@ class TrackCounters:
             for place, name in self._sources
         ]
         time = self._clocks.convert(time, clock) + self._tracks.restorer.origin_ns
-        value = value * np.array([each.multiplier for each in counters], np.float64)[source]
+        value[np.abs(value) > MAX_COUNTER_VALUE] = np.nan
+        value *= np.array([each.multiplier for each in counters], np.float64)[source]
         rows = np.flatnonzero(bools(each.is_incremental for each in counters)[source] & np.isfinite(value))
         rows = rows[np.argsort(time[rows], kind="stable")]
         value[rows] = running_totals(group_codes(source[rows], generation[rows])[0], value[rows])
