@@ -68,7 +68,13 @@ def main(target, seconds):
                 traceback.print_exception(error)
 
     warnings.simplefilter("error", RuntimeWarning)  # numpy's overflows
-    flags = [f"-max_total_time={seconds}", "-timeout=120", "-print_final_stats=1", f"-artifact_prefix={findings}/"]
+    flags = [
+        f"-max_total_time={seconds}",
+        "-timeout=120",
+        "-report_slow_units=60",
+        "-print_final_stats=1",
+        f"-artifact_prefix={findings}/",
+    ]
     atheris.Setup([sys.argv[0], *flags, str(corpus)], try_one)
     atheris.Fuzz()
 
