@@ -64,18 +64,29 @@ def checked_options(options: Options) -> tuple[Filters, list[Rule]]:
 
 def read(source: Source, options: Options) -> Attribution:
     """Read, label and attribute. Every error names the file."""
+    if not isinstance(source, str | os.PathLike) and not hasattr(source, "read"):
+        raise TypeError(f"expected one path or binary file, not {type(source).__name__}")
     name = source_name(source)
     filters, rules = checked_options(options)
     try:
         with opened(source) as file:
-            size = Path(name).stat().st_size or None if Path(name).is_file() else None
-            timeline = read_timeline(_chunks(file, name, size, options.get("progress")), WANTED_ARGS)
+            path = _plain_file(source)
+            size = path.stat().st_size if path else None
+            timeline = read_timeline(_chunks(file, name, size, options.get("progress")), WANTED_ARGS, path)
         _refuse_overflow(timeline)
         return attribute(*label(timeline, options.get("inference_marker"), rules), filters)
     except TraceError as error:
         raise TraceError(f"{name}: {error}") from None
     except OSError as error:
         raise TraceError(f"{name}: {error.strerror or error}. Check the path.") from error
+
+
+def _plain_file(source: Source) -> Path | None:
+    """A path at which another process would find the same bytes. Files of /proc and /sys claim to be empty."""
+    if not isinstance(source, str | os.PathLike) or source == "-":
+        return None
+    path = Path(source).resolve()
+    return path if path.is_file() and path.stat().st_size and path.parts[1:3] != ("dev", "fd") else None
 
 
 def _chunks(file: BinaryIO, name: str, size: int | None, progress: Progress | None) -> Iterator[bytes]:

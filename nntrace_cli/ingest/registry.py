@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from pathlib import Path
 
 import pyarrow
 
@@ -28,8 +29,9 @@ _OTHER_ARCHIVE = re.compile(rb".{257}ustar(\x0000|  \x00)|\xfd7zXZ\x00|BZh[1-9]1
 _SIGN_OF_EVENTS = re.compile(rb'"(ph|traceEvents|systemTraceEvents)"')
 
 
-def read_timeline(chunks: Iterable[bytes], wanted_args: Collection[str] = ()) -> Timeline:
-    stream = unwrap(Stream(chunks), _is_trace)
+def read_timeline(chunks: Iterable[bytes], wanted_args: Collection[str] = (), file: Path | None = None) -> Timeline:
+    """`file` is where the chunks come from, if that is a plain file."""
+    stream = unwrap(Stream(chunks, file), _is_trace)
     chosen = _format_of(stream)
     if chosen is None:
         raise TraceError(_why_unknown(stream))
@@ -64,6 +66,10 @@ def _why_unknown(stream: Stream) -> str:
         return "the file is empty. A profiler writes nothing if its process dies before the profile is ended."
     if head.startswith((b"# Session: ", b"# Graph ")):
         return "this is onert's summary table. Use the .chrome.json file beside it."
+    if head.startswith(b"PAR1"):
+        return "this is a Parquet table, not a trace. For a table from 'batch', use 'nntrace trend'."
+    if b"[[budget]]" in head or b"[[rule]]" in head:
+        return "this is a settings file, not a trace. Give it with --budget or --rules."
     if head.startswith(b"version https://git-lfs"):
         return "this is a Git LFS pointer. Run 'git lfs pull' to get the trace."
     return (

@@ -2,8 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from nntrace_cli.model.errors import TraceError
+from nntrace_cli.model.excerpts import Excerpt
 from nntrace_cli.model.limits import MAX_RECORD_BYTES, MIB
 
 # Large enough to hide the cost of each kernel call, small enough to stay in the processor's cache.
@@ -13,7 +15,8 @@ BLOCK_BYTES = 4 * MIB
 class Stream:
     """Chunks of bytes, with look-ahead."""
 
-    def __init__(self, chunks: Iterable[bytes]) -> None:
+    def __init__(self, chunks: Iterable[bytes], file: Path | None = None) -> None:
+        self._file = file  # if the chunks are that file's own bytes
         self._chunks = iter(chunks)
         self._held: deque[bytes] = deque()
         self.position = 0
@@ -57,13 +60,20 @@ class Stream:
         size = min(len(held), MAX_RECORD_BYTES + 1 - len(held))
         return self.read(size if size > BLOCK_BYTES else None)
 
+    def excerpt(self, *parts: bytes | memoryview, before: bytes = b"") -> Excerpt:
+        """The bytes that were read last, but for those of `before`."""
+        return Excerpt(parts, self._file, self.position - len(before) - sum(map(len, parts)))
+
     def whole_lines(self) -> Iterator[bytes]:
+        return map(bytes, self.line_blocks())
+
+    def line_blocks(self) -> Iterator[Excerpt]:
         """Blocks that end with a newline, but for the last if the input does not."""
         rest = b""
         while block := self.more(rest, "a line"):
             cut = block.rfind(b"\n") + 1
             if cut:
-                yield rest + memoryview(block)[:cut]
+                yield self.excerpt(rest, memoryview(block)[:cut], before=block[cut:])
             rest = block[cut:] if cut else rest + block
         if rest:
-            yield rest
+            yield self.excerpt(rest)

@@ -11,6 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from nntrace_cli.model.arrays import Column, Ints
+from nntrace_cli.model.excerpts import Excerpt
 from nntrace_cli.model.workers import Worker
 
 Block = TypeVar("Block")
@@ -61,17 +62,17 @@ def gather(column: Column, rows: Ints) -> Column:
     return gathered
 
 
-def decode_blocks(decode: Callable[[bytes], Result], blocks: Iterable[bytes]) -> Iterator[tuple[bytes, Result]]:
+def decode_blocks(decode: Callable[[bytes], Result], blocks: Iterable[Excerpt]) -> Iterator[tuple[Excerpt, Result]]:
     """Each block with its decoding, from worker processes if there are enough blocks. `decode` must pickle."""
     blocks, jobs = iter(blocks), _job_count()
     head = list(islice(blocks, _BLOCKS_WORTH_PROCESSES if jobs > 1 else 0))
     if len(head) < _BLOCKS_WORTH_PROCESSES:
-        yield from ((block, decode(block)) for block in chain(_emptying(head), blocks))
+        yield from ((block, decode(bytes(block))) for block in chain(_emptying(head), blocks))
         return
     workers = [Worker(getattr(decode, "func", decode).__module__) for _ in range(jobs)]
     idle: SimpleQueue[Worker] = SimpleQueue()
 
-    def in_a_worker(block: bytes) -> tuple[bytes, Result]:
+    def in_a_worker(block: Excerpt) -> tuple[Excerpt, Result]:
         worker = idle.get()
         try:
             return block, worker.call(decode, block)

@@ -67,13 +67,15 @@ def _serve(module: str) -> None:
     import_module(module)
     calls = cast(BufferedReader, sys.stdin.buffer)
     while calls.peek(1):
-        work, argument = pickle.load(calls)
         try:
+            work, argument = pickle.load(calls)
             answer: tuple[object, Exception | None] = work(argument), None
         except Exception as error:
             answer = None, error
         pickle.dump(answer, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
         sys.stdout.buffer.flush()
+        if answer[1]:  # the call may be half read, and its caller gives up anyway
+            return
         gc.collect(0)
 
 

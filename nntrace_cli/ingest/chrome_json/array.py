@@ -10,6 +10,7 @@ from nntrace_cli.ingest.chrome_json.repair import EVENT_START, salvage, stand_in
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.errors import TraceError
+from nntrace_cli.model.excerpts import Excerpt
 from nntrace_cli.model.limits import MAX_RECORD_BYTES, MIB
 from nntrace_cli.model.parallel import decode_blocks
 
@@ -31,18 +32,18 @@ def read_array(stream: Stream, events: EventReader) -> bool:
     return mender.closed
 
 
-def _blocks(stream: Stream, mender: "_Mender") -> Iterator[bytes]:
+def _blocks(stream: Stream, mender: "_Mender") -> Iterator[Excerpt]:
     held = b""
     while not mender.closed and (more := stream.more(held, "an event")):
         cut = _last_boundary(more)
         if cut:
-            yield held + memoryview(more)[:cut]
+            yield stream.excerpt(held, memoryview(more)[:cut], before=more[cut:])
             held = more[cut:]
         elif len(held := held + more) > 2 * len(more):  # perhaps the array is over, and this is some other value
-            yield held
+            yield stream.excerpt(held)
             held = b""
     if held:
-        yield held
+        yield stream.excerpt(held)
 
 
 def _last_boundary(block: bytes) -> int:
@@ -65,12 +66,14 @@ class _Mender:
         self.held = b""  # the start of an event that the last block cut; once closed, all after the array
         self._retry_at = 0
 
-    def add(self, block: bytes, decoded: EventBlock | None) -> None:
+    def add(self, excerpt: Excerpt | bytes, decoded: EventBlock | None) -> None:
+        if decoded and not self.held and not self.closed:
+            self._position += len(excerpt)
+            self._events.add(decoded)
+            return
+        block = bytes(excerpt)
         if self.closed:
             self.held += block
-        elif decoded and not self.held:
-            self._position += len(block)
-            self._events.add(decoded)
         elif len(pieces := _split(block)) > 1:
             for piece in pieces:
                 self.add(piece, None if self.closed or self.held else decode(piece, self._events.wanted_args))

@@ -13,6 +13,7 @@ from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.ingest.wrappers import DamagedDataError, bounded, inflate
 from nntrace_cli.model.diagnostics import Diagnostics, Note
 from nntrace_cli.model.errors import TraceError
+from nntrace_cli.model.excerpts import Excerpt
 from nntrace_cli.model.limits import MAX_RECORD_BYTES, MAX_WRAPPERS, MIB
 from nntrace_cli.model.parallel import decode_blocks
 
@@ -32,17 +33,17 @@ def read_packets(stream: Stream, notes: Diagnostics, depth: int = 0) -> Iterator
         raise TraceError(f"its packets are compressed more than the limit of {MAX_WRAPPERS} times over.")
     for block, packets in decode_blocks(decode, _blocks(stream, notes)):
         if packets is None:
-            yield from _sound_parts(block, [0, *field_ends(block)], notes, depth)
+            yield from _sound_parts(bytes(block), [0, *field_ends(bytes(block))], notes, depth)
         else:
             yield from _with_compressed_in_place(block, packets, notes, depth)
 
 
-def _blocks(stream: Stream, notes: Diagnostics) -> Iterator[bytes]:
+def _blocks(stream: Stream, notes: Diagnostics) -> Iterator[Excerpt]:
     held = b""
     while more := stream.more(held, "a packet"):
         held += more
         if cut := _end_of_whole_packets(held):
-            yield held[:cut]
+            yield stream.excerpt(memoryview(held)[:cut], before=held[cut:])
             held = held[cut:]
         place = f"byte {stream.position - len(held):,}"
         try:
@@ -113,11 +114,12 @@ def _inflated(codec: str, data: bytes) -> bytes:
 
 
 def _with_compressed_in_place(
-    block: bytes, packets: Messages, notes: Diagnostics, depth: int
+    excerpt: Excerpt | bytes, packets: Messages, notes: Diagnostics, depth: int
 ) -> Iterator[Messages | Damage]:
     if not any(field in packets for field in _CODECS):
         yield packets
         return
+    block = bytes(excerpt)
     compressed = {
         row: (codec, data) for field, codec in _CODECS.items() for row, data in packets.payloads(field).items()
     }

@@ -149,7 +149,7 @@ def _heads_and_times(block: bytes, start: Ints, colon: Ints) -> tuple[Ints, list
     return head, heads, times.rounded(), readable, len(counted)
 
 
-@lru_cache(1 << 14)
+@lru_cache(1 << 17)
 def _parse_head(raw: bytes) -> _Head:
     found = _HEAD.fullmatch(text(raw)) if len(raw) <= _LONGEST_HEAD else None
     if not found:
@@ -164,8 +164,14 @@ def _scheduled_names(block: bytes, data: Column, line_end: Ints) -> dict[str, st
     lines, first = np.unique(np.searchsorted(line_end, arrows), return_index=True)
     tails = distinct_ranges(block, arrows[first] + 3, line_end[lines])[1]
     openings = (block[max(arrow - _LONGEST_HEAD // 2, 0) : arrow] for arrow in arrows[:_FIRST_SWITCHES].tolist())
-    matches = [*(_PREVIOUS_TASK.search(text(each)) for each in openings), *map(_NEXT_TASK.match, map(text, tails))]
-    return {found[2]: found[1] for found in matches if found}
+    leaving = {found[2]: found[1] for each in openings if (found := _PREVIOUS_TASK.search(text(each)))}
+    return leaving | dict(filter(None, map(_next_task, tails)))
+
+
+@lru_cache(1 << 15)
+def _next_task(tail: bytes) -> tuple[str, str] | None:
+    found = _NEXT_TASK.match(text(tail))
+    return (found[2], found[1]) if found else None
 
 
 def _other_lines(block: bytes, start: Ints, end: Ints, marks_before: Ints) -> tuple[list[Loss], int, int, int, int]:

@@ -15,13 +15,14 @@ from nntrace_cli.ingest.wrappers import inflate
 from nntrace_cli.model.arrays import ints
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.errors import TraceError
+from nntrace_cli.model.excerpts import Excerpt
 from nntrace_cli.model.limits import MAX_TIME_NS
 from nntrace_cli.model.parallel import decode_blocks
 
 _BANNER = re.compile(rb"TRACE:(\r*\n)")
 _BANNER_BYTES = 2048
 _ZLIB_HEADS = (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
-_HEADER = re.compile(rb"^\s{0,40}(# tracer:|cpus=\d+\s*$|version = \d+\s*$)", re.MULTILINE)
+_HEADER = re.compile(rb"^\s{0,40}(# tracer:|cpus=\d+\s*$)", re.MULTILINE)
 EVENT = re.compile(rb"-\d{1,10} {1,20}(\([ \d-]{1,10}\) ?)?\[\d{1,6}\][^\n:]{0,40}\d: ")
 # A name may end in a space, but these lines never do unless an editor or a terminal padded them all.
 _PADDED = re.compile(rb"(# tracer: \w{1,20}|: E(\|\d{1,10})?)[ \t]++\r*+\n")
@@ -75,19 +76,19 @@ def _after_banner(stream: Stream) -> Stream:
     return inflate(stream, "zlib")
 
 
-def _whole_lines(text: Stream, builder: TimelineBuilder) -> Iterator[bytes]:
+def _whole_lines(text: Stream, builder: TimelineBuilder) -> Iterator[Excerpt]:
     """Editors drop the last newline, so a line without one is kept if it can be whole."""
     ends_early = False
-    for block in text.whole_lines():
-        if block.endswith(b"\n"):
-            yield block
-        elif not block.strip(b" \t\r\0\x1a") or block.startswith(b"#"):
+    for lines in text.line_blocks():
+        if lines.parts[-1][-1:] == b"\n":
+            yield lines
+        elif not (block := bytes(lines)).strip(b" \t\r\0\x1a") or block.startswith(b"#"):
             continue
         elif text.cut or not _WHOLE_LINE.search(block):
             ends_early = True
         else:
             builder.diagnostics.add(Note.LAST_LINE_IN_DOUBT, not _END_MARK.search(block))
-            yield block
+            yield lines
     builder.diagnostics.add(Note.FILE_CUT, ends_early or text.cut)
 
 
