@@ -95,6 +95,8 @@ def _set_up(found: Attribution, rows: Ints) -> Iterator[str]:
 
 
 def _shape(found: Attribution, rows: Ints) -> Iterator[str]:
+    if found.inferences.warm_up[rows].all():
+        yield "Every inference is warm-up, so there is no latency to report. Record more, or lower --warmup."
     latency = found.inferences.dur[rows[1:]][~found.inferences.warm_up[rows[1:]]].clip(1)
     if len(latency) < 9:
         return

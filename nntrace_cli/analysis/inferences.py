@@ -64,9 +64,11 @@ def outliers(found: Attribution) -> Bools:
     return steady & (inferences.dur > fence.take(inferences.model))
 
 
-def median_inference(found: Attribution, model: int) -> int:
+def median_inference(found: Attribution, model: int, other_than: int = -1) -> int:
     """The index of a model's inference of median latency, leaving warm-up out if anything else is there."""
     of_model = found.inferences.model == model
+    if other_than >= 0 and np.count_nonzero(of_model) > 1:
+        of_model[other_than] = False
     steady = of_model & ~found.inferences.warm_up
     rows = np.flatnonzero(steady if steady.any() else of_model)
     return int(rows[np.argsort(found.inferences.dur[rows], kind="stable")[(len(rows) - 1) // 2]])
@@ -95,6 +97,8 @@ def explain_inference(found: Attribution, index: int, source: str) -> InferenceT
         there = f"It has inferences 0 to {len(inferences.row) - 1}." if len(inferences.row) else NO_INFERENCES
         raise NntraceError(f"{source}: there is no inference {index}. {there}")
     median = median_inference(found, inferences.model[index])
+    if median == index:  # beside itself, it would show nothing
+        median = median_inference(found, inferences.model[index], index)
     paths, cells = Codes[tuple[int, str, int]](), slice_cells(found)
     usual = _calls(found, median, paths, cells)
     calls = [
@@ -158,7 +162,7 @@ def _what_made_it_slow(index: int, median: int, dur: Ints, cells: pd.DataFrame, 
     took = f"Inference {index} took {format_ns(dur[index])}"
     extra = int(dur[index] - dur[median])
     if not extra:
-        return f"{took}, which is the median."
+        return f"{took}, {'and is the only one' if index == median else 'as does the median'}."
     sign = 1 if extra > 0 else -1
     layer, phase, delta = cells[["layer", "phase", "delta_ns"]].iloc[int((cells["delta_ns"] * sign).argmax())]
     sentence = (

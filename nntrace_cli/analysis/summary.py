@@ -25,6 +25,7 @@ GROUPINGS = {
     "thread": "threads",
     "prefix": "prefixes",
 }
+_FEW_OPERATORS = 10
 SORT_KEYS = {"self": "self_ns", "count": "count", "name": "name"} | {
     key: f"{key}_ns" for key in ("total", "min", "avg", "max", "p50", "p90", "p99")
 }
@@ -48,6 +49,7 @@ class Summary:
     events: pd.DataFrame
     operators: pd.DataFrame
     backends: pd.DataFrame
+    op_types: pd.DataFrame | None  # where no few operators hold most of the time, and `by` was left open
     by: str
     only_classified: bool  # whether tables leave out the names that the runtime does not know
     sort: str
@@ -56,15 +58,18 @@ class Summary:
 
 
 def summarize(found: Attribution, source: str, by: str | None, sort: str, depth: int) -> Summary:
+    by = by and by.replace("_", "-")
     for value, choices in ((by or "name", GROUPINGS), (sort, SORT_KEYS)):
         if value not in choices:
             raise NntraceError(f"{value!r} is not one of {', '.join(choices)}.")
     calls = tables.counted_calls(found, operator_calls(found))
     only_classified = not by and not len(calls.node) and bool(found.labels.classified.any())
-    by = by or ("operator" if len(calls.node) else "name")
+    is_default, by = not by, by or ("operator" if len(calls.node) else "name")
     shown = {
         each: _sorted(frame(_grouped(found, calls, each, depth)), sort) for each in {"name", "operator", "backend", by}
     }
+    operator_time = shown["operator"]["self_ns"]
+    is_spread = is_default and operator_time.nlargest(_FEW_OPERATORS).sum() < operator_time.sum() / 2
     inferences = found.inferences
     steady = np.flatnonzero(~inferences.warm_up)
     steady = steady[np.argsort(inferences.model[steady], kind="stable")]
@@ -88,6 +93,7 @@ def summarize(found: Attribution, source: str, by: str | None, sort: str, depth:
         events=shown["name"],
         operators=shown["operator"],
         backends=shown["backend"],
+        op_types=frame(_grouped(found, calls, "op-type", depth)) if is_spread else None,
         by=by,
         only_classified=only_classified and len(found.runtimes) > 0,
         sort=sort,

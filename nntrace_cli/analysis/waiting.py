@@ -13,7 +13,8 @@ def waiting_time(found: Attribution) -> tuple[Ints, Ints]:
     timeline, remote = found.timeline, found.remote
     caller, until = timeline.track[remote.call], np.minimum(found.labels.until[remote.row], remote.deadline)
     # Only slices of an inference with such work, or of none, can wait. That leaves out most of a long trace.
-    has_remote_work = mask_of(np.append(found.inference[remote.row], -1), len(found.inferences.row) + 1)
+    has_remote_work = mask_of(found.inference[remote.row], len(found.inferences.row) + 1)
+    has_remote_work[-1] = True
     local = np.flatnonzero(gather(has_remote_work, found.inference) & remote.is_local) if len(caller) else remote.row
     waiters, times = [], []
     for hops in unique(remote.hops).tolist():

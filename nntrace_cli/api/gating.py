@@ -19,9 +19,9 @@ from nntrace_cli.analysis.findings import NO_INFERENCES
 from nntrace_cli.analysis.frames import diagnostics_frame
 from nntrace_cli.api.loading import Options
 from nntrace_cli.api.results import Result
-from nntrace_cli.api.sides import Traces, read_side
+from nntrace_cli.api.sides import Traces, read_side, refuse_to_replace_a_trace
 from nntrace_cli.model.errors import NntraceError
-from nntrace_cli.model.files import PathLike, replacing
+from nntrace_cli.model.files import PathLike, refuse_to_overwrite, replacing
 from nntrace_cli.model.units import parse_fraction
 from nntrace_cli.render import ci
 from nntrace_cli.render.views import check as check_view
@@ -131,6 +131,8 @@ def save_baseline(traces: Traces, output: PathLike, **options: Unpack[Options]) 
     for sample in side.samples:
         if not sample.models and not sample.counters:
             raise NntraceError(f"{sample.source}: there is nothing to save. {NO_INFERENCES}")
+    refuse_to_overwrite(output, side.inputs)
+    refuse_to_replace_a_trace(output)
     with replacing(output, side.inputs) as file:
         file.write(encode_baseline(side.samples))
     return diagnostics_frame(merged_diagnostics(side.samples))

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Unpack
 
 import pandas as pd
@@ -64,7 +64,10 @@ def report(
     settings += [] if tolerance.noise is None else [f"noise {format_share(tolerance.noise)}"]
     page = Report(trace.source, found, summary, counters, trace.counters, comparison, checked, diagnostics, settings)
     others = [path for path in (budget, options.get("rules")) if path is not None]
-    with replacing(output, [*trace.inputs, *base.inputs, *others]) as stream:
+    refuse_to_overwrite(output, inputs := [*trace.inputs, *base.inputs, *others])
+    if Path(output).suffix.lower() not in (".html", ".htm", ""):
+        raise NntraceError(f"{output}: a report is an HTML page. End its name with .html.")
+    with replacing(output, inputs) as stream:
         stream.write(page.render())
     return diagnostics
 

@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -10,6 +11,7 @@ from nntrace_cli.analysis.comparison.baseline import SIGNATURE, decode_baseline
 from nntrace_cli.analysis.comparison.samples import Sample, take_sample
 from nntrace_cli.api.loading import Options
 from nntrace_cli.api.trace import Trace
+from nntrace_cli.ingest.registry import is_trace
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.ingest.wrappers import unwrap
 from nntrace_cli.model.errors import NntraceError, TraceError
@@ -82,6 +84,14 @@ def sample_of(trace: Trace) -> Sample:
     if not len(trace.attribution.timeline.counters.time):
         trace.with_slices()
     return take_sample(trace.attribution, trace.source, trace.pids)
+
+
+def refuse_to_replace_a_trace(output: PathLike) -> None:
+    """Baselines and traces are both JSON files, and a slip of the shell's completion must not cost a recording."""
+    if Path(output).is_file() and _baseline_bytes(Path(output)) is None:
+        with suppress(OSError, TraceError), Path(output).open("rb") as file:
+            if is_trace(unwrap(Stream(iter(lambda: file.read(MIB), b"")), is_trace)):
+                raise NntraceError(f"{output}: it is a trace, and would be lost. Choose another name.")
 
 
 def _baseline_bytes(path: Path) -> bytes | None:

@@ -45,6 +45,11 @@ def print_error(message: str) -> None:
     print_remark(f"nntrace: {message}")
 
 
+def print_saved(output: str) -> None:
+    if output != "-":
+        print_remark(f"Saved {output}.")
+
+
 def print_remark(message: str) -> None:
     click.echo(log_line(printable(message)), file=sys.stderr)
 

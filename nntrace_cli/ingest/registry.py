@@ -31,7 +31,7 @@ _SIGN_OF_EVENTS = re.compile(rb'"(ph|traceEvents|systemTraceEvents)"')
 
 def read_timeline(chunks: Iterable[bytes], wanted_args: Collection[str] = (), file: Path | None = None) -> Timeline:
     """`file` is where the chunks come from, if that is a plain file."""
-    stream = unwrap(Stream(chunks, file), _is_trace)
+    stream = unwrap(Stream(chunks, file), is_trace)
     chosen = _format_of(stream)
     if chosen is None:
         raise TraceError(_why_unknown(stream))
@@ -50,8 +50,8 @@ def _format_of(stream: Stream) -> Format | None:
     return next((each for each in FORMATS if each.recognises(head)), None)
 
 
-def _is_trace(member: Stream) -> bool:
-    """Among the members of a zip, JSON with no sign of events is something else."""
+def is_trace(member: Stream) -> bool:
+    """Whether it looks like one. JSON with no sign of events is something else."""
     chosen = _format_of(member)
     return bool(_SIGN_OF_EVENTS.search(member.peek(HEAD_BYTES)) if chosen is chrome_json.FORMAT else chosen)
 

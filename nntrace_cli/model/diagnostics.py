@@ -110,7 +110,7 @@ class Note(Enum):
     )
     UNLINKED_WORK = (
         "info",
-        "Work with no caller in the trace is left out of the layer × phase table.",
+        "Work with no caller in the trace belongs to no inference, so cells and operators leave it out.",
         _WHOLE_RECORDING,
     )
     OUTSIDE_RUNS = (

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,7 +23,10 @@ def refuse_to_overwrite(output: PathLike, inputs: Iterable[PathLike]) -> None:
 
 @contextmanager
 def replacing(output: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[BinaryIO]:
-    """A file that takes the place of `output` once it is whole, and never of one of `inputs`."""
+    """A file that replaces `output` once it is whole, but never one of `inputs`. "-" is standard output."""
+    if output == "-":
+        yield sys.stdout.buffer
+        return
     refuse_to_overwrite(output, inputs)
     try:
         if Path(output).exists() and not Path(output).is_file():  # a device or pipe must not be renamed over

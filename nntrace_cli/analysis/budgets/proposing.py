@@ -1,6 +1,7 @@
 """A first budget file, which the traces that it comes from pass."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
@@ -17,6 +18,7 @@ from nntrace_cli.model.units import Quantity, counted, format_ns, format_quantit
 # Between processes on a busy machine. One trace cannot show the noise, so this is assumed.
 _ASSUMED_NOISE, _LEAST_HEADROOM, _SPREADS = 0.3, 0.1, 3
 _TOP_PARTS = 3
+_COSTLY = 0.05  # of operator time; a limit on less would trip on a few ticks of the clock
 
 
 def propose_budgets(samples: list[Sample], settings: dict[str, int | str], chosen_model: str | None) -> str:
@@ -63,12 +65,14 @@ def _limits(repeats: Repeats, of_model: dict[str, str]) -> Iterator[tuple[str, d
     yield limit("Median latency", {}, "p50")
     yield limit("The slow tail", {}, "p90")
     figures = [model_figures(*each) for each in repeats]
-    operators = sorted((each for each in figures[0] if each.part == "operator"), key=lambda each: -each.typical_ns)
+    by_type: Counter[str] = Counter()
+    for each in figures[0]:
+        by_type[each.op_type] += round(each.typical_ns) * (each.part == "operator")
     in_all = set.intersection(*({each.op_type for each in trace if each.part == "operator"} for trace in figures))
-    for op_type in list(dict.fromkeys(each.op_type for each in operators if each.op_type and each.op_type in in_all))[
-        :_TOP_PARTS
-    ]:
-        yield limit("A costly operator type", {"op_type": op_type}, "p50")
+    least = _COSTLY * by_type.total()
+    for op_type, time in by_type.most_common(_TOP_PARTS):
+        if op_type and op_type in in_all and time >= least:
+            yield limit("A costly operator type", {"op_type": op_type}, "p50")
     layers = set.intersection(*({cell.layer for cell in model.cell_time.keys} for _, model in repeats))
     for layer in sorted(layers & {"runtime", "ipc"} if len(layers) > 1 else ()):
         yield limit("Overhead, as a share of each inference", {"layer": layer}, "p50", as_share=True)

@@ -30,7 +30,8 @@ class Comparison:
     remarks: list[str]
     base_traces: int
     new_traces: int
-    latency: pd.DataFrame  # with `shift`, the median part's ratio, and `outside_operators_ns`, the rest of the change
+    # With `shift`, the median part's ratio; and `outside_operators_ns` and `stalls_ns`, which no operator accounts for.
+    latency: pd.DataFrame
     layer_phase: pd.DataFrame
     backends: pd.DataFrame
     operators: pd.DataFrame  # worst regression first
@@ -84,14 +85,19 @@ def compare(base: list[Sample], new: list[Sample], tolerance: Tolerance) -> Comp
         )
 
     latency = [
-        (name, *_figures(each.latency), float(np.exp(each.speeds.shift)), _outside_operators(each))
+        (
+            name,
+            *_figures(each.latency),
+            float(np.exp(each.speeds.shift)),
+            *_rest_of_change(each, before[name] + after[name]),
+        )
         for name, each in changes.items()
     ]
     for repeats, others, verdict in ((after, before, "added"), (before, after, "removed")):
         for name in [name for name in repeats if name not in others]:
             time = compare_model(repeats[name], repeats[name], tolerance).latency.new_ns
             times = (np.nan, time, time) if verdict == "added" else (time, np.nan, -time)
-            latency.append((name, *times, *[np.nan] * 3, verdict, np.nan, np.nan))
+            latency.append((name, *times, *[np.nan] * 3, verdict, *[np.nan] * 3))
 
     def table(part: Part, *names: str) -> pd.DataFrame:
         rows = [(name, change) for name, each in changes.items() for change in each.of(part)]
@@ -108,7 +114,7 @@ def compare(base: list[Sample], new: list[Sample], tolerance: Tolerance) -> Comp
         remarks(changes, base, new, tolerance) + _partly_recorded(base, new),
         len(base),
         len(new),
-        frame_of(latency, ["model", *_FIGURES, "shift", "outside_operators_ns"]),
+        frame_of(latency, ["model", *_FIGURES, "shift", "outside_operators_ns", "stalls_ns"]),
         cells.drop(columns="name"),
         table("backend", "name"),
         table("operator", "name", "scope", "op_type", "backend", "base_name", "base_backend", "matched_by"),
@@ -132,5 +138,12 @@ def _partly_recorded(base: list[Sample], new: list[Sample]) -> list[str]:
     ]
 
 
-def _outside_operators(changes: ModelChanges) -> float:
-    return changes.latency.delta_ns - sum(change.delta_ns for change in changes.of("operator"))
+def _rest_of_change(changes: ModelChanges, repeats: Repeats) -> tuple[float, float]:
+    """What the operators' changes leave: that of the cells that hold no operator, and what no median shows."""
+    rest = changes.latency.delta_ns - sum(change.delta_ns for change in changes.of("operator"))
+    nodes = [node for _, model in repeats for node in model.operator_time.keys]
+    if any(node.layer == "runtime" for node in nodes):  # a delegate's node spans other cells
+        return rest, 0
+    with_operators = {f"{node.layer}/{node.phase}" for node in nodes}
+    outside = sum(change.delta_ns for change in changes.of("cell") if change.name not in with_operators)
+    return outside, rest - outside

@@ -4,7 +4,7 @@ import click
 
 import nntrace_cli
 from nntrace_cli.cli import options
-from nntrace_cli.cli.console import print_remark, progress_bar, show_diagnostics
+from nntrace_cli.cli.console import print_saved, progress_bar, show_diagnostics
 
 
 @click.command("baseline")
@@ -22,5 +22,5 @@ def command(traces: tuple[str, ...], output: str, **filters: Any) -> None:
     """
     with progress_bar() as progress:
         diagnostics = nntrace_cli.save_baseline(traces, output, progress=progress, **filters)
-    print_remark(f"Saved {output}.")
+    print_saved(output)
     show_diagnostics(diagnostics)

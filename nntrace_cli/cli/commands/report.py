@@ -4,7 +4,7 @@ import click
 
 import nntrace_cli
 from nntrace_cli.cli import options
-from nntrace_cli.cli.console import progress_bar, show_diagnostics
+from nntrace_cli.cli.console import print_saved, progress_bar, show_diagnostics
 
 
 @click.command("report")
@@ -27,4 +27,5 @@ def command(trace: str, output: str, **rest: Any) -> None:
     """
     with progress_bar() as progress:
         diagnostics = nntrace_cli.report(trace, output, progress=progress, **rest)
+    print_saved(output)
     show_diagnostics(diagnostics)

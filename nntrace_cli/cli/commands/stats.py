@@ -7,11 +7,11 @@ from nntrace_cli.cli import options
 from nntrace_cli.cli.console import progress_bar, show
 
 
-@click.command("stats")
+@click.command("stats", context_settings={"token_normalize_func": lambda token: token.replace("_", "-")})
 @click.argument("trace", type=options.PATH)
 @click.option(
     "--by",
-    type=click.Choice(["name", "operator", "op-type", "backend", "thread", "prefix"]),
+    type=click.Choice(["name", "operator", "op-type", "backend", "thread", "prefix"], case_sensitive=False),
     help="What the last table lists.  [default: operator, else name]",
 )
 @click.option(

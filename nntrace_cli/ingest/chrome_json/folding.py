@@ -47,8 +47,10 @@ def fold(block: bytes) -> Folded | None:
         return None
     heads, tails = Codes[bytes](), Codes[bytes]()
     first_head = heads[block[: time_start[0]].lstrip(b" \t\r\n,")]
-    head = np.append(first_head, heads.of(b"{" + after for _, after in halves).take(between))
-    tail = np.append(tails.of(before + b"}" for before, _ in halves).take(between), tails[block[time_end[-1] :]])
+    head = np.append(np.int32(first_head), heads.of(b"{" + after for _, after in halves).take(between))
+    tail = np.append(
+        tails.of(before + b"}" for before, _ in halves).take(between), np.int32(tails[block[time_end[-1] :]])
+    )
     original, first = group_codes(head, tail)
     pairs = zip(
         map(list(heads).__getitem__, head[first].tolist()),

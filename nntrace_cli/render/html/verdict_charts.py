@@ -37,6 +37,7 @@ def waterfall(comparison: Comparison, latency: dict[str, Any], suffix: str) -> C
         steps.append((counted(len(others), f"other {noun}"), others["delta_ns"].sum(), ""))
     if noun == "operator":
         steps.append(("outside operators", latency["outside_operators_ns"], ""))
+        steps.append(("stalls and overlap", latency["stalls_ns"], ""))
     edges = np.cumsum([0, *(delta for _, delta, _ in steps)])
     steps.append(("latency", latency["delta_ns"], latency["verdict"]))
     axis = TimeAxis(np.abs(edges).max())

@@ -20,6 +20,7 @@ _TITLES = {
     "setup": ("Set-up", "step"),
 }
 _TONES: dict[str, Tone] = {"slower": "bad", "faster": "good", "added": "warning", "removed": "warning"}
+_REST_OF_CHANGE = {"outside_operators_ns": "Outside operators", "stalls_ns": "Stalls and overlap"}
 _DEFAULT_TOP, _MOST_INCONCLUSIVE = 10, 3
 
 
@@ -68,7 +69,8 @@ def _worth_showing(comparison: Comparison, section: str, top: int) -> pd.DataFra
 def _section(comparison: Comparison, section: str, top: int) -> Table | Text:
     title, noun = _TITLES[section]
     if section == "latency":
-        title += f", from {counted(comparison.base_traces, 'base trace')} and {comparison.new_traces} new"
+        sizes = f"{counted(comparison.base_traces, 'base trace')} and {comparison.new_traces} new"
+        title += f" at the steady state's median, from {sizes}"
     shown, with_model = _worth_showing(comparison, section, top), len(comparison.latency) > 1
     folded = getattr(comparison, section).drop(index=shown.index)
     counts = listing([f"{count:,} {verdict}" for verdict, count in folded["verdict"].value_counts().items()], 6)
@@ -77,18 +79,21 @@ def _section(comparison: Comparison, section: str, top: int) -> Table | Text:
             steps = [
                 f"{row['name']} {format_ns(row['base_ns'])} to {format_ns(row['new_ns'])}" for row in records(folded)
             ]
-            return Text(f"{title}, within noise: {', '.join(steps)}.", "faint")
+            verdict = "unchanged" if (folded["verdict"] == "unchanged").all() else "inconclusive (once in a trace)"
+            return Text(f"{title}, {verdict}: {', '.join(steps)}.", "faint")
         return Text(f"{title}: {counts}.", "faint")
     notes = [f"Not shown: {counts}, {format_ns(folded['delta_ns'].sum(), signed=True)} in all."] * bool(counts)
-    if section == "operators" and abs(outside := comparison.latency["outside_operators_ns"].sum()) >= 1:
-        notes.append(f"Outside operators: {format_ns(outside, signed=True)}.")
+    for column, words in _REST_OF_CHANGE.items() if section == "operators" else ():
+        if abs(rest := comparison.latency[column].sum()) >= 1:
+            notes.append(f"{words}: {format_ns(rest, signed=True)}.")
     columns = [Column(noun, "name"), *map(Column, ("base", "new", "change", "%")), Column("interval", spare=1)]
     rows = [_row(row, with_model=with_model) for row in records(shown)]
     return Table(title, [*columns, Column("verdict", "text")], rows, " ".join(notes))
 
 
 def _row(row: dict[str, Any], *, with_model: bool) -> Row:
-    ratio, low, high = (NOT_RECORDED if pd.isna(row[key]) else _relative(row[key]) for key in ("ratio", "low", "high"))
+    ratio = NOT_RECORDED if pd.isna(row["ratio"]) else _relative(row["ratio"], row["ratio"])
+    low, high = (_relative(row[key], row["high"]) for key in ("low", "high"))
     times = (time_cell(row["base_ns"]), time_cell(row["new_ns"]), time_cell(row["delta_ns"], signed=True))
     notes = [
         f"{words} {row[key]}"
@@ -105,8 +110,11 @@ def _row(row: dict[str, Any], *, with_model: bool) -> Row:
     return Row(cells, _TONES.get(row["verdict"], ""), "; ".join(notes))
 
 
-def _relative(ratio: float) -> str:
-    return format_share(ratio - 1, signed=True) if ratio < 10 else f"{ratio:.0f}×" if ratio < 1000 else ">999×"
+def _relative(ratio: float, largest: float) -> str:
+    """A percentage, or a factor if the largest figure beside it needs one."""
+    if largest < 10:
+        return format_share(ratio - 1, signed=True)
+    return ">999×" if ratio >= 1000 else f"{ratio:.{int(ratio < 10)}f}×"
 
 
 def payload(comparison: Comparison, *, top: int | None = None) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """`stats`."""
 
+from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
@@ -14,7 +15,7 @@ from nntrace_cli.render.data import records
 from nntrace_cli.render.document import Column, Document, Row, Table, Text, bar, sparkline, time_cell
 from nntrace_cli.render.views.cell_tables import per_execution_tables, run_records, run_tables
 
-_DEFAULT_TOP = 10
+_DEFAULT_TOP, _TOP_TYPES = 10, 5
 _BINS, _FEWEST_FOR_HISTOGRAM, _MOST_HISTOGRAMS = 30, 5, 4
 _NOUNS = {
     "name": "name",
@@ -50,6 +51,8 @@ def document(
         blocks += run_tables(summary, per_run=per_run, total_times=total_times)
     if len(summary.backends) and summary.by != "backend":
         blocks.append(backend_table(summary))
+    if summary.op_types is not None and summary.op_types["name"].any():
+        blocks.append(groups_table(replace(summary, by="op-type", sort="self", groups=summary.op_types), _TOP_TYPES))
     blocks.append(groups_table(summary, _DEFAULT_TOP if top is None else top))
     return blocks
 
@@ -106,11 +109,10 @@ def backend_table(summary: Summary) -> Table:
         )
         for row in records(summary.backends)
     ]
-    return Table(
-        "",
-        [Column("backend", "name"), Column("operators"), Column("self"), Column("share"), Column("", "chart", 1)],
-        rows,
-    )
+    overlaps = len(rows) > 1 and total > summary.run_cells["self_ns"].sum()
+    note = "Backends work at the same time, so these add up to more than the time that passed." * bool(overlaps)
+    columns = [Column("backend", "name"), Column("operators"), Column("self"), Column("share"), Column("", "chart", 1)]
+    return Table("", columns, rows, note)
 
 
 def groups_table(summary: Summary, top: int) -> Table | Text:
@@ -156,8 +158,6 @@ def groups_table(summary: Summary, top: int) -> Table | Text:
     if hidden := len(groups) - len(shown):
         rest = int(groups["self_ns"].sum() - shown["self_ns"].sum())
         note += f" Left out: {counted(hidden, noun)}, {format_ns(rest)} ({format_share(rest / total)})."
-        if summary.by == "operator" and rest > total / 2:
-            note += " --by op-type adds them up."
     if len(unrelated):
         note += f" --by name adds {counted(len(unrelated), 'name')} from outside the runtime."
     order = {"self": "self time", "total": "total time"}.get(summary.sort, summary.sort)

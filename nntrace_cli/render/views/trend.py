@@ -30,7 +30,7 @@ def headline(histories: Histories) -> Text:
 def document(histories: Histories) -> Document:
     blocks: Document = [headline(histories), *(Text(remark, attached=True) for remark in histories.remarks)]
     over, rows = histories.over, []
-    step_counts = histories.steps["series"].value_counts()
+    step_counts = histories.steps["series"].value_counts().to_dict()
     for series, (_, points) in zip(records(histories.series), histories.points.groupby("series"), strict=True):
         times, builds = points["latency_ns"].to_numpy(), points["build"].tolist()
         marks = [float(np.median(each)) for each in np.array_split(times, min(len(times), _MOST_MARKS))]
