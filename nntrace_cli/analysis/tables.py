@@ -82,8 +82,8 @@ def events(found: Attribution) -> Columns:
     has_work = mask_of(name[~is_summary], len(names)) if is_summary.any() else np.ones(len(names), np.bool_)
     chosen = found.counted & ~(is_summary & has_work.take(name)) if is_summary.any() else found.counted
     rows = slice(None) if chosen.all() else chosen
-    table = _timings(name[rows], found.dur[rows], found.self_time[rows], len(names))
-    table["self_ns"] *= has_work
+    statistics = Groups(name[rows], found.dur[rows], len(names)).statistics()  # first, to free its memory for the rest
+    table = {"self_ns": sum_by(name[rows], found.self_time[rows], len(names)) * has_work, **statistics}
     waiters, waited = waiting_time(found)
     table["waiting_ns"] = sum_by(name[waiters], waited * chosen[waiters], len(names))
     is_classified = mask_of(name[found.labels.classified], len(names))

@@ -223,6 +223,12 @@ def group_codes(*keys: Ints) -> tuple[Ints, Ints]:
         span *= width
     if span == 1:
         return np.zeros(len(combined), np.int32), np.zeros(min(len(combined), 1), np.int64)
+    if span < len(combined) // 8:  # a table is quicker than hashing
+        first = min_by(combined, np.arange(len(combined)), span)
+        first = np.sort(first[first < len(combined)])
+        code = np.empty(span, np.int32)
+        code[combined[first]] = np.arange(len(first))
+        return code.take(combined), first
     codes = _first_sight_codes(combined)
     return codes, np.flatnonzero(firsts(np.maximum.accumulate(codes)))
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nntrace_cli.model.arrays import Bools, Ints, join, order_by, sum_by
+from nntrace_cli.model.parallel import map_ranges
 
 
 def on_one_axis(groups: list[Ints], times: list[Ints]) -> list[Ints]:
@@ -53,13 +54,16 @@ def overlap(group: Ints, start: Ints, end: Ints, of_group: Ints, of_start: Ints,
         return np.zeros(len(group), np.int64)
     through: Ints = np.append(0, np.cumsum(of_end - of_start))
 
-    def covered_before(time: Ints) -> Ints:
-        begun = count_up_to(of_group, of_start, group, time)
-        is_open = (begun > 0) & (of_group[begun - 1] == group)
-        to_come: Ints = np.where(is_open, np.maximum(of_end[begun - 1] - time, 0), 0)
-        return through.take(begun) - to_come
+    def covered_before(own_group: Ints, time: Ints) -> Ints:
+        starts, moments = on_one_axis([of_group, own_group], [of_start, time])
+        last = np.searchsorted(starts, moments, "right") - 1
+        to_come: Ints = np.maximum(of_end.take(last) - time, 0) * ((last >= 0) & (of_group.take(last) == own_group))
+        return through.take(last + 1) - to_come
 
-    return covered_before(end) - covered_before(start)
+    parts = map_ranges(
+        lambda part: covered_before(group[part], end[part]) - covered_before(group[part], start[part]), len(group)
+    )
+    return join(parts)
 
 
 def overlaps_another(group: Ints, start: Ints, end: Ints) -> Bools:

@@ -13,7 +13,7 @@ from nntrace_cli.ingest.perfetto.event_kinds import EventTexts
 from nntrace_cli.ingest.perfetto.sequences import Context, Generation, State, advance_running
 from nntrace_cli.ingest.perfetto.track_counters import EventHeads, TrackCounters
 from nntrace_cli.ingest.perfetto.tracks import AsyncId, Place, Tracks
-from nntrace_cli.model.arrays import Bools, Codes, Growing, Ints, bools, group_codes, ints, join, max_by, min_by, narrow
+from nntrace_cli.model.arrays import Bools, Codes, Growing, Ints, bools, group_codes, ints, join, max_by, min_by
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.limits import MAX_TIME_NS
 from nntrace_cli.model.timeline import Kind, Track
@@ -29,14 +29,15 @@ def _is_any(phase: Ints, phases: bytes) -> Bools:
     return found
 
 
-class _Held(NamedTuple):
-    """A block's slice events, kept until every clock and track is known."""
+# Events wait until every clock and track is known: time, clock, place, kind, phase and stretch. One piece for each
+# column goes back to the system when it is freed, which the pieces of many blocks do not.
+_EVENT_TYPES = (np.int64, np.int32, np.int32, np.int32, np.uint8, np.int32)
 
-    clock: Ints
-    place: Ints
-    kind: Ints
-    phase: Ints
-    stretch: Ints
+
+class _Held(NamedTuple):
+    """What else a block's slice events have, beside their rows of `_EVENT_TYPES`."""
+
+    rows: int
     untimed: Ints  # the rows of the begins and ends that state no time
     duration: Ints  # of each X event; negative if it is unfinished
     correlation: Ints | None  # of each X event
@@ -47,7 +48,7 @@ class TrackEventReader:
         self._builder, self._clocks, self._tracks = builder, clocks, tracks
         self._counters = TrackCounters(builder, clocks, tracks)
         self._held: list[_Held] = []
-        self._times = Growing(np.int64)  # apart, so that this largest column goes back to the system in one piece
+        self._columns = list(map(Growing, _EVENT_TYPES))
 
     def add(self, packets: Messages, context: Context) -> None:
         rows = np.flatnonzero(packets.has("track_event") & context.usable)
@@ -87,32 +88,31 @@ class TrackEventReader:
             duration = np.maximum(duration, texts.integer(DURATION)[is_whole])
             correlation = texts.integer(CORRELATION)[is_whole]
         kept = is_end | is_whole | _is_any(phase, _BEGINS)
-        stretch = narrow(ints(each.stretch for each in states)).take(state)
-        columns = [time, narrow(clock), narrow(place), narrow(kind), phase, stretch]
-        columns = columns if kept.all() else [each[kept] for each in columns]
-        self._times.append(columns.pop(0))
-        self._held.append(_Held._make([*columns, np.flatnonzero(~timed[kept]), duration, correlation]))
+        stretch = np.array([each.stretch for each in states], np.int32).take(state)
+        added: list[Ints] = [time, clock, place, kind, phase, stretch]
+        for column, values in zip(self._columns, added, strict=True):
+            column.append(values if kept.all() else values[kept])
+        self._held.append(_Held(int(kept.sum()), np.flatnonzero(~timed[kept]), duration, correlation))
 
     def finish(self, next_stretch: list[int]) -> None:
         builder = self._builder
         track_of_place = ints(map(self._tracks.code, self._tracks.places)).astype(np.int32)
         losses = _Losses(next_stretch)
-        self._held.reverse()
-        times, self._times = self._times.view(), Growing(np.int64)
-        while self._held:
-            held = self._held.pop()
-            time, times = np.split(times, [len(held.clock)])
-            time, track = self._clocks.convert(time, held.clock), track_of_place.take(held.place)
+        columns, self._columns, done = [each.view() for each in self._columns], [], 0
+        for held in self._held:
+            time, clock, place, kind, phase, stretch = (each[done : done + held.rows] for each in columns)
+            done += held.rows
+            time, track = self._clocks.convert(time, clock), track_of_place.take(place)
             if origin := self._tracks.restorer.origin_ns:
                 time = time + origin
-            losses.see(held.stretch, time, track)
+            losses.see(stretch, time, track)
             if len(held.untimed):
                 time[held.untimed] = NO_TIME
-            is_whole = held.phase == ord("X")
+            is_whole = phase == ord("X")
             start = time[is_whole]
-            builder.add_slices(start, start + held.duration, track[is_whole], held.kind[is_whole], held.correlation)
+            builder.add_slices(start, start + held.duration, track[is_whole], kind[is_whole], held.correlation)
             marks = ~is_whole if len(held.duration) else slice(None)
-            builder.add_marks(time[marks], track[marks], held.kind[marks], _is_any(held.phase[marks], _BEGINS))
+            builder.add_marks(time[marks], track[marks], kind[marks], _is_any(phase[marks], _BEGINS))
         losses.add_gaps(builder)
         self._counters.finish()
 
