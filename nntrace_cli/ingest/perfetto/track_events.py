@@ -13,7 +13,7 @@ from nntrace_cli.ingest.perfetto.event_kinds import EventTexts
 from nntrace_cli.ingest.perfetto.sequences import Context, Generation, State, advance_running
 from nntrace_cli.ingest.perfetto.track_counters import EventHeads, TrackCounters
 from nntrace_cli.ingest.perfetto.tracks import AsyncId, Place, Tracks
-from nntrace_cli.model.arrays import Bools, Codes, Growing, Ints, bools, group_codes, ints, join, max_by, min_by
+from nntrace_cli.model.arrays import Bools, Codes, Growing, Ints, bools, group_codes, ints, join, max_by, min_by, narrow
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.limits import MAX_TIME_NS
 from nntrace_cli.model.timeline import Kind, Track
@@ -29,15 +29,21 @@ def _is_any(phase: Ints, phases: bytes) -> Bools:
     return found
 
 
-# Events wait until every clock and track is known: time, clock, place, kind, phase and stretch. One piece for each
+def _compact(codes: Ints) -> Ints:
+    """Most blocks have one clock and no loss, and then these take no memory."""
+    return np.broadcast_to(codes[0], len(codes)) if len(codes) and codes.min() == codes.max() else narrow(codes)
+
+
+# Events wait until every clock and track is known: time, place, kind and phase. One piece for each
 # column goes back to the system when it is freed, which the pieces of many blocks do not.
-_EVENT_TYPES = (np.int64, np.int32, np.int32, np.int32, np.uint8, np.int32)
+_EVENT_TYPES = (np.int64, np.int32, np.int32, np.uint8)
 
 
 class _Held(NamedTuple):
     """What else a block's slice events have, beside their rows of `_EVENT_TYPES`."""
 
-    rows: int
+    clock: Ints
+    stretch: Ints
     untimed: Ints  # the rows of the begins and ends that state no time
     duration: Ints  # of each X event; negative if it is unfinished
     correlation: Ints | None  # of each X event
@@ -89,10 +95,12 @@ class TrackEventReader:
             correlation = texts.integer(CORRELATION)[is_whole]
         kept = is_end | is_whole | _is_any(phase, _BEGINS)
         stretch = np.array([each.stretch for each in states], np.int32).take(state)
-        added: list[Ints] = [time, clock, place, kind, phase, stretch]
+        added: list[Ints] = [time, place, kind, phase]
         for column, values in zip(self._columns, added, strict=True):
             column.append(values if kept.all() else values[kept])
-        self._held.append(_Held(int(kept.sum()), np.flatnonzero(~timed[kept]), duration, correlation))
+        self._held.append(
+            _Held(_compact(clock[kept]), _compact(stretch[kept]), np.flatnonzero(~timed[kept]), duration, correlation)
+        )
 
     def finish(self, next_stretch: list[int]) -> None:
         builder = self._builder
@@ -100,12 +108,12 @@ class TrackEventReader:
         losses = _Losses(next_stretch)
         columns, self._columns, done = [each.view() for each in self._columns], [], 0
         for held in self._held:
-            time, clock, place, kind, phase, stretch = (each[done : done + held.rows] for each in columns)
-            done += held.rows
-            time, track = self._clocks.convert(time, clock), track_of_place.take(place)
+            time, place, kind, phase = (each[done : done + len(held.clock)] for each in columns)
+            done += len(held.clock)
+            time, track = self._clocks.convert(time, held.clock), track_of_place.take(place)
             if origin := self._tracks.restorer.origin_ns:
                 time = time + origin
-            losses.see(stretch, time, track)
+            losses.see(held.stretch, time, track)
             if len(held.untimed):
                 time[held.untimed] = NO_TIME
             is_whole = phase == ord("X")
