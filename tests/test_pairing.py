@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.nesting import find_parents
 from nntrace_cli.ingest.pairing import pair, pair_by_name
 from nntrace_cli.model import parallel
+from nntrace_cli.model.timeline import Kind, Track
 
 
 def random_marks(seed):
@@ -69,3 +71,12 @@ def test_find_parents():
             for c in range(count)
         ]
         assert find_parents(track, start, end).tolist() == expected, seed
+
+
+def test_an_unfinished_whole_slice_holds_nothing_after_a_gap():
+    builder = TimelineBuilder()
+    track = np.full(3, builder.tracks[Track("1", "1")])
+    kind = builder.kinds.of(map(Kind, ("open", "before", "after")))
+    builder.add_slices(np.array([0, 10, 60]), np.array([-1, 20, 70]), track, kind)
+    builder.add_gap(30, 50)
+    assert builder.build("test").parent.tolist() == [-1, 0, -1]

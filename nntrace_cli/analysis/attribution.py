@@ -19,9 +19,10 @@ from nntrace_cli.analysis.membership import (
     run_of,
     whole_inferences,
 )
-from nntrace_cli.model.arrays import Bools, Ints, bools, lookup, mask_of, occurrence, order_by, sum_by
+from nntrace_cli.model.arrays import Bools, Ints, bools, lookup, mask_of, sum_by
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.intervals import covered
+from nntrace_cli.model.sorting import occurrence, order_by
 from nntrace_cli.model.timeline import Timeline
 from nntrace_cli.model.trees import nearest_above
 from nntrace_cli.model.vocabulary import SET_UP_PHASES, Phase

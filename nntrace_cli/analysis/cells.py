@@ -8,23 +8,12 @@ import numpy as np
 from nntrace_cli.analysis.callers import Remote
 from nntrace_cli.analysis.membership import Stretches, run_of
 from nntrace_cli.analysis.painting import Claims, paint, together
-from nntrace_cli.model.arrays import (
-    Bools,
-    Ints,
-    group_codes,
-    ints,
-    lookup,
-    mask_of,
-    max_by,
-    min_by,
-    spread,
-    stable_order,
-    sum_by,
-)
+from nntrace_cli.model.arrays import Bools, Ints, ints, lookup, mask_of, max_by, min_by, spread, sum_by
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.intervals import covered, overlap, overlaps_another
 from nntrace_cli.model.limits import MAX_TIME_NS
 from nntrace_cli.model.parallel import map_blocks, map_ranges
+from nntrace_cli.model.sorting import group_codes, stable_order
 from nntrace_cli.model.trees import nearest_above
 from nntrace_cli.model.vocabulary import CELLS, UNSET, Layer, Phase, cell_of, cells_of
 from nntrace_cli.runtimes.labels import Floor, Labels

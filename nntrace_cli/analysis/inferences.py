@@ -13,10 +13,11 @@ from nntrace_cli.analysis.findings import NO_INFERENCES
 from nntrace_cli.analysis.frames import categorical, diagnostics_frame, frame, frame_of, nullable
 from nntrace_cli.analysis.slices import slice_cells
 from nntrace_cli.analysis.statistics import Groups
-from nntrace_cli.model.arrays import Bools, Codes, Floats, Ints, order_by
+from nntrace_cli.model.arrays import Bools, Codes, Floats, Ints
 from nntrace_cli.model.errors import NntraceError
 from nntrace_cli.model.intervals import covered
 from nntrace_cli.model.patterns import stable_name
+from nntrace_cli.model.sorting import order_by
 from nntrace_cli.model.units import format_ns
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES, Phase
 

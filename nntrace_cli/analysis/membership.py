@@ -6,24 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from nntrace_cli.analysis.callers import Remote
-from nntrace_cli.model.arrays import (
-    Bools,
-    Codes,
-    Ints,
-    bools,
-    firsts,
-    group_codes,
-    last_true,
-    lookup,
-    mask_of,
-    max_by,
-    order_by,
-    unique,
-)
+from nntrace_cli.model.arrays import Bools, Codes, Ints, bools, firsts, last_true, lookup, mask_of, max_by, unique
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.errors import TraceError
 from nntrace_cli.model.intervals import count_up_to, overlap
 from nntrace_cli.model.patterns import matcher, suggestion
+from nntrace_cli.model.sorting import group_codes, order_by
 from nntrace_cli.model.timeline import Timeline
 from nntrace_cli.runtimes.labels import Labels, Spans
 from nntrace_cli.runtimes.linking import innermost_in_process

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nntrace_cli.analysis.attribution import Attribution
-from nntrace_cli.model.arrays import Ints, group_codes, lookup, sum_by
+from nntrace_cli.model.arrays import Ints, lookup, sum_by
+from nntrace_cli.model.sorting import group_codes
 from nntrace_cli.model.trees import nearest_above
 from nntrace_cli.model.vocabulary import HOUSEKEEPING_BACKENDS, LAYER_NAMES, PHASE_NAMES, Layer
 

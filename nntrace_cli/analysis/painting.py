@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Ints, stable_order
+from nntrace_cli.model.arrays import Bools, Ints
+from nntrace_cli.model.sorting import stable_order
 
 
 class Claims(NamedTuple):

@@ -4,8 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Column, Floats, Ints, order_by
+from nntrace_cli.model.arrays import Column, Floats, Ints
 from nntrace_cli.model.parallel import map_ranges
+from nntrace_cli.model.sorting import order_by
 
 STATISTICS = ("count", "min_ns", "avg_ns", "max_ns", "total_ns", "std_ns", "p50_ns", "p90_ns", "p99_ns")
 

@@ -9,8 +9,9 @@ from nntrace_cli.analysis.attribution import Attribution
 from nntrace_cli.analysis.operators import Calls, Node
 from nntrace_cli.analysis.statistics import Groups
 from nntrace_cli.analysis.waiting import waiting_time
-from nntrace_cli.model.arrays import Codes, Column, Ints, group_codes, mask_of, narrow, sum_by
+from nntrace_cli.model.arrays import Codes, Column, Ints, mask_of, narrow, sum_by
 from nntrace_cli.model.parallel import gather
+from nntrace_cli.model.sorting import group_codes
 from nntrace_cli.model.vocabulary import CALLED_LAYERS, CELLS, Layer, Phase, main_phase
 
 Columns: TypeAlias = dict[str, Column | Sequence[Any]]

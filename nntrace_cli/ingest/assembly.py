@@ -8,22 +8,12 @@ import numpy as np
 
 from nntrace_cli.ingest.nesting import count_overlaps, find_parents
 from nntrace_cli.ingest.pairing import pair, pair_by_name
-from nntrace_cli.model.arrays import (
-    Bools,
-    Codes,
-    Ints,
-    firsts,
-    ints,
-    last_true,
-    lookup,
-    max_by,
-    order_by,
-    sort_stretches,
-    stable_order,
-)
+from nntrace_cli.model.arrays import Bools, Codes, Ints, firsts, ints, last_true, lookup, max_by
 from nntrace_cli.model.diagnostics import Diagnostics, Note
 from nntrace_cli.model.intervals import count_up_to
+from nntrace_cli.model.limits import MAX_TIME_NS
 from nntrace_cli.model.parallel import gather
+from nntrace_cli.model.sorting import order_by, sort_stretches, stable_order
 from nntrace_cli.model.timeline import Gaps, Kind
 
 NO_TIME = np.iinfo(np.int64).min
@@ -69,7 +59,7 @@ def assemble(
         _drop_repeated_begins(marks, unnested, diagnostics)
     slices, parent, unstacked_tracks = _pair_marks(marks, gaps, kinds, diagnostics)
     if len(whole.track) or len(unstacked_tracks):
-        slices, parent = _nest_by_time(slices, parent, whole, unstacked_tracks, diagnostics)
+        slices, parent = _nest_by_time(slices, parent, whole, unstacked_tracks, gaps, diagnostics)
     diagnostics.add(Note.UNFINISHED_SLICE, np.count_nonzero(~slices.finished))
     return slices, parent
 
@@ -152,7 +142,7 @@ def _stack_starts(marks: Marks, gaps: Gaps) -> Bools:
 
 
 def _nest_by_time(
-    paired: Slices, parent: Ints, whole: Slices, unstacked_tracks: Ints, diagnostics: Diagnostics
+    paired: Slices, parent: Ints, whole: Slices, unstacked_tracks: Ints, gaps: Gaps, diagnostics: Diagnostics
 ) -> tuple[Slices, Ints]:
     """Find the hierarchy from times, on the tracks where the stack alone cannot give it."""
     by_time = np.isin(paired.track, whole.track) | np.isin(paired.track, unstacked_tracks)
@@ -167,7 +157,8 @@ def _nest_by_time(
     still_open = np.flatnonzero(mixed.end < mixed.start)
     if len(still_open):
         last_moment = max_by(mixed.track, np.maximum(mixed.start, mixed.end), int(mixed.track.max()) + 1)
-        mixed.end[still_open] = last_moment[mixed.track[still_open]]
+        track = mixed.track[still_open]
+        mixed.end[still_open] = np.minimum(last_moment[track], _next_gap(gaps, track, mixed.start[still_open]))
     mixed = mixed.take(order_by(mixed.track, mixed.start, -mixed.end))
     if len(still_open):
         _end_with_enclosing(mixed)
@@ -182,6 +173,18 @@ def _nest_by_time(
     parent = np.append(_renumbered(parent, stacked), np.where(mixed_parent < 0, -1, mixed_parent + len(stacked)))
     order = stable_order(slices.track)
     return slices.take(order), _renumbered(parent, order)
+
+
+def _next_gap(gaps: Gaps, track: Ints, time: Ints) -> Ints:
+    """When the first gap after each time ends, on its own track or on all. Nothing stays open past that."""
+    order = order_by(gaps.track, gaps.end)
+    gap_track, gap_end = np.append(gaps.track[order], -2), np.append(gaps.end[order], MAX_TIME_NS)
+    ends = []
+    for on in (track, np.full(len(track), -1)):
+        following = count_up_to(gap_track[:-1], gap_end, on, time)
+        ends.append(np.where(gap_track[following] == on, gap_end[following], MAX_TIME_NS))
+    earliest: Ints = np.minimum(*ends)
+    return earliest
 
 
 def _end_with_enclosing(slices: Slices) -> None:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Ints, firsts, last_true, lookup, stable_order
+from nntrace_cli.model.arrays import Ints, firsts, last_true, lookup
+from nntrace_cli.model.sorting import stable_order
 
 
 def find_parents(track: Ints, start: Ints, end: Ints) -> Ints:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Ints, firsts, join, last_true, lookup, mask_of, stable_order
+from nntrace_cli.model.arrays import Bools, Ints, firsts, join, last_true, lookup, mask_of
 from nntrace_cli.model.parallel import map_ranges
+from nntrace_cli.model.sorting import stable_order
 
 
 class Pairs(NamedTuple):

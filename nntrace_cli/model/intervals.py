@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Ints, join, order_by, sum_by
+from nntrace_cli.model.arrays import Bools, Ints, join, sum_by
 from nntrace_cli.model.parallel import map_ranges
+from nntrace_cli.model.sorting import order_by
 
 
 def on_one_axis(groups: list[Ints], times: list[Ints]) -> list[Ints]:

@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Codes, Ints, group_codes, lookup, mask_of, occurrence
+from nntrace_cli.model.arrays import Codes, Ints, lookup, mask_of
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.intervals import overlap
+from nntrace_cli.model.sorting import group_codes, occurrence
 from nntrace_cli.model.timeline import Kind
 from nntrace_cli.model.trees import nearest_above
 from nntrace_cli.model.vocabulary import Layer, Phase

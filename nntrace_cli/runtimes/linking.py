@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Ints, last_true, lookup, mask_of, pick, stable_order, without
+from nntrace_cli.model.arrays import Ints, last_true, lookup, mask_of, pick, without
 from nntrace_cli.model.diagnostics import Diagnostics, Note
 from nntrace_cli.model.intervals import on_one_axis, overlaps_another
+from nntrace_cli.model.sorting import stable_order
 from nntrace_cli.model.trees import outermost
 from nntrace_cli.model.vocabulary import UNSET, Layer, Phase, main_phase
 from nntrace_cli.runtimes.labels import Labels

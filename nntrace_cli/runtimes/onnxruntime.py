@@ -4,8 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Ints, group_codes, lookup, mask_of, pick
+from nntrace_cli.model.arrays import Bools, Ints, lookup, mask_of, pick
 from nntrace_cli.model.diagnostics import Diagnostics, Note
+from nntrace_cli.model.sorting import group_codes
 from nntrace_cli.model.timeline import Kind
 from nntrace_cli.model.trees import nearest_above
 from nntrace_cli.model.vocabulary import Layer, Phase

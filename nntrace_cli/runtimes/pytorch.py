@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Codes, Ints, group_codes, mask_of, occurrence, order_by, pick, sum_by
+from nntrace_cli.model.arrays import Bools, Codes, Ints, mask_of, pick, sum_by
 from nntrace_cli.model.patterns import stable_name
+from nntrace_cli.model.sorting import group_codes, occurrence, order_by
 from nntrace_cli.model.timeline import Kind
 from nntrace_cli.model.trees import nearest_of, outermost
 from nntrace_cli.model.vocabulary import Layer, Phase

@@ -17,10 +17,11 @@ from nntrace_cli.analysis.comparison.samples import (
     Sample,
 )
 from nntrace_cli.analysis.operators import Node
-from nntrace_cli.model.arrays import ints, join, mask_of, order_by
+from nntrace_cli.model.arrays import ints, join, mask_of
 from nntrace_cli.model.diagnostics import Diagnostic
 from nntrace_cli.model.errors import NntraceError
 from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.model.sorting import order_by
 
 VERSION = 1
 SIGNATURE = re.compile(rb'\s*\{[^{\[]{0,200}"nntrace_baseline"')

@@ -12,10 +12,11 @@ from nntrace_cli.analysis.attribution import Attribution
 from nntrace_cli.analysis.counters import values_by_series
 from nntrace_cli.analysis.operators import Calls, Node, operator_calls
 from nntrace_cli.analysis.slices import slice_cells
-from nntrace_cli.model.arrays import Bools, Floats, Ints, group_codes, lookup, spread, stable_order, sum_by
+from nntrace_cli.model.arrays import Bools, Floats, Ints, lookup, spread, sum_by
 from nntrace_cli.model.diagnostics import Diagnostic
 from nntrace_cli.model.errors import NntraceError
 from nntrace_cli.model.patterns import matcher, stable_name
+from nntrace_cli.model.sorting import group_codes, stable_order
 from nntrace_cli.model.units import listing
 from nntrace_cli.model.vocabulary import CELLS, LAYER_NAMES, PHASE_NAMES
 

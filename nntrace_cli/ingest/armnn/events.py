@@ -6,10 +6,11 @@ import numpy as np
 
 from nntrace_cli.ingest.armnn.kinds import GPU_KERNEL, QUEUEING, WORKLOAD, with_args
 from nntrace_cli.ingest.builder import TimelineBuilder
-from nntrace_cli.model.arrays import Bools, Ints, bools, firsts, group_codes, mask_of, order_by, running_totals
+from nntrace_cli.model.arrays import Bools, Ints, bools, firsts, mask_of
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.errors import TraceError
 from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.model.sorting import group_codes, order_by, running_totals
 from nntrace_cli.model.timeline import Kind, Track
 from nntrace_cli.model.trees import accumulate
 

@@ -9,8 +9,9 @@ import numpy as np
 from nntrace_cli.ingest.armnn import kinds
 from nntrace_cli.ingest.armnn.graph import Graph, Links, find
 from nntrace_cli.ingest.builder import TimelineBuilder
-from nntrace_cli.model.arrays import Codes, Ints, group_codes, lookup, mask_of, max_by, min_by, order_by
+from nntrace_cli.model.arrays import Codes, Ints, lookup, mask_of, max_by, min_by
 from nntrace_cli.model.diagnostics import Note
+from nntrace_cli.model.sorting import group_codes, order_by
 from nntrace_cli.model.timeline import Kind, Track
 
 _INSERTED_COPY = re.compile(r"\[ .* \(\d+\) \]")

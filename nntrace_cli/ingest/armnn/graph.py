@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nntrace_cli.ingest.armnn.messages import Messages
-from nntrace_cli.model.arrays import Bools, Ints, group_codes, ints, lookup
+from nntrace_cli.model.arrays import Bools, Ints, ints, lookup
 from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.model.sorting import group_codes
 
 _RETENTION, _EXECUTION, _DATA, _LABEL = range(4)
 

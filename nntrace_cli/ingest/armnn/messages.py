@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nntrace_cli.ingest.armnn.binary import MAX_STRING_BYTES, Body, DamagedPacketError
-from nntrace_cli.model.arrays import Column, Ints, group_codes, join
+from nntrace_cli.model.arrays import Column, Ints, join
+from nntrace_cli.model.sorting import group_codes
 
 _LABEL, _ENTITY, _EVENT_CLASS, _RELATIONSHIP, _EVENT = range(5)
 _LABEL_TEXT_AT = 12

@@ -19,9 +19,10 @@ from nntrace_cli.ingest.byte_columns import cut_out, distinct, text
 from nntrace_cli.ingest.formats import Format
 from nntrace_cli.ingest.nesting import find_parents
 from nntrace_cli.ingest.stream import Stream
-from nntrace_cli.model.arrays import Bools, Codes, Ints, bools, firsts, join, lookup, mask_of, order_by, pick
+from nntrace_cli.model.arrays import Bools, Codes, Ints, bools, firsts, join, lookup, mask_of, pick
 from nntrace_cli.model.diagnostics import Diagnostics, Note
 from nntrace_cli.model.errors import TraceError
+from nntrace_cli.model.sorting import order_by
 from nntrace_cli.model.timeline import Kind, Track
 from nntrace_cli.model.trees import nearest
 

@@ -5,8 +5,9 @@ import numpy as np
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.perfetto.columns import Messages
 from nntrace_cli.ingest.perfetto.sequences import Generation
-from nntrace_cli.model.arrays import Codes, Floats, Ints, bools, group_codes, occurrence
+from nntrace_cli.model.arrays import Codes, Floats, Ints, bools
 from nntrace_cli.model.diagnostics import Note
+from nntrace_cli.model.sorting import group_codes, occurrence
 from nntrace_cli.model.timeline import Kind
 
 _MOST_CATEGORIES = 16

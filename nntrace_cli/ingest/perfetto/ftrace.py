@@ -8,9 +8,10 @@ from nntrace_cli.ingest.atrace_marks import MarkBlock, MarkReader, cpu_frequency
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.perfetto.clocks import BOOTTIME, MONOTONIC_RAW, Clocks, checked
 from nntrace_cli.ingest.perfetto.columns import Messages, machine_prefix
-from nntrace_cli.model.arrays import Bools, Ints, group_codes, ints, last_true, max_by, min_by, unique
+from nntrace_cli.model.arrays import Bools, Ints, ints, last_true, max_by, min_by, unique
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.model.sorting import group_codes
 
 _FTRACE_MONOTONIC_RAW = 4
 _STATS_AT_START = 1

@@ -13,18 +13,9 @@ from nntrace_cli.ingest.byte_columns import text
 from nntrace_cli.ingest.perfetto.clocks import PRIMARY, Clocks
 from nntrace_cli.ingest.perfetto.columns import Messages, machine_prefix
 from nntrace_cli.ingest.perfetto.tracks import GLOBAL_TRACK, Tracks
-from nntrace_cli.model.arrays import (
-    Bools,
-    Ints,
-    bools,
-    group_codes,
-    ints,
-    last_true,
-    running_totals,
-    stable_order,
-    unique,
-)
+from nntrace_cli.model.arrays import Bools, Ints, bools, ints, last_true, unique
 from nntrace_cli.model.diagnostics import Diagnostics, Note
+from nntrace_cli.model.sorting import group_codes, running_totals, stable_order
 from nntrace_cli.model.timeline import Track
 
 _CLEARS, _NEEDS_STATE = 1, 2

@@ -10,8 +10,9 @@ from nntrace_cli.ingest.perfetto.columns import Messages
 from nntrace_cli.ingest.perfetto.event_kinds import EventTexts
 from nntrace_cli.ingest.perfetto.sequences import State
 from nntrace_cli.ingest.perfetto.tracks import Counter, Tracks
-from nntrace_cli.model.arrays import Codes, Column, Ints, bools, group_codes, ints, occurrence, running_totals
+from nntrace_cli.model.arrays import Codes, Column, Ints, bools, ints
 from nntrace_cli.model.limits import MAX_COUNTER_VALUE
+from nntrace_cli.model.sorting import group_codes, occurrence, running_totals
 from nntrace_cli.model.timeline import Kind, Series
 
 _EXTRAS = (

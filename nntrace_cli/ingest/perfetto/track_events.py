@@ -13,9 +13,10 @@ from nntrace_cli.ingest.perfetto.event_kinds import EventTexts
 from nntrace_cli.ingest.perfetto.sequences import Context, Generation, State, advance_running
 from nntrace_cli.ingest.perfetto.track_counters import EventHeads, TrackCounters
 from nntrace_cli.ingest.perfetto.tracks import AsyncId, Place, Tracks
-from nntrace_cli.model.arrays import Bools, Codes, Growing, Ints, bools, group_codes, ints, join, max_by, min_by, narrow
+from nntrace_cli.model.arrays import Bools, Codes, Growing, Ints, bools, ints, join, max_by, min_by, narrow
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.model.sorting import group_codes
 from nntrace_cli.model.timeline import Kind, Track
 
 # Every event is given the phase that it would have in Chrome JSON. These are for types 1 to 4.

@@ -10,9 +10,10 @@ from nntrace_cli.analysis.attribution import Attribution
 from nntrace_cli.analysis.membership import chosen_pids
 from nntrace_cli.analysis.slices import slice_cells
 from nntrace_cli.ingest.manifest import MIRROR, VERSION, CounterTrack, Lane, Manifest
-from nntrace_cli.model.arrays import Bools, Codes, Floats, Ints, bools, firsts, group_codes, ints, lookup, order_by
+from nntrace_cli.model.arrays import Bools, Codes, Floats, Ints, bools, firsts, ints, lookup
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.model.sorting import group_codes, order_by
 from nntrace_cli.model.timeline import Counters, Series
 from nntrace_cli.model.trees import nearest_above
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES

@@ -4,8 +4,9 @@ from heapq import heappush, heapreplace
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Ints, ints, mask_of, order_by, stable_order
+from nntrace_cli.model.arrays import Bools, Ints, ints, mask_of
 from nntrace_cli.model.intervals import count_up_to
+from nntrace_cli.model.sorting import order_by, stable_order
 from nntrace_cli.model.timeline import Gaps, Timeline
 from nntrace_cli.model.trees import accumulate
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Ints, firsts, ints, mask_of, max_by, min_by, order_by, pick, without
+from nntrace_cli.model.arrays import Ints, firsts, ints, mask_of, max_by, min_by, pick, without
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.intervals import count_up_to
 from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.model.sorting import order_by
 from nntrace_cli.model.trees import innermost, nearest_above, nearest_of, outermost
 from nntrace_cli.model.vocabulary import UNSET, Layer, Phase, main_phase
 from nntrace_cli.runtimes.labels import Labels
