@@ -84,11 +84,12 @@ def stats_suite(titles, inputs, runs, peer):
     heading("Input", "Size", "nntrace", "Memory", *(("Peer", "Its memory", "Speed-up") if peer else ()))
     for name, title in titles.items():
         path = inputs[name]
-        commands = [[NNTRACE, "stats", path], *([[peer, "query", "--no-ftrace-raw", path, QUERY]] if peer else ())]
+        reads_it = peer and name != "armnn.json"  # the peer opens it, but finds no slices
+        commands = [[NNTRACE, "stats", path], *([[peer, "query", "--no-ftrace-raw", path, QUERY]] if reads_it else ())]
         times, cells = medians(commands, runs), [title, f"{path.stat().st_size / MB:,.0f} MB"]
         for command, taken in zip(commands, times, strict=True):
             cells += [f"{taken:.2f} s", f"{peak_megabytes(command):,.0f} MB"] if taken else ["fails", ""]
-        row(*cells, *([f"{times[1] / times[0]:.1f}×" if all(times) else ""] if peer else ()))
+        row(*cells, *([f"{times[1] / times[0]:.1f}×" if all(times) else ""] if reads_it else ()))
 
 
 def commands_on(trace, scratch):
