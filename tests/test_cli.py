@@ -12,6 +12,7 @@ from tracing import APP, COMPUTE, DRIVER, SAMPLES, Seen, chrome_json, cli_json, 
 
 import nntrace_cli
 from nntrace_cli.cli.main import main
+from nntrace_cli.ingest import stream
 
 NNAPI, ORT = SAMPLES / "nnapi_simulated.txt", SAMPLES / "onnxruntime_before.json.gz"
 EXECUTE = "IPreparedModel::executeSynchronously"
@@ -161,3 +162,42 @@ def test_results_show_in_a_notebook_as_text():
     trace = nntrace_cli.load(io.BytesIO(chrome_json([event(0, 5, "<script>")])))
     assert "&lt;script&gt;" in trace.stats()._repr_html_()
     assert "<script>" in repr(trace.stats())
+
+
+def test_a_baseline_replaces_a_baseline_but_not_a_trace(tmp_path):
+    trace, baseline = tmp_path / "trace.json", tmp_path / "baseline.json"
+    trace.write_bytes(recording := (SAMPLES / "nnapi_simulated.json").read_bytes())
+    assert run_cli("baseline", ORT, "-o", trace).exit_code == run_cli("report", ORT, "-o", trace).exit_code == 2
+    assert trace.read_bytes() == recording
+    assert [run_cli("baseline", ORT, "-o", baseline).exit_code for _ in range(2)] == [0, 0]
+    assert run_cli("baseline", ORT, "-o", "-").stdout_bytes == baseline.read_bytes()
+
+
+def test_stalls_inside_operators_are_not_time_outside_them():
+    def profile(stall):
+        events = []
+        for index in range(31):
+            start = now = 10_000 * index
+            for node in range(3):  # each inference stalls in another node, so no node's median moves
+                end = now + 100 + stall * (index % 3 == node)
+                events.append(event(now, end, f"n{node}_kernel_time", "Node", op_name="Conv"))
+                now = end
+            events.append(event(start, now + 10, "model_run", "Session"))
+        return nntrace_cli.load(io.BytesIO(chrome_json(events)))
+
+    latency = nntrace_cli.diff(profile(0), profile(500)).latency.iloc[0]
+    assert latency[["delta_ns", "outside_operators_ns", "stalls_ns"]].tolist() == pytest.approx([500_000, 0, 500_000])
+
+
+@pytest.mark.parametrize("suffix", ["txt", "json", "pftrace"])
+def test_workers_that_read_the_file_themselves_give_the_same_slices(suffix, tmp_path, monkeypatch):
+    path = tmp_path / "trace"
+    mark = b"" if suffix == "pftrace" else b"\xef\xbb\xbf"  # it shifts every offset
+    path.write_bytes(mark + (SAMPLES / f"nnapi_simulated.{suffix}").read_bytes())
+    expected = nntrace_cli.load(path).stats().to_json()
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 1000)
+    monkeypatch.setenv("NNTRACE_JOBS", "2")
+    results = [json.loads(each) for each in (expected, nntrace_cli.load(path).stats().to_json())]
+    for each in results:
+        each["events"].sort(key=lambda row: row["name"])
+    assert results[0] == results[1]
