@@ -7,7 +7,7 @@ import pandas as pd
 
 from nntrace_cli.analysis.frames import categorical, diagnostics_frame, frame_of
 from nntrace_cli.model.arrays import Floats
-from nntrace_cli.model.sorting import stable_order
+from nntrace_cli.model.sorting import split_by
 from nntrace_cli.model.timeline import Series, Timeline
 
 _TREND_POINTS = 12
@@ -25,11 +25,8 @@ class CounterSummary:
 def values_by_series(timeline: Timeline, pids: set[str] | None) -> list[tuple[Series, Floats]]:
     """Each counter of these processes (or of all), with its values in time order."""
     counters = timeline.counters
-    order = stable_order(counters.of_series)
-    values = np.split(
-        counters.value[order], np.searchsorted(counters.of_series[order], np.arange(1, len(counters.series)))
-    )
-    return [pair for pair in zip(counters.series, values, strict=False) if pids is None or pair[0].pid in pids]
+    values = split_by(counters.of_series, counters.value, len(counters.series))
+    return [pair for pair in zip(counters.series, values, strict=True) if pids is None or pair[0].pid in pids]
 
 
 def summarize_counters(timeline: Timeline, pids: set[str] | None) -> CounterSummary:

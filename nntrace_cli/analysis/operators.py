@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nntrace_cli.analysis.attribution import Attribution
-from nntrace_cli.model.arrays import Ints, lookup, sum_by
+from nntrace_cli.model.arrays import Bools, Ints, lookup, sum_by
 from nntrace_cli.model.sorting import group_codes
 from nntrace_cli.model.trees import nearest_above
 from nntrace_cli.model.vocabulary import HOUSEKEEPING_BACKENDS, LAYER_NAMES, PHASE_NAMES, Layer
@@ -47,6 +47,10 @@ class Calls(NamedTuple):
     inference: Ints
     dur: Ints
     self_time: Ints
+
+    def take(self, chosen: Bools) -> "Calls":
+        """Some of the calls, with every node."""
+        return Calls(self.nodes, self.model, *(column[chosen] for column in self[2:]))
 
 
 def operator_calls(found: Attribution) -> Calls:

@@ -15,6 +15,7 @@ from nntrace_cli.analysis.operators import Calls, operator_calls
 from nntrace_cli.analysis.tables import Columns
 from nntrace_cli.model.arrays import Ints
 from nntrace_cli.model.errors import NntraceError
+from nntrace_cli.model.sorting import split_by
 
 # What each grouping is called in the result and in JSON.
 GROUPINGS = {
@@ -71,11 +72,8 @@ def summarize(found: Attribution, source: str, by: str | None, sort: str, depth:
     operator_time = shown["operator"]["self_ns"]
     is_spread = is_default and operator_time.nlargest(_FEW_OPERATORS).sum() < operator_time.sum() / 2
     inferences = found.inferences
-    steady = np.flatnonzero(~inferences.warm_up)
-    steady = steady[np.argsort(inferences.model[steady], kind="stable")]
-    by_model = np.split(
-        inferences.dur[steady], np.searchsorted(inferences.model[steady], np.arange(1, len(found.models)))
-    )
+    steady = ~inferences.warm_up
+    by_model = split_by(inferences.model[steady], inferences.dur[steady], len(found.models))
     return Summary(
         source=source,
         format=found.timeline.format,
@@ -84,7 +82,7 @@ def summarize(found: Attribution, source: str, by: str | None, sort: str, depth:
         inference_basis=found.labels.inference_basis,
         findings=findings(found, calls),
         latency=frame(tables.latency(found)),
-        latencies=dict(zip(found.models, by_model, strict=False)),
+        latencies=dict(zip(found.models, by_model, strict=True)),
         layer_phase=frame(tables.layer_phase(found, found.cells, inferences.cells)),
         total_layer_phase=lambda: frame(tables.layer_phase(found, *tables.with_called(found.cells, inferences.cells))),
         runs=frame(tables.runs(found)),

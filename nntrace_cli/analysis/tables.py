@@ -100,8 +100,7 @@ def threads(found: Attribution) -> Columns:
 
 
 def counted_calls(found: Attribution, calls: Calls) -> Calls:
-    kept = found.counted[calls.row]
-    return Calls(calls.nodes, calls.model, *(column[kept] for column in calls[2:]))
+    return calls.take(found.counted[calls.row])
 
 
 def operators(found: Attribution, calls: Calls) -> Columns:

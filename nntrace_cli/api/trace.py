@@ -105,7 +105,7 @@ class Trace:
         timeline = self.attribution.timeline
         if len(timeline):
             return self.attribution
-        losses = [each for each in timeline.diagnostics.listed() if each.severity == "error"]
+        losses = [each for each in timeline.diagnostics.listed() if each.is_loss]
         if losses:
             remedy = f"{losses[0].message} {losses[0].remedy}"
         elif len(timeline.counters.time):

@@ -169,6 +169,10 @@ class Diagnostic(NamedTuple):
     message: str
     remedy: str
 
+    @property
+    def is_loss(self) -> bool:
+        return self.severity == "error"
+
 
 class Diagnostics:
     """Counts notes. They travel with the trace, and appear in every output."""

@@ -96,6 +96,12 @@ def group_codes(*keys: Ints) -> tuple[Ints, Ints]:
     return codes, np.flatnonzero(firsts(np.maximum.accumulate(codes)))
 
 
+def split_by(group: Ints, values: Column, count: int) -> list[Column]:
+    """The values of each of `count` groups, in row order."""
+    order = stable_order(group)
+    return np.split(values[order], np.searchsorted(group[order], np.arange(1, count)))[:count]
+
+
 def running_totals(group: Ints, values: Column) -> Column:
     """A cumulative sum within each group, in row order."""
     order = stable_order(group)

@@ -49,7 +49,7 @@ def readings_by_subject(budget: Budget, samples: list[Sample]) -> dict[str, list
 def _measure(budget: Budget, sample: Sample) -> dict[str, Reading]:
     """A reading for each model, or each counter, that the budget applies to."""
     try:
-        for loss in (each for each in sample.diagnostics if each.severity == "error"):
+        for loss in (each for each in sample.diagnostics if each.is_loss):
             raise UnmeasurableError(f"data was lost ({loss.code}). {loss.message} {loss.remedy}")
         return _counter_readings(budget, sample) if "counter" in budget.selectors else _model_readings(budget, sample)
     except UnmeasurableError as error:

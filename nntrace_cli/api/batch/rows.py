@@ -13,7 +13,7 @@ from nntrace_cli.analysis.attribution import Attribution
 from nntrace_cli.analysis.comparison.figures import model_figures
 from nntrace_cli.analysis.comparison.samples import ModelSample, Sample, take_sample
 from nntrace_cli.analysis.findings import NO_INFERENCES
-from nntrace_cli.analysis.operators import Calls, Node, operator_calls
+from nntrace_cli.analysis.operators import Node, operator_calls
 from nntrace_cli.api.batch.table import ROWS, VERSION
 from nntrace_cli.api.batch.urls import Remote, failure
 from nntrace_cli.api.loading import Options, read, source_name
@@ -42,7 +42,7 @@ def read_rows(task: Task) -> Outcome:
         with task.place.open() if isinstance(task.place, Remote) else nullcontext(task.place) as source:
             name = source_name(source)
             found = read(source, task.options)
-        losses = [each for each in found.timeline.diagnostics.listed() if each.severity == "error"]
+        losses = [each for each in found.timeline.diagnostics.listed() if each.is_loss]
         data_loss = ", ".join(f"{each.code} ({each.count})" for each in losses) or None
         if not found.models:
             error = "it holds no whole inference." if losses or len(found.labels.inferences.row) else NO_INFERENCES
@@ -87,8 +87,7 @@ def _rows(found: Attribution) -> Iterator[Row]:
     latencies = _records(tables.latency(found))
     cells = _records(tables.layer_phase(found, found.cells, found.inferences.cells))
     for position, model in enumerate(sample.models):
-        own = calls.model[calls.node] == position
-        own_calls = Calls(calls.nodes, calls.model, *(column[own] for column in calls[2:]))
+        own_calls = calls.take(calls.model[calls.node] == position)
         latency = latencies[position] if latencies[position]["count"] else {"count": 0}
         statistics: dict[tuple[str, ...], Row] = {("latency", model.name): latency | {"name": model.name}}
         for row in cells:
