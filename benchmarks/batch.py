@@ -14,7 +14,7 @@ import time
 from itertools import cycle
 from pathlib import Path
 
-from nntrace_cli.model.parallel import core_count
+from nntrace_cli.support.parallel import core_count
 
 SAMPLES = Path(__file__).parents[1] / "sample_traces"
 

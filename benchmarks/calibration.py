@@ -14,10 +14,10 @@ from pathlib import Path
 from calibration_runs import CULPRITS
 
 import nntrace_cli
-from nntrace_cli.analysis.comparison.changes import compare_figures
-from nntrace_cli.analysis.comparison.figures import model_figures
-from nntrace_cli.analysis.comparison.noise import Tolerance
-from nntrace_cli.api.sides import expand, sample_of
+from nntrace_cli.analysis.compare.changes import compare_figures
+from nntrace_cli.analysis.compare.figures import model_figures
+from nntrace_cli.analysis.compare.noise import Tolerance
+from nntrace_cli.inputs.sides import expand, sample_of
 
 SIZES = ((1, 1), (2, 2), (3, 3), (6, 1), (6, 6))
 

@@ -10,10 +10,10 @@ import argparse
 import random
 from pathlib import Path
 
-from nntrace_cli.analysis.comparison.figures import model_figures
-from nntrace_cli.analysis.comparison.noise import Tolerance
-from nntrace_cli.analysis.trend_steps import causes_of, find_steps
-from nntrace_cli.api.sides import read_side
+from nntrace_cli.analysis.compare.figures import model_figures
+from nntrace_cli.analysis.compare.noise import Tolerance
+from nntrace_cli.analysis.trends.steps import causes_of, find_steps
+from nntrace_cli.inputs.sides import read_side
 
 # Builds before the step, builds after it, and traces in each.
 SHAPES = [

@@ -25,8 +25,8 @@ with atheris.instrument_imports(include=["nntrace_cli"]):
     import nntrace_cli.ingest.perfetto.reader  # noqa: F401 - the product imports it late, which would escape coverage
     from nntrace_cli.analysis.budgets.spec import read_budgets
     from nntrace_cli.ingest import stream
-    from nntrace_cli.model.errors import NntraceError
     from nntrace_cli.runtimes.user_rules import read_rules
+    from nntrace_cli.support.errors import NntraceError
 
 BLOCK_SIZES = (stream.BLOCK_BYTES,) * 6 + (1500, 400)
 

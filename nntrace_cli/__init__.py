@@ -7,14 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from nntrace_cli.api.batch.running import Batch, batch
     from nntrace_cli.api.gating import Check, Diff, assert_budget, check, diff, save_baseline, suggest_budget
     from nntrace_cli.api.reporting import report
     from nntrace_cli.api.results import Counters, Inference, Inferences, Stats
     from nntrace_cli.api.trace import Trace, load
     from nntrace_cli.api.trends import Trend, trend
-    from nntrace_cli.model.errors import NntraceError, TraceError
+    from nntrace_cli.batches.running import Batch, batch
     from nntrace_cli.recorder import Recorder
+    from nntrace_cli.support.errors import NntraceError, TraceError
 
 __version__ = "0.1.0"
 __all__ = [
@@ -41,13 +41,13 @@ __all__ = [
     "trend",
 ]
 _NAMES_BY_MODULE = {
-    "api.batch.running": ("Batch", "batch"),
+    "batches.running": ("Batch", "batch"),
     "api.gating": ("Check", "Diff", "assert_budget", "check", "diff", "save_baseline", "suggest_budget"),
     "api.reporting": ("report",),
     "api.results": ("Counters", "Inference", "Inferences", "Stats"),
     "api.trace": ("Trace", "load"),
     "api.trends": ("Trend", "trend"),
-    "model.errors": ("NntraceError", "TraceError"),
+    "support.errors": ("NntraceError", "TraceError"),
     "recorder": ("Recorder",),
 }
 

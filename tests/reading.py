@@ -8,8 +8,8 @@ import numpy as np
 import nntrace_cli
 from nntrace_cli.ingest import stream
 from nntrace_cli.ingest.registry import read_timeline
-from nntrace_cli.model.errors import NntraceError
 from nntrace_cli.runtimes.registry import WANTED_ARGS
+from nntrace_cli.support.errors import NntraceError
 
 
 def read(data):

@@ -7,8 +7,8 @@ from collections import defaultdict
 import pytest
 from test_armnn_support import SAMPLES, cells, durations, models, names, notes, operator_calls, read, recorded, slices
 
-from nntrace_cli.model.errors import TraceError
 from nntrace_cli.runtimes.labels import Operator
+from nntrace_cli.support.errors import TraceError
 
 BEFORE = (SAMPLES / "armnn_before.json").read_bytes()
 REPORT = (SAMPLES / "armnn_report.txt").read_bytes()

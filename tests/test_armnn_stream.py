@@ -7,9 +7,9 @@ from itertools import count
 import pytest
 from test_armnn_support import SAMPLES, cells, models, notes, operator_calls, read, recorded, slices
 
-from nntrace_cli.model.errors import TraceError
 from nntrace_cli.model.timeline import Series
 from nntrace_cli.runtimes.labels import Operator
+from nntrace_cli.support.errors import TraceError
 
 SAMPLE = (SAMPLES / "armnn_stream.bin").read_bytes()
 HASHES = {

@@ -10,10 +10,10 @@ import pytest
 from nntrace_cli.ingest import stream
 from nntrace_cli.ingest.armnn import JSON_FORMAT, REPORT_FORMAT, STREAM_FORMAT
 from nntrace_cli.ingest.builder import TimelineBuilder
-from nntrace_cli.model.errors import TraceError
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
 from nntrace_cli.runtimes.armnn import RUNTIME
 from nntrace_cli.runtimes.labels import Labels
+from nntrace_cli.support.errors import TraceError
 
 SAMPLES = Path(__file__).parents[1] / "sample_traces"
 FORMATS = {"armnn_before.json": JSON_FORMAT, "armnn_report.txt": REPORT_FORMAT, "armnn_stream.bin": STREAM_FORMAT}

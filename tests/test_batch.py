@@ -15,10 +15,10 @@ from click.testing import CliRunner
 from test_batch_support import InProcess, write_trace
 
 from nntrace_cli import NntraceError, load
-from nntrace_cli.api.batch import running, urls
-from nntrace_cli.api.batch.journal import open_journal
-from nntrace_cli.api.batch.running import batch
 from nntrace_cli.api.trends import trend
+from nntrace_cli.batches import running, urls
+from nntrace_cli.batches.journal import open_journal
+from nntrace_cli.batches.running import batch
 from nntrace_cli.cli.main import main
 
 TESTS = Path(__file__).parent

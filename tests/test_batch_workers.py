@@ -15,8 +15,8 @@ import pytest
 from test_batch_support import InProcess, until, write_trace
 
 from nntrace_cli import NntraceError
-from nntrace_cli.api.batch import pools, running
-from nntrace_cli.api.batch.running import batch
+from nntrace_cli.batches import pools, running
+from nntrace_cli.batches.running import batch
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
 

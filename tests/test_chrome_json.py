@@ -5,8 +5,8 @@ import pytest
 from reading import everything, notes, parents, read, samples, slices, tracks
 
 from nntrace_cli.ingest.chrome_json import decoding, folding
-from nntrace_cli.model.errors import TraceError
 from nntrace_cli.model.timeline import Track
+from nntrace_cli.support.errors import TraceError
 
 A = '{"ph":"X","name":"a","ts":1,"dur":2,"pid":1,"tid":1}'
 Z = '{"ph":"X","name":"z","ts":8,"dur":1,"pid":1,"tid":1}'

@@ -16,9 +16,9 @@ from tracing import ROOT, SAMPLES
 from nntrace_cli.analysis.budgets.spec import read_budgets
 from nntrace_cli.ingest import stream
 from nntrace_cli.ingest.perfetto.framing import field_at, field_ends
-from nntrace_cli.model import parallel
-from nntrace_cli.model.errors import NntraceError, TraceError
 from nntrace_cli.runtimes.user_rules import read_rules
+from nntrace_cli.support import parallel
+from nntrace_cli.support.errors import NntraceError, TraceError
 
 
 def sample(name):

@@ -7,10 +7,10 @@ import pytest
 from test_diff_support import SAMPLES
 
 import nntrace_cli
-from nntrace_cli.analysis.comparison.changes import compare_figures
-from nntrace_cli.analysis.comparison.figures import model_figures
-from nntrace_cli.analysis.comparison.noise import Tolerance
-from nntrace_cli.api.sides import read_side
+from nntrace_cli.analysis.compare.changes import compare_figures
+from nntrace_cli.analysis.compare.figures import model_figures
+from nntrace_cli.analysis.compare.noise import Tolerance
+from nntrace_cli.inputs.sides import read_side
 
 
 @pytest.fixture(scope="module")

@@ -12,8 +12,8 @@ import zstandard
 from reading import read
 
 import nntrace_cli
-from nntrace_cli.model import limits
-from nntrace_cli.model.limits import MAX_RECORD_BYTES, MIB
+from nntrace_cli.support import limits
+from nntrace_cli.support.limits import MAX_RECORD_BYTES, MIB
 
 # It caps the heap rather than the address space, of which threads and allocators reserve far more than they use.
 CAPPED = """

@@ -9,7 +9,7 @@ import reading
 
 from nntrace_cli.ingest.perfetto import schema
 from nntrace_cli.ingest.perfetto.framing import framed
-from nntrace_cli.model.errors import TraceError
+from nntrace_cli.support.errors import TraceError
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")  # numpy's overflows
 

@@ -13,9 +13,9 @@ import psutil
 import pytest
 from tracing import SAMPLES, chrome_json, event, run_cli
 
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.errors import NntraceError
-from nntrace_cli.model.files import replacing
+from nntrace_cli.model.diagnostics import all_notes
+from nntrace_cli.support.errors import NntraceError
+from nntrace_cli.support.files import replacing
 
 NNTRACE = [sys.executable, "-m", "nntrace_cli"]
 TRACE = SAMPLES / "nnapi_simulated.txt"
@@ -129,4 +129,4 @@ def test_an_interruption_leaves_no_worker_or_file(to_group, tmp_path):
 def test_the_manual_lists_every_diagnostic():
     page = (SAMPLES.parent / "docs" / "diagnostics.md").read_text(encoding="utf-8")
     listed = re.findall(r"^\| `(\w+)` \| (\w+) \| (.*) \| (.*) \|$", page, re.MULTILINE)
-    assert sorted(listed) == sorted((note.code, *note.value) for note in Note)
+    assert sorted(listed) == sorted((note.code, *note.value) for note in all_notes().values())

@@ -6,8 +6,8 @@ import pytest
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.nesting import find_parents
 from nntrace_cli.ingest.pairing import pair, pair_by_name
-from nntrace_cli.model import parallel
 from nntrace_cli.model.timeline import Kind, Track
+from nntrace_cli.support import parallel
 
 
 def random_marks(seed):

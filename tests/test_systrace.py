@@ -3,8 +3,8 @@ import zlib
 import pytest
 from reading import notes, parents, read, samples, slices, tracks
 
-from nntrace_cli.model.errors import TraceError
 from nntrace_cli.model.timeline import Track
+from nntrace_cli.support.errors import TraceError
 
 RUN = [("run", 512_000_100_000, 200_000)]
 

@@ -10,12 +10,12 @@ from click.testing import CliRunner
 from test_batch_support import InProcess, write_trace
 
 from nntrace_cli import NntraceError, diff
-from nntrace_cli.analysis.comparison.figures import Figure
-from nntrace_cli.analysis.comparison.noise import Tolerance
-from nntrace_cli.analysis.trend_steps import causes_of, find_steps
-from nntrace_cli.api.batch import running
-from nntrace_cli.api.batch.running import batch
+from nntrace_cli.analysis.compare.figures import Figure
+from nntrace_cli.analysis.compare.noise import Tolerance
+from nntrace_cli.analysis.trends.steps import causes_of, find_steps
 from nntrace_cli.api.trends import trend
+from nntrace_cli.batches import running
+from nntrace_cli.batches.running import batch
 from nntrace_cli.cli.main import main
 
 ROOT = Path(__file__).parents[1]

@@ -10,7 +10,7 @@ import zstandard
 from reading import everything, notes, read
 from tracing import SAMPLES, cli_json
 
-from nntrace_cli.model.errors import TraceError
+from nntrace_cli.support.errors import TraceError
 
 TEXTS = ["tflite_simulated.txt", "vendor_simulated.json", "armnn_before.json", "armnn_report.txt"]
 BINARIES = ["nnapi_simulated.pftrace", "armnn_stream.bin"]

@@ -1,1 +1,1 @@
-"""Attribution, statistics, comparison and budgets. Nothing here knows a format or a runtime."""
+"""Answers, as data: statistics, findings, comparisons, budgets and trends."""

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis.frames import categorical, diagnostics_frame, frame_of
-from nntrace_cli.model.arrays import Floats
-from nntrace_cli.model.sorting import split_by
+from nntrace_cli.columns.arrays import Floats
+from nntrace_cli.columns.sorting import split_by
 from nntrace_cli.model.timeline import Series, Timeline
 
 _TREND_POINTS = 12

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nntrace_cli.analysis.attribution import Attribution
-from nntrace_cli.analysis.operators import Calls
-from nntrace_cli.model.arrays import Codes, Ints, ints, sum_by
-from nntrace_cli.model.units import counted, format_ns, format_share, listing
+from nntrace_cli.attribute.attribution import Attribution
+from nntrace_cli.attribute.calls import Calls
+from nntrace_cli.columns.arrays import Codes, Ints, ints, sum_by
 from nntrace_cli.model.vocabulary import CELLS, PHASE_NAMES, SET_UP_PHASES, Layer, Phase
+from nntrace_cli.support.units import counted, format_ns, format_share, listing
 
 _MOST_MODELS = 8
 _SLOW_FIRST = 1.5  # times the median

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis.tables import Columns
-from nntrace_cli.model.arrays import Bools, Codes, Ints, lookup
+from nntrace_cli.columns.arrays import Bools, Codes, Ints, lookup
 from nntrace_cli.model.diagnostics import Diagnostic
 
 

@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis import tables
-from nntrace_cli.analysis.attribution import Attribution
 from nntrace_cli.analysis.findings import NO_INFERENCES
 from nntrace_cli.analysis.frames import categorical, diagnostics_frame, frame, frame_of, nullable
 from nntrace_cli.analysis.slices import slice_cells
-from nntrace_cli.analysis.statistics import Groups
-from nntrace_cli.model.arrays import Bools, Codes, Floats, Ints
-from nntrace_cli.model.errors import NntraceError
-from nntrace_cli.model.intervals import covered
-from nntrace_cli.model.patterns import stable_name
-from nntrace_cli.model.sorting import order_by
-from nntrace_cli.model.units import format_ns
+from nntrace_cli.attribute.attribution import Attribution
+from nntrace_cli.columns.arrays import Bools, Codes, Floats, Ints
+from nntrace_cli.columns.groups import Groups
+from nntrace_cli.columns.intervals import covered
+from nntrace_cli.columns.sorting import order_by
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES, Phase
+from nntrace_cli.support.errors import NntraceError
+from nntrace_cli.support.patterns import stable_name
+from nntrace_cli.support.units import format_ns
 
 _OUTLIER_RANGES = 3  # interquartile ranges above the upper quartile
 _OUTLIER_RATIO = 1.2  # and this many times the median

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nntrace_cli.analysis.attribution import Attribution
 from nntrace_cli.analysis.frames import categorical, nullable
-from nntrace_cli.analysis.inheritance import inherit
-from nntrace_cli.model.arrays import Ints, ints
-from nntrace_cli.model.trees import accumulate
+from nntrace_cli.attribute.attribution import Attribution
+from nntrace_cli.attribute.inheritance import inherit
+from nntrace_cli.columns.arrays import Ints, ints
+from nntrace_cli.columns.trees import accumulate
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
 
 

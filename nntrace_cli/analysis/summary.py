@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis import tables
-from nntrace_cli.analysis.attribution import Attribution
 from nntrace_cli.analysis.findings import findings
 from nntrace_cli.analysis.frames import diagnostics_frame, frame
-from nntrace_cli.analysis.operators import Calls, operator_calls
 from nntrace_cli.analysis.tables import Columns
-from nntrace_cli.model.arrays import Ints
-from nntrace_cli.model.errors import NntraceError
-from nntrace_cli.model.sorting import split_by
+from nntrace_cli.attribute.attribution import Attribution
+from nntrace_cli.attribute.calls import Calls, operator_calls
+from nntrace_cli.columns.arrays import Ints
+from nntrace_cli.columns.sorting import split_by
+from nntrace_cli.support.errors import NntraceError
 
 # What each grouping is called in the result and in JSON.
 GROUPINGS = {

@@ -5,13 +5,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from nntrace_cli.analysis.attribution import Attribution
-from nntrace_cli.analysis.operators import Calls, Node
-from nntrace_cli.analysis.statistics import Groups
-from nntrace_cli.analysis.waiting import waiting_time
-from nntrace_cli.model.arrays import Codes, Column, Ints, mask_of, narrow, sum_by
-from nntrace_cli.model.parallel import gather
-from nntrace_cli.model.sorting import group_codes
+from nntrace_cli.attribute.attribution import Attribution
+from nntrace_cli.attribute.calls import Calls, Node
+from nntrace_cli.attribute.waiting import waiting_time
+from nntrace_cli.columns.arrays import Codes, Column, Ints, gather, mask_of, narrow, sum_by
+from nntrace_cli.columns.groups import Groups
+from nntrace_cli.columns.sorting import group_codes
 from nntrace_cli.model.vocabulary import CALLED_LAYERS, CELLS, Layer, Phase, main_phase
 
 Columns: TypeAlias = dict[str, Column | Sequence[Any]]

@@ -12,20 +12,20 @@ import pandas as pd
 from nntrace_cli.analysis.budgets.checking import Checked, check_budgets
 from nntrace_cli.analysis.budgets.proposing import propose_budgets
 from nntrace_cli.analysis.budgets.spec import BudgetFile, read_budgets
-from nntrace_cli.analysis.comparison.baseline import encode_baseline
-from nntrace_cli.analysis.comparison.diff import Comparison, compare, merged_diagnostics
-from nntrace_cli.analysis.comparison.noise import DEFAULT_THRESHOLD, Tolerance
+from nntrace_cli.analysis.compare.diff import Comparison, compare, merged_diagnostics
+from nntrace_cli.analysis.compare.noise import DEFAULT_THRESHOLD, Tolerance
 from nntrace_cli.analysis.findings import NO_INFERENCES
 from nntrace_cli.analysis.frames import diagnostics_frame
-from nntrace_cli.api.loading import Options
 from nntrace_cli.api.results import Result
-from nntrace_cli.api.sides import Traces, read_side, refuse_to_replace_a_trace
-from nntrace_cli.model.errors import NntraceError
-from nntrace_cli.model.files import PathLike, refuse_to_overwrite, replacing
-from nntrace_cli.model.units import parse_fraction
+from nntrace_cli.inputs.reading import Options
+from nntrace_cli.inputs.sides import Traces, read_side, refuse_to_replace_a_trace
 from nntrace_cli.render import ci
 from nntrace_cli.render.views import check as check_view
 from nntrace_cli.render.views import diff as diff_view
+from nntrace_cli.store.baseline import encode_baseline
+from nntrace_cli.support.errors import NntraceError
+from nntrace_cli.support.files import PathLike, refuse_to_overwrite, replacing
+from nntrace_cli.support.units import parse_fraction
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,15 +9,15 @@ import pandas as pd
 
 from nntrace_cli.analysis.budgets.checking import check_budgets
 from nntrace_cli.analysis.budgets.spec import BudgetFile, read_budgets
-from nntrace_cli.analysis.comparison.diff import Comparison, compare
+from nntrace_cli.analysis.compare.diff import Comparison, compare
 from nntrace_cli.analysis.counters import summarize_counters
 from nntrace_cli.api.gating import tolerance_of, with_settings
-from nntrace_cli.api.loading import Options, Source
-from nntrace_cli.api.sides import Side, Traces, read_side
 from nntrace_cli.api.trace import Trace
-from nntrace_cli.model.errors import NntraceError
-from nntrace_cli.model.files import PathLike, refuse_to_overwrite, replacing
-from nntrace_cli.model.units import format_share, listing
+from nntrace_cli.inputs.reading import Options, Source
+from nntrace_cli.inputs.sides import Side, Traces, read_side
+from nntrace_cli.support.errors import NntraceError
+from nntrace_cli.support.files import PathLike, refuse_to_overwrite, replacing
+from nntrace_cli.support.units import format_share, listing
 
 
 def report(

@@ -9,12 +9,12 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Unpack
 
-from nntrace_cli.analysis.attribution import Attribution
-from nntrace_cli.analysis.membership import chosen_pids
-from nntrace_cli.api.loading import Options, Source, read, source_name
-from nntrace_cli.model.errors import TraceError
-from nntrace_cli.model.files import PathLike
-from nntrace_cli.model.units import counted
+from nntrace_cli.attribute.attribution import Attribution
+from nntrace_cli.attribute.membership import chosen_pids
+from nntrace_cli.inputs.reading import Options, Source, read, source_name
+from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.files import PathLike
+from nntrace_cli.support.units import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,7 +96,7 @@ class Trace:
 
     def export(self, output: PathLike) -> None:
         """Write the slices as .parquet, .csv or .jsonl, or a timeline for Perfetto's UI as .json or .pftrace."""
-        from nntrace_cli.render.export import export
+        from nntrace_cli.store.export import export
 
         export(self.with_slices(), output, self.inputs)
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nntrace_cli.analysis.trend import FIGURE_COLUMNS, Histories, find_histories
-from nntrace_cli.api.batch.table import StoredTable
+from nntrace_cli.analysis.trends.histories import FIGURE_COLUMNS, Histories, find_histories
 from nntrace_cli.api.gating import tolerance_of
 from nntrace_cli.api.results import Result
-from nntrace_cli.model.errors import NntraceError
-from nntrace_cli.model.files import PathLike, replacing
-from nntrace_cli.model.patterns import matcher
-from nntrace_cli.model.units import listing
 from nntrace_cli.render.views import trend as view
+from nntrace_cli.store.batch_table import StoredTable
+from nntrace_cli.support.errors import NntraceError
+from nntrace_cli.support.files import PathLike, replacing
+from nntrace_cli.support.patterns import matcher
+from nntrace_cli.support.units import listing
 
 
 @dataclass(frozen=True, repr=False)

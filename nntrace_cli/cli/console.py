@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from nntrace_cli.render.escaping import log_line, printable
+from nntrace_cli.support.escaping import log_line, printable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from nntrace_cli.api.loading import Progress
     from nntrace_cli.api.results import Result
+    from nntrace_cli.inputs.reading import Progress
 
 _SHOW_PROGRESS_AFTER_S = 1
 _ASCII = str.maketrans("µ×–…⇢≤≥▁▂▃▄▅▆▇█▏▎▍▌▋▊▉", "ux-~><>_.-:=+*#  ---##")

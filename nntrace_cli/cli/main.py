@@ -12,7 +12,7 @@ import click
 from nntrace_cli import __version__
 from nntrace_cli.cli import commands
 from nntrace_cli.cli.console import prepare_streams, print_error
-from nntrace_cli.model.errors import NntraceError
+from nntrace_cli.support.errors import NntraceError
 
 _CANNOT_RUN, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nntrace_cli.columns.arrays import Bools, Codes, Ints, firsts, gather, ints, last_true, lookup, max_by
+from nntrace_cli.columns.intervals import count_up_to
+from nntrace_cli.columns.sorting import order_by, sort_stretches, stable_order
 from nntrace_cli.ingest.nesting import count_overlaps, find_parents
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.pairing import pair, pair_by_name
-from nntrace_cli.model.arrays import Bools, Codes, Ints, firsts, ints, last_true, lookup, max_by
-from nntrace_cli.model.diagnostics import Diagnostics, Note
-from nntrace_cli.model.intervals import count_up_to
-from nntrace_cli.model.limits import MAX_TIME_NS
-from nntrace_cli.model.parallel import gather
-from nntrace_cli.model.sorting import order_by, sort_stretches, stable_order
+from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.timeline import Gaps, Kind
+from nntrace_cli.support.limits import MAX_TIME_NS
 
 NO_TIME = np.iinfo(np.int64).min
 
@@ -60,7 +60,7 @@ def assemble(
     slices, parent, unstacked_tracks = _pair_marks(marks, gaps, kinds, diagnostics)
     if len(whole.track) or len(unstacked_tracks):
         slices, parent = _nest_by_time(slices, parent, whole, unstacked_tracks, gaps, diagnostics)
-    diagnostics.add(Note.UNFINISHED_SLICE, np.count_nonzero(~slices.finished))
+    diagnostics.add(ReadNote.UNFINISHED_SLICE, np.count_nonzero(~slices.finished))
     return slices, parent
 
 
@@ -69,7 +69,7 @@ def _drop_repeated_begins(marks: Marks, unnested: Collection[int], diagnostics: 
     rows = rows[order_by(marks.track[rows], marks.time[rows])]
     repeats = rows[marks.is_begin[rows] & ~firsts(marks.track[rows], marks.is_begin[rows])]
     if len(repeats):
-        diagnostics.add(Note.REPEATED_ASYNC_BEGIN, len(repeats))
+        diagnostics.add(ReadNote.REPEATED_ASYNC_BEGIN, len(repeats))
         marks.keep(np.delete(np.arange(len(marks.time)), repeats))
 
 
@@ -88,14 +88,14 @@ def _pair_marks(marks: Marks, gaps: Gaps, kinds: list[Kind], diagnostics: Diagno
         name = lookup(Codes[str]().of(kind.name for kind in kinds), marks.kind)
         if renamed := pair_by_name(pairs, name, marks.is_begin, starts_stack):
             unstacked, end = renamed.end != end, renamed.end
-            diagnostics.add(Note.MISMATCHED_END, renamed.unknown_names)
+            diagnostics.add(ReadNote.MISMATCHED_END, renamed.unknown_names)
     finished = end >= 0
     left_open = np.flatnonzero(~finished)
     end[left_open] = stack_ends[np.searchsorted(stack_ends, pairs.begin[left_open])]
     if renamed:
         cut_off = left_open[renamed.cut_off_by[left_open] >= 0]
         end[cut_off] = renamed.cut_off_by[cut_off]
-    diagnostics.add(Note.UNMATCHED_END, len(marks.time) - len(end) - np.count_nonzero(finished))
+    diagnostics.add(ReadNote.UNMATCHED_END, len(marks.time) - len(end) - np.count_nonzero(finished))
 
     begin = pairs.begin
     slices = Slices(
@@ -164,7 +164,7 @@ def _nest_by_time(
         _end_with_enclosing(mixed)
         mixed = mixed.take(order_by(mixed.track, mixed.start, -mixed.end))
     mixed_parent = find_parents(mixed.track, mixed.start, mixed.end)
-    diagnostics.add(Note.OVERLAPPING_SLICES, count_overlaps(mixed.track, mixed.start, mixed.end, mixed_parent))
+    diagnostics.add(ReadNote.OVERLAPPING_SLICES, count_overlaps(mixed.track, mixed.start, mixed.end, mixed_parent))
     stacked = np.flatnonzero(~by_time)
     if not len(stacked):
         return mixed, mixed_parent

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nntrace_cli.columns.arrays import Codes, Ints
 from nntrace_cli.ingest.builder import TimelineBuilder
-from nntrace_cli.model.arrays import Codes, Ints
-from nntrace_cli.model.diagnostics import Note
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.model.timeline import Kind, Series, Track
 
 _PID = r"(-?\d{1,20})"
@@ -62,8 +62,8 @@ class MarkReader:
         if actions.min() < _Action.END:
             counts = action == _Action.COUNT
             self._builder.add_counters(time[counts], code[body[counts]], np.array(value)[body[counts]])
-            self._builder.diagnostics.add(Note.BAD_COUNTER_VALUE, np.count_nonzero(action == _Action.BAD_COUNTER))
-            self._builder.diagnostics.add(Note.UNPARSED_LINE, np.count_nonzero(action == _Action.BAD_ASYNC))
+            self._builder.diagnostics.add(ReadNote.BAD_COUNTER_VALUE, np.count_nonzero(action == _Action.BAD_COUNTER))
+            self._builder.diagnostics.add(ReadNote.UNPARSED_LINE, np.count_nonzero(action == _Action.BAD_ASYNC))
             rows = np.flatnonzero(action >= _Action.END)
             time, thread, body, action = time[rows], thread[rows], body[rows], action[rows]
         mark_track = self._thread_tracks(block.tids, thread, pid.take(body))

@@ -7,14 +7,14 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import numpy.typing as npt
 
+from nntrace_cli.columns.arrays import Bools, Codes, Column, Growing, Ints, firsts, gather, ints, lookup, mask_of
 from nntrace_cli.ingest.assembly import Marks, Slices, assemble
 from nntrace_cli.ingest.kernel_threads import KernelThreads
-from nntrace_cli.model.arrays import Bools, Codes, Column, Growing, Ints, firsts, ints, lookup, mask_of
-from nntrace_cli.model.diagnostics import Diagnostics, Note
-from nntrace_cli.model.errors import TraceError
-from nntrace_cli.model.limits import MAX_COUNTER_VALUE, MAX_TIME_NS
-from nntrace_cli.model.parallel import gather
+from nntrace_cli.ingest.notes import ReadNote
+from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.timeline import Counters, Gaps, Kind, Series, Timeline, Track
+from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.limits import MAX_COUNTER_VALUE, MAX_TIME_NS
 
 Value = TypeVar("Value")
 
@@ -65,7 +65,7 @@ class TimelineBuilder:
 
     def add_counters(self, time: Ints, series: Ints, value: Column) -> None:
         usable = np.abs(value) <= MAX_COUNTER_VALUE
-        self.diagnostics.add(Note.BAD_COUNTER_VALUE, np.count_nonzero(~usable))
+        self.diagnostics.add(ReadNote.BAD_COUNTER_VALUE, np.count_nonzero(~usable))
         self._add(sample_time=time[usable], series=series[usable], value=value[usable])
 
     def add_gap(self, start: int, end: int, track: int = -1) -> None:
@@ -112,7 +112,7 @@ class TimelineBuilder:
             low, high = (np.sort(ints(bounds)) for bounds in zip(*self._doubts, strict=True))
             in_doubt = slices.finished & (np.searchsorted(low, slices.end) > np.searchsorted(high, slices.end, "right"))
             slices.finished[in_doubt] = False
-            self.diagnostics.add(Note.UNFINISHED_SLICE, np.count_nonzero(in_doubt))
+            self.diagnostics.add(ReadNote.UNFINISHED_SLICE, np.count_nonzero(in_doubt))
 
         kinds, kind, _ = _in_use(list(self.kinds), slices.kind)
         tracks, track, new_track = _in_use(list(self.tracks), slices.track)

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from nntrace_cli.model.arrays import Bools, Column, Ints, join
+from nntrace_cli.columns.arrays import Bools, Column, Ints, join
 
 _FITS_IN_CACHE = 1 << 17
 

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nntrace_cli.model.arrays import Bools, Floats, Ints
-from nntrace_cli.model.errors import TraceError
-from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.columns.arrays import Bools, Floats, Ints
+from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.limits import MAX_TIME_NS
 
 MICROSECONDS, SECONDS = 10**3, 10**9
 

@@ -4,10 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from nntrace_cli.columns.arrays import Codes, gather, ints, max_by, min_by
+from nntrace_cli.columns.sorting import running_totals, stable_order
 from nntrace_cli.ingest.assembly import Marks
-from nntrace_cli.model.arrays import Codes, ints, max_by, min_by
-from nntrace_cli.model.parallel import gather
-from nntrace_cli.model.sorting import running_totals, stable_order
 from nntrace_cli.model.timeline import Track
 
 _UNRESOLVED = "kernel thread"  # a lane that no slice keeps: `resolve` moves every mark to its thread's track

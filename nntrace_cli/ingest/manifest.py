@@ -8,10 +8,10 @@ from collections.abc import Iterator
 import msgspec
 
 from nntrace_cli.ingest.builder import TimelineBuilder
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.errors import TraceError
-from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.model.diagnostics import all_notes
 from nntrace_cli.model.timeline import Kind, Series, Track
+from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.limits import MAX_TIME_NS
 
 MARKER = "nntrace_manifest"
 VERSION = 1
@@ -93,7 +93,7 @@ class Restorer:
         for start, end, track in manifest.gaps:
             builder.add_gap(start, end, code[track])
         for name, count in manifest.diagnostics.items():
-            builder.diagnostics.add(Note[name.upper()], count)
+            builder.diagnostics.add(all_notes()[name], count)
 
     def _as_read(self, kind: Kind) -> Kind:
         if not kind.args:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Ints, firsts, last_true, lookup
-from nntrace_cli.model.sorting import stable_order
+from nntrace_cli.columns.arrays import Ints, firsts, last_true, lookup
+from nntrace_cli.columns.sorting import stable_order
 
 
 def find_parents(track: Ints, start: Ints, end: Ints) -> Ints:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Ints, firsts, join, last_true, lookup, mask_of
-from nntrace_cli.model.parallel import map_ranges
-from nntrace_cli.model.sorting import stable_order
+from nntrace_cli.columns.arrays import Bools, Ints, firsts, join, last_true, lookup, mask_of
+from nntrace_cli.columns.sorting import stable_order
+from nntrace_cli.support.parallel import map_ranges
 
 
 class Pairs(NamedTuple):

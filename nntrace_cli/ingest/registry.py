@@ -9,11 +9,11 @@ import pyarrow
 from nntrace_cli.ingest import armnn, chrome_json, perfetto, systrace, systrace_html
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.formats import HEAD_BYTES, Format
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.ingest.wrappers import unwrap
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.errors import TraceError
 from nntrace_cli.model.timeline import Timeline
+from nntrace_cli.support.errors import TraceError
 
 # The first to recognise a file reads it.
 FORMATS = (
@@ -37,8 +37,8 @@ def read_timeline(chunks: Iterable[bytes], wanted_args: Collection[str] = (), fi
         raise TraceError(_why_unknown(stream))
     builder = TimelineBuilder(wanted_args)
     chosen.read(stream, builder)
-    if stream.cut and Note.FILE_CUT not in builder.diagnostics.counts:
-        builder.diagnostics.add(Note.FILE_CUT)
+    if stream.cut and ReadNote.FILE_CUT not in builder.diagnostics.counts:
+        builder.diagnostics.add(ReadNote.FILE_CUT)
     pyarrow.default_memory_pool().release_unused()
     return builder.build(chosen.name)
 

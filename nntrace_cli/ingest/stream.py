@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from nntrace_cli.model.errors import TraceError
-from nntrace_cli.model.excerpts import Excerpt
-from nntrace_cli.model.limits import MAX_RECORD_BYTES, MIB
+from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.excerpts import Excerpt
+from nntrace_cli.support.limits import MAX_RECORD_BYTES, MIB
 
 # Large enough to hide the cost of each kernel call, small enough to stay in the processor's cache.
 BLOCK_BYTES = 4 * MIB

@@ -9,7 +9,7 @@ from nntrace_cli.ingest.byte_columns import text
 from nntrace_cli.ingest.formats import HEAD_BYTES, Format
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.ingest.systrace.reader import EVENT
-from nntrace_cli.model.errors import TraceError
+from nntrace_cli.support.errors import TraceError
 
 _HTML = re.compile(rb"\s*+(?><!--.*?-->\s*+)*+<(!doctype html|html|head)", re.IGNORECASE | re.DOTALL)
 # The viewer's own code holds these too, but never at the start of a line.

@@ -13,8 +13,8 @@ import zstandard
 from isal import isal_zlib
 
 from nntrace_cli.ingest.stream import Stream
-from nntrace_cli.model import limits
-from nntrace_cli.model.errors import TraceError
+from nntrace_cli.support import limits
+from nntrace_cli.support.errors import TraceError
 
 _GZIP, _ZSTD, _ZIP = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
 _ZSTD_SKIPPABLE = b"\x50\x2a\x4d\x18"  # parallel zstd starts each frame with one of these

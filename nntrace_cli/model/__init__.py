@@ -1,1 +1,1 @@
-"""What every stage shares: the timeline, the vocabulary, diagnostics, errors and column arithmetic."""
+"""The data that passes between the stages: a timeline, its annotation, and its profile."""

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Codes, Ints, bools
+from nntrace_cli.columns.arrays import Bools, Codes, Ints, bools, gather
 from nntrace_cli.model.diagnostics import Diagnostics
-from nntrace_cli.model.parallel import gather
 
 
 class Kind(NamedTuple):

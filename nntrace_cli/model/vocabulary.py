@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Ints
+from nntrace_cli.columns.arrays import Ints
 
 UNSET = -1  # a layer, phase, operator, parent or inference that a slice does not have
 

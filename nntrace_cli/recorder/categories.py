@@ -1,6 +1,6 @@
 """How an event's category carries its layer, phase and role: `nntrace:<layer>:<phase>[:<role>]`."""
 
-from nntrace_cli.model.errors import NntraceError
+from nntrace_cli.support.errors import NntraceError
 
 PREFIX = "nntrace:"
 SWITCH, SUBTRACTED, INFERENCE, FAILED, WARM_UP, RUN = "switch", "subtracted", "inference", "failed", "warm_up", "run"

@@ -3,12 +3,12 @@
 from time import perf_counter_ns
 from typing import Self
 
-from nntrace_cli.model.errors import NntraceError
-from nntrace_cli.model.files import PathLike, replacing
 from nntrace_cli.recorder.categories import INFERENCE, RUN, SUBTRACTED, SWITCH, WARM_UP, Categories
 from nntrace_cli.recorder.counters import Counter
 from nntrace_cli.recorder.spans import NO_SPAN, PerThread, RecordedSpan, Span, ThreadLog
 from nntrace_cli.recorder.writing import write_trace
+from nntrace_cli.support.errors import NntraceError
+from nntrace_cli.support.files import PathLike, replacing
 
 _OFF = Span()
 _SPANS, _SWITCHES, _SUBTRACTED = Categories(), Categories(SWITCH), Categories(SUBTRACTED)

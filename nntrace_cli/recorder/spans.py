@@ -7,7 +7,7 @@ from functools import wraps
 from time import perf_counter_ns
 from typing import Any, TypeVar, cast
 
-from nntrace_cli.model.errors import NntraceError
+from nntrace_cli.support.errors import NntraceError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -4,8 +4,8 @@ from collections import Counter
 from xml.etree import ElementTree
 
 from nntrace_cli.analysis.budgets.checking import Checked
-from nntrace_cli.render.escaping import log_line, printable
 from nntrace_cli.render.views.check import outcomes, sentence
+from nntrace_cli.support.escaping import log_line, printable
 
 _JUNIT_ELEMENTS = {"fail": "failure", "error": "error", "inconclusive": "skipped"}
 _ANNOTATION_LEVELS = {"fail": "error", "error": "error", "inconclusive": "warning"}

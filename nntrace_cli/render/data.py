@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import pandas as pd
 
-from nntrace_cli.render.escaping import printable, spreadsheet_text
+from nntrace_cli.support.escaping import printable, spreadsheet_text
 
 SCHEMA_VERSION = 1
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from nntrace_cli.model.units import format_ns
+from nntrace_cli.support.units import format_ns
 
 Tone: TypeAlias = Literal["", "strong", "faint", "good", "bad", "warning"]
 

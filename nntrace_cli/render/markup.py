@@ -5,7 +5,7 @@ from html import escape
 import pandas as pd
 
 from nntrace_cli.render.document import Document, Table, Text, Tone
-from nntrace_cli.render.escaping import markdown_text, printable
+from nntrace_cli.support.escaping import markdown_text, printable
 
 _SEVERITY_TONES: dict[str, Tone] = {"error": "bad", "warning": "warning", "info": "faint"}
 _EMPHASISED = ("strong", "bad")

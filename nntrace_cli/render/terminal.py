@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len, set_cell_size
 
 from nntrace_cli.render.document import Column, Document, Table, Text, Tone
-from nntrace_cli.render.escaping import log_line, printable
+from nntrace_cli.support.escaping import log_line, printable
 
 _STYLES: dict[Tone, str] = {"strong": "bold", "faint": "dim", "good": "green", "bad": "bold red", "warning": "yellow"}
 _ROOM_FOR_NAMES = 36  # spare columns are dropped until names have this much

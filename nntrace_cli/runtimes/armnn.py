@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Codes, Ints, lookup, mask_of
+from nntrace_cli.columns.arrays import Codes, Ints, lookup, mask_of
+from nntrace_cli.columns.intervals import overlap
+from nntrace_cli.columns.sorting import group_codes, occurrence
+from nntrace_cli.columns.trees import nearest_above
 from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.intervals import overlap
-from nntrace_cli.model.sorting import group_codes, occurrence
 from nntrace_cli.model.timeline import Kind
-from nntrace_cli.model.trees import nearest_above
 from nntrace_cli.model.vocabulary import Layer, Phase
 from nntrace_cli.runtimes.labels import Label, Labels, Operator, Runtime
 
@@ -23,6 +23,14 @@ _CLASS = re.compile(r"(?:^|_)(?:(Ref|Neon|Cl)(?=[A-Z]))?([A-Za-z0-9]+?)(?:Worklo
 _BACKEND_OF_PREFIX = {"Ref": "CpuRef", "Neon": "CpuAcc", "Cl": "GpuAcc"}
 _COPIES = {"CopyMemGeneric", "ImportMemGeneric", "SyncMemGeneric", "Copy", "Input", "Output"}
 _GPU, _UNKNOWN = "GpuAcc", "Unknown"
+
+
+class ArmnnNote(Note):
+    NO_KERNEL_TIMES = (
+        "warning",
+        "GPU workloads have no kernel times, so their figures are only the time to queue them.",
+        "Use the JSON output, with GPU profiling switched on.",
+    )
 
 
 def _operator(kind: Kind) -> Operator:
@@ -79,7 +87,7 @@ def _label(labels: Labels) -> None:
     on_gpu = timeline.where(lambda kind: kind.category in (_WORKLOAD, _LAYER) and _operator(kind).backend == _GPU)
     # Beside timed kernels, a GPU workload that has none (a constant, say) is not missing anything.
     untimed = on_gpu[workloads] & ~mask_of(kernels_inference, len(timeline) + 1)[inference]
-    labels.diagnostics.add(Note.NO_KERNEL_TIMES, int(np.count_nonzero(untimed)))
+    labels.diagnostics.add(ArmnnNote.NO_KERNEL_TIMES, int(np.count_nonzero(untimed)))
 
 
 def _link_kernels(labels: Labels) -> Ints:

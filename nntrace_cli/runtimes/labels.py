@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Codes, Ints, bools, ints, join, mask_of
+from nntrace_cli.columns.arrays import Bools, Codes, Ints, bools, ints, join, mask_of
+from nntrace_cli.columns.trees import nearest_above, nearest_of
 from nntrace_cli.model.timeline import Kind, Timeline
-from nntrace_cli.model.trees import nearest_above, nearest_of
 from nntrace_cli.model.vocabulary import UNSET, Layer, Phase
 
 

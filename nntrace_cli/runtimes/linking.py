@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Ints, last_true, lookup, mask_of, pick, without
-from nntrace_cli.model.diagnostics import Diagnostics, Note
-from nntrace_cli.model.intervals import on_one_axis, overlaps_another
-from nntrace_cli.model.sorting import stable_order
-from nntrace_cli.model.trees import outermost
+from nntrace_cli.columns.arrays import Ints, last_true, lookup, mask_of, pick, without
+from nntrace_cli.columns.intervals import on_one_axis, overlaps_another
+from nntrace_cli.columns.sorting import stable_order
+from nntrace_cli.columns.trees import outermost
+from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
 from nntrace_cli.model.vocabulary import UNSET, Layer, Phase, main_phase
 from nntrace_cli.runtimes.labels import Labels
 
@@ -99,7 +99,7 @@ def _choose_in_turn(
             call = -open_calls[first % len(open_calls)][1]
             claims[call] = _SHARED
         chosen.append(call)
-    notes.add(Note.AMBIGUOUS_LINK, guesses)
+    notes.add(TraceNote.AMBIGUOUS_LINK, guesses)
     return chosen
 
 

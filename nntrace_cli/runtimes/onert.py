@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Codes, Ints, bools, ints, max_by, pick
+from nntrace_cli.columns.arrays import Codes, Ints, bools, ints, max_by, pick
+from nntrace_cli.columns.intervals import count_up_to, covered
+from nntrace_cli.columns.sorting import group_codes, occurrence, order_by
 from nntrace_cli.model.diagnostics import Diagnostics
-from nntrace_cli.model.intervals import count_up_to, covered
-from nntrace_cli.model.sorting import group_codes, occurrence, order_by
 from nntrace_cli.model.timeline import Kind, Timeline, Track
 from nntrace_cli.model.vocabulary import HOUSEKEEPING_BACKENDS, Layer, Phase
 from nntrace_cli.runtimes.labels import Labels, Operator, Runtime, Spans

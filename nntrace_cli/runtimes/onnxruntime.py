@@ -4,11 +4,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Ints, lookup, mask_of, pick
-from nntrace_cli.model.diagnostics import Diagnostics, Note
-from nntrace_cli.model.sorting import group_codes
+from nntrace_cli.columns.arrays import Bools, Ints, lookup, mask_of, pick
+from nntrace_cli.columns.sorting import group_codes
+from nntrace_cli.columns.trees import nearest_above
+from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
 from nntrace_cli.model.timeline import Kind
-from nntrace_cli.model.trees import nearest_above
 from nntrace_cli.model.vocabulary import Layer, Phase
 from nntrace_cli.runtimes.labels import Label, Labels, Operator, Runtime
 from nntrace_cli.runtimes.linking import Intervals, adopt_helpers, link
@@ -56,7 +56,7 @@ def _label(labels: Labels) -> None:
 
     caps = [kind.arg("dropped_event_count") for kind in timeline.kinds if kind.name == "profile_truncated"]
     dropped = sum(int(count) if count.isdecimal() and len(count) < 19 else 1 for count in caps)
-    labels.diagnostics.add(Note.EVENT_CAP, dropped or len(timeline) == _EVENT_CAP)
+    labels.diagnostics.add(TraceNote.EVENT_CAP, dropped or len(timeline) == _EVENT_CAP)
 
 
 def _outermost_twins(labels: Labels, runs: Ints, is_leaf: Bools) -> Ints:

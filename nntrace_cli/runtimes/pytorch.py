@@ -4,14 +4,14 @@ import re
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Codes, Ints, mask_of, pick, sum_by
-from nntrace_cli.model.patterns import stable_name
-from nntrace_cli.model.sorting import group_codes, occurrence, order_by
+from nntrace_cli.columns.arrays import Bools, Codes, Ints, mask_of, pick, sum_by
+from nntrace_cli.columns.sorting import group_codes, occurrence, order_by
+from nntrace_cli.columns.trees import nearest_of, outermost
 from nntrace_cli.model.timeline import Kind
-from nntrace_cli.model.trees import nearest_of, outermost
 from nntrace_cli.model.vocabulary import Layer, Phase
 from nntrace_cli.runtimes.labels import Label, Labels, Operator, Runtime
 from nntrace_cli.runtimes.linking import adopt_helpers
+from nntrace_cli.support.patterns import stable_name
 
 _OPERATORS = ("cpu_op", "Operator")
 _DEVICE_PHASES = {"kernel": Phase.COMPUTATION, "Kernel": Phase.COMPUTATION, "mtia_ccp_events": Phase.COMPUTATION}

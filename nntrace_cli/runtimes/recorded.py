@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Ints, mask_of
+from nntrace_cli.columns.arrays import Bools, Ints, mask_of
+from nntrace_cli.columns.trees import nearest_above, outermost
 from nntrace_cli.model.timeline import Kind
-from nntrace_cli.model.trees import nearest_above, outermost
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES, UNSET, Layer, Phase
 from nntrace_cli.recorder.categories import FAILED, INFERENCE, PREFIX, RUN, SWITCH, WARM_UP
 from nntrace_cli.runtimes.labels import Label, Labels, Runtime, Spans

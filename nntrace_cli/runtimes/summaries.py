@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nntrace_cli.model.arrays import bools
-from nntrace_cli.model.diagnostics import Note
+from nntrace_cli.columns.arrays import bools
+from nntrace_cli.model.diagnostics import TraceNote
 from nntrace_cli.runtimes.labels import Labels
 
 
@@ -21,4 +21,4 @@ def mark_summaries(labels: Labels) -> None:
         "/stream:" in name and "/stream:all" not in name for name in timeline.process_names.values()
     ):
         labels.is_summary |= repeats[timeline.track]
-    labels.diagnostics.add(Note.SUMMARY_SLICES, np.count_nonzero(labels.is_summary))
+    labels.diagnostics.add(TraceNote.SUMMARY_SLICES, np.count_nonzero(labels.is_summary))

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Codes, Ints, mask_of
+from nntrace_cli.columns.arrays import Codes, Ints, mask_of
+from nntrace_cli.columns.trees import nearest_above, outermost
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.timeline import Kind
-from nntrace_cli.model.trees import nearest_above, outermost
 from nntrace_cli.model.vocabulary import Layer, Phase
 from nntrace_cli.runtimes.labels import Label, Labels, Operator, Runtime
 
@@ -21,6 +21,14 @@ _INTERPRETER = {
 }
 _MARKERS = ("delegate_settings", "delegate_status")
 _CPU_DELEGATES = ("TfLiteXNNPackDelegate", "TfLiteFlexDelegate")
+
+
+class TfliteNote(Note):
+    HIDDEN_TIME = (
+        "info",
+        "TFLite's XNNPACK and GPU delegates write no marks, so time between operators is in the layer 'other'.",
+        "To split it, use TFLite's own operator profiler.",
+    )
 
 
 def _tag(kind: Kind) -> str:
@@ -55,7 +63,7 @@ def _label(labels: Labels) -> None:
 
     invokes = outermost(timeline.parent, timeline.where(lambda kind: _tag(kind) == "Invoke"))
     labels.add_inferences(labels.spans(invokes, _models(labels, invokes)), "TFLite's Invoke")
-    labels.diagnostics.add(Note.HIDDEN_TIME, len(invokes))
+    labels.diagnostics.add(TfliteNote.HIDDEN_TIME, len(invokes))
 
 
 def _models(labels: Labels, invokes: Ints) -> Ints:

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Ints
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.errors import NntraceError, TraceError
-from nntrace_cli.model.files import PathLike
-from nntrace_cli.model.patterns import matcher, stable_name, suggestion
-from nntrace_cli.model.settings import check_version, checked_table, list_of_tables, one_of, read_toml, text_value
+from nntrace_cli.columns.arrays import Ints
+from nntrace_cli.columns.trees import outermost
+from nntrace_cli.model.diagnostics import TraceNote
 from nntrace_cli.model.timeline import Kind
-from nntrace_cli.model.trees import outermost
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES, Layer, Phase
 from nntrace_cli.runtimes.labels import Label, Labels, Operator
+from nntrace_cli.support.errors import NntraceError, TraceError
+from nntrace_cli.support.files import PathLike
+from nntrace_cli.support.patterns import matcher, stable_name, suggestion
+from nntrace_cli.support.settings import check_version, checked_table, list_of_tables, one_of, read_toml, text_value
 
 RULES_VERSION = 1
 _KEYS = ("name", "category", "layer", "phase", "operator", "op_type", "backend", "inference")
@@ -119,4 +119,4 @@ def apply_rules(labels: Labels, rules: list[Rule]) -> None:
     kinds = labels.timeline.kinds
     labelling = [rule for rule in rules if (rule.layer, rule.phase, rule.operator) != (None, None, None)]
     labels.classify_kinds(lambda kind: next((rule.label(kind) for rule in labelling if rule.matches(kind)), None))
-    labels.diagnostics.add(Note.UNUSED_RULE, sum(not any(map(rule.matches, kinds)) for rule in rules))
+    labels.diagnostics.add(TraceNote.UNUSED_RULE, sum(not any(map(rule.matches, kinds)) for rule in rules))

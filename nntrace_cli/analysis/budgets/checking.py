@@ -9,15 +9,15 @@ import pandas as pd
 
 from nntrace_cli.analysis.budgets.measuring import Reading, UnmeasurableError, readings_by_subject
 from nntrace_cli.analysis.budgets.spec import Budget
-from nntrace_cli.analysis.comparison.changes import Change, ModelChanges, explained
-from nntrace_cli.analysis.comparison.diff import by_model, compare_model, match_models, merged_diagnostics
-from nntrace_cli.analysis.comparison.figures import model_figures
-from nntrace_cli.analysis.comparison.noise import SINGLE_MARGIN, Measured, Speeds, Tolerance, judge
-from nntrace_cli.analysis.comparison.samples import Sample
-from nntrace_cli.analysis.comparison.wording import describe, different_bounds, next_step
+from nntrace_cli.analysis.compare.changes import Change, ModelChanges, explained
+from nntrace_cli.analysis.compare.diff import by_model, compare_model, match_models, merged_diagnostics
+from nntrace_cli.analysis.compare.figures import model_figures
+from nntrace_cli.analysis.compare.noise import SINGLE_MARGIN, Measured, Speeds, Tolerance, judge
+from nntrace_cli.analysis.compare.samples import Sample
+from nntrace_cli.analysis.compare.wording import describe, different_bounds, next_step
 from nntrace_cli.analysis.frames import diagnostics_frame, frame_of
-from nntrace_cli.analysis.operators import operator_title
-from nntrace_cli.model.units import Unit, format_ns, listing
+from nntrace_cli.attribute.calls import operator_title
+from nntrace_cli.support.units import Unit, format_ns, listing
 
 Status: TypeAlias = Literal["pass", "fail", "inconclusive", "error"]
 

@@ -6,7 +6,7 @@ A count limit may match nothing, which is how it forbids something. A misspellin
 from functools import cache
 from importlib.resources import files
 
-from nntrace_cli.model.patterns import matcher
+from nntrace_cli.support.patterns import matcher
 
 _PROVIDERS = """cpu cuda tensorrt rocm migraphx openvino nnapi qnn snpe coreml xnnpack dnnl dml acl armnn cann vitisai
     rknpu webgpu webnn vsinpu"""

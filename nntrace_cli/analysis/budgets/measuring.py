@@ -6,13 +6,13 @@ import numpy as np
 
 from nntrace_cli.analysis.budgets.selection import Selection, may_match_nothing, outside_inferences, select, why_nothing
 from nntrace_cli.analysis.budgets.spec import Budget
-from nntrace_cli.analysis.comparison.figures import OUTVOTES_A_STALL, clock_tick, typical
-from nntrace_cli.analysis.comparison.samples import ModelSample, Sample
+from nntrace_cli.analysis.compare.figures import OUTVOTES_A_STALL, clock_tick, typical
+from nntrace_cli.analysis.compare.samples import ModelSample, Sample
 from nntrace_cli.analysis.findings import NO_INFERENCES
-from nntrace_cli.model.arrays import Column
-from nntrace_cli.model.errors import NntraceError
-from nntrace_cli.model.patterns import matcher, suggestion
-from nntrace_cli.model.units import listing
+from nntrace_cli.columns.arrays import Column
+from nntrace_cli.support.errors import NntraceError
+from nntrace_cli.support.patterns import matcher, suggestion
+from nntrace_cli.support.units import listing
 
 _ERROR_OF_ONE = 0.1  # a single measurement has no spread to show its error
 

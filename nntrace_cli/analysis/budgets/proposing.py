@@ -9,11 +9,11 @@ import numpy as np
 
 from nntrace_cli.analysis.budgets.measuring import readings_by_subject
 from nntrace_cli.analysis.budgets.spec import VERSION, Budget
-from nntrace_cli.analysis.comparison.diff import Repeats, by_model
-from nntrace_cli.analysis.comparison.figures import model_figures
-from nntrace_cli.analysis.comparison.samples import Sample
-from nntrace_cli.model.errors import NntraceError
-from nntrace_cli.model.units import Quantity, counted, format_ns, format_quantity, format_share
+from nntrace_cli.analysis.compare.diff import Repeats, by_model
+from nntrace_cli.analysis.compare.figures import model_figures
+from nntrace_cli.analysis.compare.samples import Sample
+from nntrace_cli.support.errors import NntraceError
+from nntrace_cli.support.units import Quantity, counted, format_ns, format_quantity, format_share
 
 # Between processes on a busy machine. One trace cannot show the noise, so this is assumed.
 _ASSUMED_NOISE, _LEAST_HEADROOM, _SPREADS = 0.3, 0.1, 3

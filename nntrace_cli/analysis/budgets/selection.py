@@ -9,12 +9,12 @@ import numpy as np
 
 from nntrace_cli.analysis.budgets.known_names import could_mean
 from nntrace_cli.analysis.budgets.spec import OPERATOR_SELECTORS, Budget
-from nntrace_cli.analysis.comparison.samples import Cell, ModelSample, Named, Sample
-from nntrace_cli.analysis.operators import Node
-from nntrace_cli.model.arrays import Ints, bools
-from nntrace_cli.model.patterns import matcher, stable_name, suggestion
-from nntrace_cli.model.units import listing
+from nntrace_cli.analysis.compare.samples import Cell, ModelSample, Named, Sample
+from nntrace_cli.attribute.calls import Node
+from nntrace_cli.columns.arrays import Ints, bools
 from nntrace_cli.model.vocabulary import PHASE_NAMES, SUBPHASES
+from nntrace_cli.support.patterns import matcher, stable_name, suggestion
+from nntrace_cli.support.units import listing
 
 _SUBPHASES = [PHASE_NAMES[phase] for phase in SUBPHASES]
 _LOOKS_MISSPELT = 0.9

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from nntrace_cli.analysis.comparison.noise import DEFAULT_THRESHOLD, Tolerance
-from nntrace_cli.model.errors import NntraceError
-from nntrace_cli.model.files import PathLike
-from nntrace_cli.model.patterns import matcher
-from nntrace_cli.model.settings import check_version, checked_table, list_of_tables, one_of, read_toml, text_value
-from nntrace_cli.model.units import Quantity, parse_fraction, parse_quantity
+from nntrace_cli.analysis.compare.noise import DEFAULT_THRESHOLD, Tolerance
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
+from nntrace_cli.support.errors import NntraceError
+from nntrace_cli.support.files import PathLike
+from nntrace_cli.support.patterns import matcher
+from nntrace_cli.support.settings import check_version, checked_table, list_of_tables, one_of, read_toml, text_value
+from nntrace_cli.support.units import Quantity, parse_fraction, parse_quantity
 
 VERSION = 1
 Bound: TypeAlias = Literal["max", "min", "max_increase"]

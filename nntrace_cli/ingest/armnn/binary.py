@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Column, Ints
+from nntrace_cli.columns.arrays import Column, Ints
 
 ByteOrder: TypeAlias = Literal["<", ">"]
 

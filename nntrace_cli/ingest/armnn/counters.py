@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nntrace_cli.columns.arrays import ints, spread
 from nntrace_cli.ingest.armnn.binary import Body, ByteOrder, DamagedPacketError
 from nntrace_cli.ingest.builder import TimelineBuilder
-from nntrace_cli.model.arrays import ints, spread
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.model.timeline import Series
+from nntrace_cli.support.limits import MAX_TIME_NS
 
 _HEADER_BYTES = 24
 _COUNTER_BYTES = 32
@@ -106,7 +106,7 @@ def add_counters(
     at = begin[capture] + _TIME_BYTES + entry * _SAMPLE_BYTES
     time, uid_of = body.gather(8, begin)[capture], body.gather(2, at)
     usable = (series_of[uid_of] >= 0) & (time >= 0) & (time <= MAX_TIME_NS)
-    builder.diagnostics.add(Note.BAD_EVENT, int(np.count_nonzero(~whole) + np.count_nonzero(~usable)))
+    builder.diagnostics.add(ReadNote.BAD_EVENT, int(np.count_nonzero(~whole) + np.count_nonzero(~usable)))
     with np.errstate(all="ignore"):  # the builder counts the results of a damaged multiplier
         value = body.gather(4, at + 2) * multiplier_of[uid_of]
     builder.add_counters(time[usable], series_of[uid_of[usable]], value[usable])

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nntrace_cli.columns.arrays import Bools, Ints, bools, firsts, mask_of
+from nntrace_cli.columns.sorting import group_codes, order_by, running_totals
+from nntrace_cli.columns.trees import accumulate
 from nntrace_cli.ingest.armnn.kinds import GPU_KERNEL, QUEUEING, WORKLOAD, with_args
 from nntrace_cli.ingest.builder import TimelineBuilder
-from nntrace_cli.model.arrays import Bools, Ints, bools, firsts, mask_of
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.errors import TraceError
-from nntrace_cli.model.limits import MAX_TIME_NS
-from nntrace_cli.model.sorting import group_codes, order_by, running_totals
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.model.timeline import Kind, Track
-from nntrace_cli.model.trees import accumulate
+from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.limits import MAX_TIME_NS
 
 MAX_DEPTH = 100  # real trees are five deep
 
@@ -44,7 +44,7 @@ def add_events(builder: TimelineBuilder, events: Events, track: Track) -> None:
     kernels = kernels[order_by(events.start[events.parent[kernels]], events.parent[kernels])]
     workloads = events.parent[kernels]
     events.start[kernels] = _end_to_end(events.start[workloads], events.duration[kernels])
-    builder.diagnostics.add(Note.UNPLACED_MEASUREMENT, int(np.count_nonzero(~placed) - len(kernels)))
+    builder.diagnostics.add(ReadNote.UNPLACED_MEASUREMENT, int(np.count_nonzero(~placed) - len(kernels)))
 
     count = len(placed)
     flags = mask_of(workloads, count), mask_of(kernels[~firsts(workloads)], count), events.incomplete

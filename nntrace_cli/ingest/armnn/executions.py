@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nntrace_cli.columns.arrays import Codes, Ints, lookup, mask_of, max_by, min_by
+from nntrace_cli.columns.sorting import group_codes, order_by
 from nntrace_cli.ingest.armnn import kinds
 from nntrace_cli.ingest.armnn.graph import Graph, Links, find
 from nntrace_cli.ingest.builder import TimelineBuilder
-from nntrace_cli.model.arrays import Codes, Ints, lookup, mask_of, max_by, min_by
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.sorting import group_codes, order_by
+from nntrace_cli.ingest.notes import ReadNote
+from nntrace_cli.model.diagnostics import TraceNote
 from nntrace_cli.model.timeline import Kind, Track
 
 _INSERTED_COPY = re.compile(r"\[ .* \(\d+\) \]")
@@ -43,10 +44,10 @@ def add_executions(builder: TimelineBuilder, graph: Graph, damage: Ints, pid: st
     whole = (began.time >= 0) & (ended.time >= began.time) & ~mask_of(inference[~sound], count + 1)[:count]
     damage = np.sort(damage)
     whole &= np.searchsorted(damage, inferences.place) == np.searchsorted(damage, ended.place)
-    builder.diagnostics.add(Note.CUT_INFERENCE, int(np.count_nonzero(~whole)))
+    builder.diagnostics.add(TraceNote.CUT_INFERENCE, int(np.count_nonzero(~whole)))
     # The last execution of a cut file may lack its links, and is then counted with its inference.
     orphans = np.count_nonzero(inference < 0) if whole.all() else 0
-    builder.diagnostics.add(Note.BAD_EVENT, int(orphans))
+    builder.diagnostics.add(ReadNote.BAD_EVENT, int(orphans))
 
     kept = np.flatnonzero(whole)
     in_use, network[kept] = np.unique(network[kept], return_inverse=True)

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nntrace_cli.columns.arrays import Bools, Ints, ints, lookup
+from nntrace_cli.columns.sorting import group_codes
 from nntrace_cli.ingest.armnn.messages import Messages
-from nntrace_cli.model.arrays import Bools, Ints, ints, lookup
-from nntrace_cli.model.limits import MAX_TIME_NS
-from nntrace_cli.model.sorting import group_codes
+from nntrace_cli.support.limits import MAX_TIME_NS
 
 _RETENTION, _EXECUTION, _DATA, _LABEL = range(4)
 

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nntrace_cli.columns.arrays import Ints, ints, join
 from nntrace_cli.ingest.armnn.json_syntax import Node
 from nntrace_cli.ingest.armnn.times import UNIT_NS, is_consistent, nanoseconds
-from nntrace_cli.model.arrays import Ints, ints, join
-from nntrace_cli.model.diagnostics import Diagnostics, Note
+from nntrace_cli.ingest.notes import ReadNote
+from nntrace_cli.model.diagnostics import Diagnostics
 
 _WALL_CLOCK = ("Wall clock time", "Wall clock time (Start)", "Wall clock time (Stop)")
 _KERNEL = re.compile(r"(?:Neon|OpenCl)KernelTimer/(\d{1,9}): ")
@@ -45,7 +46,7 @@ def measurements(event: Node, diagnostics: Diagnostics) -> Measurements:
     kernels = [Kernel(child.name, _values(child)) for _, child in timers]
     for child in event.children:
         if _is_measurement(child) and child.name not in _WALL_CLOCK and not _KERNEL.match(child.name):
-            diagnostics.add(Note.UNPLACED_MEASUREMENT, (child.raw or b"").count(b",") + 1)
+            diagnostics.add(ReadNote.UNPLACED_MEASUREMENT, (child.raw or b"").count(b",") + 1)
     if event.number is None:
         return Measurements(_values(event), None, kernels)
 
@@ -53,7 +54,7 @@ def measurements(event: Node, diagnostics: Diagnostics) -> Measurements:
     if not len(stop) and not event.closed:
         stop = start + duration if len(start) == len(duration) else stop
     elif _is_shifted(arrays := [*(kernel.duration for kernel in kernels), duration, start, stop]):
-        diagnostics.add(Note.JSON_REPAIRED)
+        diagnostics.add(ReadNote.JSON_REPAIRED)
         duration, start, stop, kernels = _unshifted(arrays, kernels)
     count = max(len(duration), len(start)) if event.closed else len(stop)
     duration, start, stop = (np.append(each, np.full(count, -1))[:count] for each in (duration, start, stop))

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nntrace_cli.columns.arrays import Codes, Column, Ints, join, lookup, mask_of, pick
+from nntrace_cli.columns.trees import nearest
 from nntrace_cli.ingest.armnn import kinds
 from nntrace_cli.ingest.armnn.events import NO_INFERENCES, Events, add_events
 from nntrace_cli.ingest.armnn.json_measurements import Kernel, child_events, first_time, measurements
@@ -13,12 +15,11 @@ from nntrace_cli.ingest.armnn.json_syntax import DOCUMENT_START, Document, Node,
 from nntrace_cli.ingest.armnn.times import slack
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.formats import Format
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.stream import Stream
-from nntrace_cli.model.arrays import Codes, Column, Ints, join, lookup, mask_of, pick
-from nntrace_cli.model.diagnostics import Diagnostics, Note
-from nntrace_cli.model.errors import TraceError
+from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.timeline import Kind, Track
-from nntrace_cli.model.trees import nearest
+from nntrace_cli.support.errors import TraceError
 
 REPORT_START = re.compile(rb"^(?:Event Sequence - Name \| Duration|Cannot write profiling stats\.)", re.MULTILINE)
 
@@ -66,7 +67,7 @@ class _Tree:
         )
         is_kernel = np.isin(kind, [code for each, code in self.kinds.items() if each.category.endswith("_kernel")])
         kept = nearest(parent, lookup(mask_of(misnamed, self.count), parent, 0) & ~is_kernel) < 0
-        self.diagnostics.add(Note.UNPLACED_MEASUREMENT, int(np.count_nonzero(~kept)))
+        self.diagnostics.add(ReadNote.UNPLACED_MEASUREMENT, int(np.count_nonzero(~kept)))
         incomplete = np.bincount(parent[kept & ~is_kernel] + 1, minlength=self.count + 1)[1:] != children
         parent = lookup(np.cumsum(kept) - 1, parent)
         return Events(list(self.kinds), *(column[kept] for column in (kind, parent, start, duration, incomplete)))
@@ -76,14 +77,14 @@ class _Tree:
         duration, start, kernels = measurements(node, self.diagnostics)
         length = len(duration)
         place = np.flatnonzero(duration >= 0)
-        self.diagnostics.add(Note.BAD_EVENT, length - len(place))
+        self.diagnostics.add(ReadNote.BAD_EVENT, length - len(place))
         parent = np.full(len(place), -1)
         if above is not None:
             parent = _parent_rows(above, place, duration, start)
-            self.diagnostics.add(Note.UNPLACED_MEASUREMENT, int(np.count_nonzero(parent < 0)))
+            self.diagnostics.add(ReadNote.UNPLACED_MEASUREMENT, int(np.count_nonzero(parent < 0)))
             place, parent = place[parent >= 0], parent[parent >= 0]
         if start is None:
-            self.diagnostics.add(Note.RECONSTRUCTED_POSITIONS, len(place))
+            self.diagnostics.add(ReadNote.RECONSTRUCTED_POSITIONS, len(place))
             start = np.full(length, self.origin)
 
         children = child_events(node)
@@ -112,12 +113,12 @@ class _Tree:
         ]
 
     def _add_kernel(self, kernel: Kernel, workload: Kind, runs: _Runs) -> None:
-        self.diagnostics.add(Note.BAD_EVENT, int(np.count_nonzero(kernel.duration < 0)))
+        self.diagnostics.add(ReadNote.BAD_EVENT, int(np.count_nonzero(kernel.duration < 0)))
         place = np.flatnonzero(kernel.duration > 0)
         parent = pick(runs.row, _position(runs.place, place))
-        self.diagnostics.add(Note.UNPLACED_MEASUREMENT, int(np.count_nonzero(parent < 0)))
+        self.diagnostics.add(ReadNote.UNPLACED_MEASUREMENT, int(np.count_nonzero(parent < 0)))
         place, parent = place[parent >= 0], parent[parent >= 0]
-        self.diagnostics.add(Note.RECONSTRUCTED_POSITIONS, len(place))
+        self.diagnostics.add(ReadNote.RECONSTRUCTED_POSITIONS, len(place))
         on_gpu = kernel.name.startswith("OpenCl")
         kind = Kind(kernel.name, kinds.GPU_KERNEL, workload.args) if on_gpu else Kind(kernel.name, kinds.CPU_KERNEL)
         self._add_rows(kind, parent, np.zeros_like(parent), kernel.duration[place], 0)
@@ -158,7 +159,7 @@ def _latest_documents(stream: Stream, diagnostics: Diagnostics) -> list[Document
         key = next(filter(None, map(first_time, child_events(document.root))), None)
         if key and (document.root.closed or key not in latest):
             latest[key] = document
-    if latest or Note.FILE_CUT in diagnostics.counts or Note.BAD_EVENT in diagnostics.counts:
+    if latest or ReadNote.FILE_CUT in diagnostics.counts or ReadNote.BAD_EVENT in diagnostics.counts:
         return list(latest.values())
     if has_graph:
         raise TraceError("it holds Arm NN's layer details but no times. Record with DetailsWithEvents instead.")
@@ -173,7 +174,7 @@ def _latest_documents(stream: Stream, diagnostics: Diagnostics) -> list[Document
 def _read(stream: Stream, builder: TimelineBuilder) -> None:
     origin, slice_count = 0, 0
     for index, document in enumerate(_latest_documents(stream, builder.diagnostics)):
-        builder.diagnostics.add(Note.JSON_REPAIRED, document.repairs)
+        builder.diagnostics.add(ReadNote.JSON_REPAIRED, document.repairs)
         tree = _Tree(kinds.network_name(index), origin, builder.diagnostics)
         for section in child_events(document.root):
             tree.add_section(section)

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 import msgspec
 
 from nntrace_cli.ingest.armnn.events import MAX_DEPTH
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.stream import Stream
-from nntrace_cli.model.diagnostics import Diagnostics, Note
-from nntrace_cli.model.errors import TraceError
+from nntrace_cli.model.diagnostics import Diagnostics
+from nntrace_cli.support.errors import TraceError
 
 DOCUMENT_START = re.compile(rb'\{\s*"ArmNN"\s*:\s*\{(?=\s*"(?:Graph|[a-z_]+_measurements))')
 LOG_LINE = rb"(?:Trace|Debug|Info|Warning|Error|Fatal): "
@@ -102,7 +103,7 @@ def documents(stream: Stream, diagnostics: Diagnostics) -> Iterator[Document]:
         document = _parse(scanner, diagnostics, escaped=not _AS_PRINTED.match(start[0]))
         if not document.root.closed:
             goes_on = scanner.data.find(b"}", scanner.at) >= 0
-            diagnostics.add(Note.BAD_EVENT if goes_on else Note.FILE_CUT)
+            diagnostics.add(ReadNote.BAD_EVENT if goes_on else ReadNote.FILE_CUT)
         yield document
 
 
@@ -121,7 +122,7 @@ def _parse(scanner: _Scanner, diagnostics: Diagnostics, *, escaped: bool) -> Doc
                 document.has_graph = True
                 scanner.skip_past(_GRAPH_END)
             case "log":
-                diagnostics.add(Note.UNPARSED_LINE)
+                diagnostics.add(ReadNote.UNPARSED_LINE)
             case "number" | "old_name":
                 if len(stack) > MAX_DEPTH:
                     raise TraceError(f"its events nest deeper than the limit of {MAX_DEPTH}.")

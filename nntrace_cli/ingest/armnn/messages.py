@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nntrace_cli.columns.arrays import Column, Ints, join
+from nntrace_cli.columns.sorting import group_codes
 from nntrace_cli.ingest.armnn.binary import MAX_STRING_BYTES, Body, DamagedPacketError
-from nntrace_cli.model.arrays import Column, Ints, join
-from nntrace_cli.model.sorting import group_codes
 
 _LABEL, _ENTITY, _EVENT_CLASS, _RELATIONSHIP, _EVENT = range(5)
 _LABEL_TEXT_AT = 12

@@ -2,6 +2,7 @@
 
 import struct
 
+from nntrace_cli.columns.arrays import ints
 from nntrace_cli.ingest.armnn.binary import Body, ByteOrder, DamagedPacketError
 from nntrace_cli.ingest.armnn.counters import add_counters, read_directory
 from nntrace_cli.ingest.armnn.executions import add_executions
@@ -9,11 +10,10 @@ from nntrace_cli.ingest.armnn.graph import Graph
 from nntrace_cli.ingest.armnn.messages import Messages, read_layout
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.formats import Format
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.stream import Stream
-from nntrace_cli.model.arrays import ints
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.errors import TraceError
-from nntrace_cli.model.limits import MIB
+from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.limits import MIB
 
 _BYTE_ORDERS: dict[bytes, ByteOrder] = {b"4TIE": "<", b"EIT4": ">"}
 _HEADER_BYTES = 8
@@ -45,7 +45,9 @@ class _Packets:
         while not self.ended and (block := stream.more(held, "a packet")):
             held += block
             held = held[self._add_block(held, stream.position - len(held), is_last=not stream.peek(1)) :]
-        self.builder.diagnostics.add(Note.TRAILING_DATA if self.ended else Note.FILE_CUT, self.ended or bool(held))
+        self.builder.diagnostics.add(
+            ReadNote.TRAILING_DATA if self.ended else ReadNote.FILE_CUT, self.ended or bool(held)
+        )
 
     def _add_block(self, data: bytes, place: int, *, is_last: bool) -> int:
         """Take the whole packets, and of a cut file also the whole messages. Returns the length of the former."""
@@ -92,7 +94,7 @@ class _Packets:
         elif packet in (_METADATA, _TIMELINE_MESSAGES):
             self.damage.append(place)
         elif packet not in _WITHOUT_MEASUREMENTS:
-            self.builder.diagnostics.add(Note.UNKNOWN_PACKET)
+            self.builder.diagnostics.add(ReadNote.UNKNOWN_PACKET)
 
 
 def _read(stream: Stream, builder: TimelineBuilder) -> None:
@@ -103,7 +105,7 @@ def _read(stream: Stream, builder: TimelineBuilder) -> None:
         try:
             counters = read_directory(packets.counter_directory, packets.pid)
         except DamagedPacketError:
-            builder.diagnostics.add(Note.BAD_EVENT)
+            builder.diagnostics.add(ReadNote.BAD_EVENT)
     sample_count = add_counters(builder, counters, packets.captures, packets.order)
 
     inference_count = 0
@@ -117,10 +119,10 @@ def _read(stream: Stream, builder: TimelineBuilder) -> None:
                 "its Arm NN timeline uses labels that it does not declare, as release 20.02 does on Android "
                 "and 32-bit systems. Use the JSON output."
             )
-    builder.diagnostics.add(Note.BAD_EVENT, len(packets.damage))
+    builder.diagnostics.add(ReadNote.BAD_EVENT, len(packets.damage))
     if inference_count or sample_count:
         return
-    if builder.diagnostics.counts.keys() - {Note.UNKNOWN_PACKET}:
+    if builder.diagnostics.counts.keys() - {ReadNote.UNKNOWN_PACKET}:
         raise TraceError(
             "its Arm NN stream is cut short or damaged before any whole inference. "
             "Let Arm NN shut down before the process ends, and copy the file in binary mode."

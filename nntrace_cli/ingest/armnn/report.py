@@ -9,6 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from nntrace_cli.columns.arrays import Bools, Codes, Ints, bools, firsts, join, lookup, mask_of, pick
+from nntrace_cli.columns.sorting import order_by
+from nntrace_cli.columns.trees import nearest
 from nntrace_cli.ingest.armnn import kinds
 from nntrace_cli.ingest.armnn.events import NO_INFERENCES, Events, add_events
 from nntrace_cli.ingest.armnn.json_profile import REPORT_START, holds_document
@@ -18,13 +21,11 @@ from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.byte_columns import cut_out, distinct, text
 from nntrace_cli.ingest.formats import Format
 from nntrace_cli.ingest.nesting import find_parents
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.stream import Stream
-from nntrace_cli.model.arrays import Bools, Codes, Ints, bools, firsts, join, lookup, mask_of, pick
-from nntrace_cli.model.diagnostics import Diagnostics, Note
-from nntrace_cli.model.errors import TraceError
-from nntrace_cli.model.sorting import order_by
+from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
 from nntrace_cli.model.timeline import Kind, Track
-from nntrace_cli.model.trees import nearest
+from nntrace_cli.support.errors import TraceError
 
 _SEQUENCE_HEADER = b"Event Sequence - Name | Duration"
 _STATS_HEADER = b"Event Stats - Name"
@@ -100,10 +101,10 @@ def _parse(block: bytes, first_line: int, texts: Codes[str], diagnostics: Diagno
     for line in np.flatnonzero(~good).tolist():
         unread = block[line_start[line] : line_end[line]].strip()
         if _LOG_LINE.match(unread):
-            diagnostics.add(Note.UNPARSED_LINE)
+            diagnostics.add(ReadNote.UNPARSED_LINE)
         elif unread:
             damaged.append(first_line + line)
-    diagnostics.add(Note.BAD_EVENT, len(damaged))
+    diagnostics.add(ReadNote.BAD_EVENT, len(damaged))
     codes = (_encode(column.filter(good), texts) for column in (name, device))
     return _Rows._make([*codes, duration[good], start[good], stop[good], first_line + np.flatnonzero(good)]), damaged
 
@@ -132,7 +133,7 @@ def _latest_tables(stream: Stream, diagnostics: Diagnostics) -> list[_Table]:
     """One for each profiler. Reports are cumulative, so those of one profiler have the same first row."""
     latest: dict[bytes, _Table] = {}
     for table in _tables(stream):
-        diagnostics.add(Note.FILE_CUT, not table.whole)
+        diagnostics.add(ReadNote.FILE_CUT, not table.whole)
         key = next((block.lstrip().partition(b"\n")[0] for block in table.blocks if block.strip()), None)
         if key and (key not in latest or sum(map(len, table.blocks)) >= sum(map(len, latest[key].blocks))):
             latest[key] = table
@@ -152,7 +153,7 @@ def _events(
     is_workload = lookup(is_executor, parent, 0) & ~named(kinds.ALLOCATION_EVENT) & ~is_inference
 
     touched = np.setdiff1d(inference[before_loss], -1)
-    diagnostics.add(Note.CUT_INFERENCE, len(touched))
+    diagnostics.add(TraceNote.CUT_INFERENCE, len(touched))
     kept = nearest(parent, mask_of(touched, len(parent))) < 0
     all_kinds = Codes[Kind]()
     kind = all_kinds.of(Kind(name, kinds.EVENT) for name in texts)[rows.name]

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nntrace_cli.columns.arrays import Bools, Ints
 from nntrace_cli.ingest.decimal_times import parse_times
-from nntrace_cli.model.arrays import Bools, Ints
 
 UNIT_NS = {"ns": 1, "us": 10**3, "ms": 10**6}
 

@@ -7,12 +7,12 @@ from functools import partial
 from nntrace_cli.ingest.chrome_json.decoding import EventBlock, decode
 from nntrace_cli.ingest.chrome_json.events import EventReader
 from nntrace_cli.ingest.chrome_json.repair import EVENT_START, salvage, stand_in
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.stream import Stream
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.errors import TraceError
-from nntrace_cli.model.excerpts import Excerpt
-from nntrace_cli.model.limits import MAX_RECORD_BYTES, MIB
-from nntrace_cli.model.parallel import decode_blocks
+from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.excerpts import Excerpt
+from nntrace_cli.support.limits import MAX_RECORD_BYTES, MIB
+from nntrace_cli.support.parallel import decode_blocks
 
 # It looks like the end of one event and the start of the next. Decoding what lies before it proves that it is.
 _BOUNDARY = re.compile(rb"\}(?=\s*+,?\s*+%b)" % EVENT_START.encode())
@@ -99,9 +99,9 @@ class _Mender:
         # Waiting for twice as much keeps the cost linear when one event spans many pieces.
         self._retry_at = 2 * len(self.held) if len(self.held) > _SMALLEST_PIECE else 0
         notes = self._events.diagnostics
-        notes.add(Note.JSON_REPAIRED, found.repairs)
-        notes.add(Note.BAD_EVENT, found.dropped)
-        notes.add(Note.FILE_CUT, found.cut)
+        notes.add(ReadNote.JSON_REPAIRED, found.repairs)
+        notes.add(ReadNote.BAD_EVENT, found.dropped)
+        notes.add(ReadNote.FILE_CUT, found.cut)
         self._add_whole(found.events)
 
     def _add_whole(self, events: list[bytes]) -> None:
@@ -110,7 +110,7 @@ class _Mender:
         if decoded := decode(b",".join(events), self._events.wanted_args):
             self._events.add(decoded)
         elif len(events) == 1:
-            self._events.diagnostics.add(Note.BAD_EVENT)
+            self._events.diagnostics.add(ReadNote.BAD_EVENT)
             if decoded := decode(b"".join(stand_in(events[0].decode())), self._events.wanted_args):
                 self._events.add(decoded)
         else:

@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from nntrace_cli.columns.arrays import Bools, Codes, Ints, bools, narrow
 from nntrace_cli.ingest.byte_columns import cut_out
 from nntrace_cli.ingest.chrome_json.folding import PLACEHOLDER, fold
 from nntrace_cli.ingest.decimal_times import MICROSECONDS, Times, parse_times
-from nntrace_cli.model.arrays import Bools, Codes, Ints, bools, narrow
 
 ASYNC_PHASES = ("b", "e", "S", "F")
 _NO_TIME = msgspec.Raw(b"null")

@@ -13,9 +13,10 @@ from nntrace_cli.ingest.chrome_json.array import read_array
 from nntrace_cli.ingest.chrome_json.events import EventReader
 from nntrace_cli.ingest.chrome_json.repair import escape_stray_backslashes
 from nntrace_cli.ingest.formats import HEAD_BYTES
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.stream import Stream
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.errors import TraceError
+from nntrace_cli.model.diagnostics import TraceNote
+from nntrace_cli.support.errors import TraceError
 
 _START = re.compile(rb"\s*+(\{\s*+([\"}]|\Z)|\[\s*+([{\],]|\Z))")
 _SPACE = rb"\s{0,100}"
@@ -51,7 +52,7 @@ def read_embedded(stream: Stream, builder: TimelineBuilder) -> bool:
     if is_trace:
         stream.read(head.index(b"[") + 1)
         read_array(stream, events)
-        builder.diagnostics.add(Note.TRAILING_DATA, any(block.strip(b" \t\r\n\0\x1a,") for block in stream))
+        builder.diagnostics.add(ReadNote.TRAILING_DATA, any(block.strip(b" \t\r\n\0\x1a,") for block in stream))
         if events.without_phase and not events.with_phase:
             raise TraceError(
                 'this JSON is not a trace: its objects have no "ph". Give the profiler\'s Chrome trace output.'
@@ -61,13 +62,13 @@ def read_embedded(stream: Stream, builder: TimelineBuilder) -> bool:
     head_start = stream.position
     while landmark := _seek_landmark(stream):
         if landmark.lastgroup == "overflow":
-            builder.diagnostics.add(Note.EVENT_CAP)
+            builder.diagnostics.add(TraceNote.EVENT_CAP)
         elif _is_nested(head, stream.position - head_start):
             continue
         elif landmark.lastgroup == "events":
             is_trace = True
-            if not read_array(stream, events) and Note.FILE_CUT not in builder.diagnostics.counts:
-                builder.diagnostics.add(Note.FILE_CUT)
+            if not read_array(stream, events) and ReadNote.FILE_CUT not in builder.diagnostics.counts:
+                builder.diagnostics.add(ReadNote.FILE_CUT)
         else:
             is_trace = True
             systrace.FORMAT.read(Stream(_string_content(stream)), builder)

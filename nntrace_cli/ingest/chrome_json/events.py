@@ -5,13 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
+from nntrace_cli.columns.arrays import Ints, bools, ints
 from nntrace_cli.ingest.assembly import NO_TIME
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.chrome_json.decoding import ASYNC_PHASES, EventBlock, Shape
 from nntrace_cli.ingest.chrome_json.repair import LOST_MARK
 from nntrace_cli.ingest.manifest import MARKER, MIRROR, Restorer
-from nntrace_cli.model.arrays import Ints, bools, ints
-from nntrace_cli.model.diagnostics import Note
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.model.timeline import Kind, Series, Track
 from nntrace_cli.recorder.categories import PREFIX
 
@@ -56,7 +56,7 @@ class EventReader:
             role[(track == MIRROR) & (role != _Role.COUNTER)] = _Role.NONE
         time = block.start
         if not block.timed.all():
-            self.diagnostics.add(Note.BAD_TIME, np.count_nonzero(~block.timed & (role != _Role.NONE)))
+            self.diagnostics.add(ReadNote.BAD_TIME, np.count_nonzero(~block.timed & (role != _Role.NONE)))
             role[~block.timed & (role < _Role.BEGIN)] = _Role.NONE
             time = np.where(block.timed, time, NO_TIME)
         if block.extra is not None:
@@ -75,7 +75,9 @@ class EventReader:
         is_odd = bools(each.phase not in _KNOWN_PHASES for each in block.shapes)
         if is_odd.any():
             is_lost = bools(each.phase == LOST_MARK for each in block.shapes)[block.shape] & block.timed
-            self.diagnostics.add(Note.UNKNOWN_PACKET, np.count_nonzero(is_odd[block.shape] & block.timed & ~is_lost))
+            self.diagnostics.add(
+                ReadNote.UNKNOWN_PACKET, np.count_nonzero(is_odd[block.shape] & block.timed & ~is_lost)
+            )
             for time in block.start[is_lost].tolist():
                 self._builder.add_gap(time, time + 1)
 

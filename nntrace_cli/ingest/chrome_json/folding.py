@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from nntrace_cli.columns.arrays import Codes, Column, Ints
+from nntrace_cli.columns.sorting import group_codes
 from nntrace_cli.ingest.byte_columns import cut_out, distinct_ranges, find_all
-from nntrace_cli.model.arrays import Codes, Column, Ints
-from nntrace_cli.model.sorting import group_codes
 
 PLACEHOLDER = b"-0.0e-0"  # stands where the time was; a decoded event must have it as its own `ts`
 

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from nntrace_cli.model.errors import TraceError
-from nntrace_cli.model.limits import MAX_JSON_DEPTH, MIB
+from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.limits import MAX_JSON_DEPTH, MIB
 
 LOST_MARK = "lost"  # the phase of an event that stands for a gap
 EVENT_START = r'\{\s*+"(?:ph|name|cat|pid|tid|ts|dur|args|id|id2|tts|bp|s|sf|cname)"\s*+:'

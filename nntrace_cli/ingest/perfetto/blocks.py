@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.perfetto import schema
 from nntrace_cli.ingest.perfetto.columns import Messages, decode
 from nntrace_cli.ingest.perfetto.framing import DamagedError, field_at, field_ends, framed, likely_end
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.ingest.wrappers import DamagedDataError, bounded, inflate
-from nntrace_cli.model.diagnostics import Diagnostics, Note
-from nntrace_cli.model.errors import TraceError
-from nntrace_cli.model.excerpts import Excerpt
-from nntrace_cli.model.limits import MAX_RECORD_BYTES, MAX_WRAPPERS, MIB
-from nntrace_cli.model.parallel import decode_blocks
+from nntrace_cli.model.diagnostics import Diagnostics
+from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.excerpts import Excerpt
+from nntrace_cli.support.limits import MAX_RECORD_BYTES, MAX_WRAPPERS, MIB
+from nntrace_cli.support.parallel import decode_blocks
 
 _CODECS = {"compressed_packets": "zlib", "zstd_compressed_packets": "zstd"}
 _PACKETS_WALKED = 512
@@ -58,7 +59,7 @@ def _blocks(stream: Stream, notes: Diagnostics) -> Iterator[Excerpt]:
                     f"{place}: no packet starts here. The file is damaged; copy it again in binary mode."
                 ) from None
             return
-    notes.add(Note.FILE_CUT, bool(held))
+    notes.add(ReadNote.FILE_CUT, bool(held))
 
 
 def _end_of_whole_packets(data: bytes) -> int:

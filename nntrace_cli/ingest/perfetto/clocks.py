@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Codes, Ints, ints
-from nntrace_cli.model.diagnostics import Diagnostics, Note
-from nntrace_cli.model.errors import TraceError
-from nntrace_cli.model.limits import MAX_TIME_NS
+from nntrace_cli.columns.arrays import Codes, Ints, ints
+from nntrace_cli.ingest.notes import ReadNote
+from nntrace_cli.model.diagnostics import Diagnostics
+from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.limits import MAX_TIME_NS
 
 PRIMARY, MONOTONIC, MONOTONIC_RAW, BOOTTIME = 0, 3, 5, 6
 _PRIVATE_IDS = range(64, 128)
@@ -79,7 +80,7 @@ class Clocks:
             self._routes[code] = self._route(code)
         route = self._routes[code]
         if route is None:
-            self._notes.add(Note.UNCONVERTED_CLOCK, len(time))
+            self._notes.add(ReadNote.UNCONVERTED_CLOCK, len(time))
         for readings, offsets in route or ():
             time = time + offsets[np.maximum(np.searchsorted(readings, time, "right") - 1, 0)]
         return time

@@ -8,10 +8,11 @@ import pyarrow as pa
 from google.protobuf.message import DecodeError
 from ptars import HandlerPool
 
+from nntrace_cli.columns.arrays import Bools, Column, Ints, narrow, ranges
 from nntrace_cli.ingest.byte_columns import distinct, text
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.perfetto import schema
-from nntrace_cli.model.arrays import Bools, Column, Ints, narrow, ranges
-from nntrace_cli.model.diagnostics import Diagnostics, Note
+from nntrace_cli.model.diagnostics import Diagnostics
 
 
 class _Field(NamedTuple):
@@ -69,7 +70,7 @@ class Messages:
             try:
                 messages[row] = schema.parse(message_type, payload)
             except DecodeError:
-                notes.add(Note.BAD_EVENT)
+                notes.add(ReadNote.BAD_EVENT)
         return messages
 
     def take(self, rows: Ints) -> "Messages":

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from nntrace_cli.columns.arrays import Codes, Floats, Ints, bools
+from nntrace_cli.columns.sorting import group_codes, occurrence
 from nntrace_cli.ingest.builder import TimelineBuilder
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.perfetto.columns import Messages
 from nntrace_cli.ingest.perfetto.sequences import Generation
-from nntrace_cli.model.arrays import Codes, Floats, Ints, bools
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.sorting import group_codes, occurrence
 from nntrace_cli.model.timeline import Kind
 
 _MOST_CATEGORIES = 16
@@ -67,7 +67,7 @@ class EventTexts:
         rows = zip(generation[first].tolist(), iid[first].tolist(), inline[first].tolist(), strict=True)
         found = [self._generations[g].interned.get((table, i)) if i else inline_texts[own] for g, i, own in rows]
         if None in found:
-            self._builder.diagnostics.add(Note.UNKNOWN_NAME, bools(each is None for each in found)[code].sum())
+            self._builder.diagnostics.add(ReadNote.UNKNOWN_NAME, bools(each is None for each in found)[code].sum())
         return self.texts.of(each or "" for each in found).take(code)
 
     def _categories(self) -> list[Ints]:

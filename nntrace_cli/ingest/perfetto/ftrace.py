@@ -4,14 +4,14 @@ from collections import Counter
 
 import numpy as np
 
+from nntrace_cli.columns.arrays import Bools, Ints, ints, last_true, max_by, min_by, unique
+from nntrace_cli.columns.sorting import group_codes
 from nntrace_cli.ingest.atrace_marks import MarkBlock, MarkReader, cpu_frequency
 from nntrace_cli.ingest.builder import TimelineBuilder
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.perfetto.clocks import BOOTTIME, MONOTONIC_RAW, Clocks, checked
 from nntrace_cli.ingest.perfetto.columns import Messages, machine_prefix
-from nntrace_cli.model.arrays import Bools, Ints, ints, last_true, max_by, min_by, unique
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.limits import MAX_TIME_NS
-from nntrace_cli.model.sorting import group_codes
+from nntrace_cli.support.limits import MAX_TIME_NS
 
 _FTRACE_MONOTONIC_RAW = 4
 _STATS_AT_START = 1
@@ -90,7 +90,7 @@ class FtraceReader:
             if gap[0] in self._before_lost_packets:  # other CPUs go on, and their ends meet the wrong begins
                 self._builder.doubt_ends(start, end)
         self._builder.convert_times(self._to_trace_clock)
-        self._builder.diagnostics.add(Note.EVENTS_LOST, (self._lost_at[False] - self._lost_at[True]).total())
+        self._builder.diagnostics.add(ReadNote.EVENTS_LOST, (self._lost_at[False] - self._lost_at[True]).total())
 
     def _to_trace_clock(self, time: Ints) -> Ints:
         by_snapshot = self._ftrace_clock == _FTRACE_MONOTONIC_RAW and not self._to_boot_time
@@ -103,7 +103,7 @@ class FtraceReader:
         """A mark with no time leaves a gap just after the event before it."""
         timed, time = events.has("timestamp"), checked(events.numbers("timestamp"))
         dropped = np.flatnonzero(~timed & events.has("print"))
-        self._builder.diagnostics.add(Note.BAD_TIME, len(dropped))
+        self._builder.diagnostics.add(ReadNote.BAD_TIME, len(dropped))
         self._gaps += [(since, since + 1) for since in time[np.maximum(last_true(timed)[dropped], 0)].tolist()]
         return bundle[timed], events.take(np.flatnonzero(timed))
 
@@ -117,7 +117,7 @@ class FtraceReader:
     def _find_gaps(self, bundles: Messages, rows: Bools, after_loss: Bools, bundle: Ints, time: Ints) -> None:
         """A loss lies between a CPU's last event before it and its first after."""
         kernel_lost = bundles.numbers("lost_events") != 0
-        self._builder.diagnostics.add(Note.EVENTS_LOST, np.count_nonzero(kernel_lost))
+        self._builder.diagnostics.add(ReadNote.EVENTS_LOST, np.count_nonzero(kernel_lost))
         stated_end = np.maximum(*map(bundles.numbers, ("previous_bundle_end_timestamp", "last_read_event_timestamp")))
         first, last = min_by(bundle, time, len(bundles)), max_by(bundle, time, len(bundles), -1)
         columns = (
@@ -165,7 +165,7 @@ class FtraceReader:
     def _read_stats(self, packets: Messages) -> None:
         notes = self._builder.diagnostics
         for stats in packets.parsed("ftrace_stats", "FtraceStats", notes).values():
-            notes.add(Note.ATRACE_ERROR, bool(stats.atrace_errors))
+            notes.add(ReadNote.ATRACE_ERROR, bool(stats.atrace_errors))
             for cpu in stats.cpu_stats:
                 self._lost_at[stats.phase == _STATS_AT_START][cpu.cpu] = (
                     cpu.overrun + cpu.commit_overrun + cpu.dropped_events

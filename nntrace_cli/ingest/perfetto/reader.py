@@ -5,6 +5,7 @@ from typing import Any
 from nntrace_cli.ingest import chrome_json, systrace
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.byte_columns import text
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.perfetto.blocks import Damage, read_packets
 from nntrace_cli.ingest.perfetto.clocks import Clocks
 from nntrace_cli.ingest.perfetto.columns import Messages, machine_prefix
@@ -13,7 +14,6 @@ from nntrace_cli.ingest.perfetto.sequences import Sequences
 from nntrace_cli.ingest.perfetto.track_events import TrackEventReader
 from nntrace_cli.ingest.perfetto.tracks import Tracks
 from nntrace_cli.ingest.stream import Stream
-from nntrace_cli.model.diagnostics import Note
 
 
 def read(stream: Stream, builder: TimelineBuilder) -> None:
@@ -25,7 +25,7 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
     embedded_json: list[bytes] = []
     for packets in read_packets(stream, notes):
         if isinstance(packets, Damage):
-            notes.add(Note.BAD_EVENT)
+            notes.add(ReadNote.BAD_EVENT)
             # What it says of its sequence may be damaged too, so the loss may be anybody's.
             sequences.lose_all(clocks_too=not packets.rest_was_read)
             ftrace.lose_all()
@@ -41,9 +41,9 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
                 embedded_json += [part.data for part in bundle.legacy_json_trace]
 
     overwritten = sum(buffer.chunks_overwritten for buffer in buffers)
-    notes.add(Note.EVENTS_OVERWRITTEN, overwritten)
+    notes.add(ReadNote.EVENTS_OVERWRITTEN, overwritten)
     notes.add(
-        Note.PACKETS_LOST, sum(b.patches_failed + b.chunks_discarded + b.trace_writer_packet_loss for b in buffers)
+        ReadNote.PACKETS_LOST, sum(b.patches_failed + b.chunks_discarded + b.trace_writer_packet_loss for b in buffers)
     )
     ftrace.finish(start_overwritten=overwritten > 0)
     track_events.finish(sequences.stretches)

@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nntrace_cli.columns.arrays import Codes, Column, Ints, bools, ints
+from nntrace_cli.columns.sorting import group_codes, occurrence, running_totals
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.perfetto.clocks import Clocks
 from nntrace_cli.ingest.perfetto.columns import Messages
 from nntrace_cli.ingest.perfetto.event_kinds import EventTexts
 from nntrace_cli.ingest.perfetto.sequences import State
 from nntrace_cli.ingest.perfetto.tracks import Counter, Tracks
-from nntrace_cli.model.arrays import Codes, Column, Ints, bools, ints
-from nntrace_cli.model.limits import MAX_COUNTER_VALUE
-from nntrace_cli.model.sorting import group_codes, occurrence, running_totals
 from nntrace_cli.model.timeline import Kind, Series
+from nntrace_cli.support.limits import MAX_COUNTER_VALUE
 
 _EXTRAS = (
     ("extra_counter_values", "extra_counter_track_uuids"),

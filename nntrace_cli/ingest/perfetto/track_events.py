@@ -4,20 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nntrace_cli.columns.arrays import Bools, Codes, Growing, Ints, bools, ints, join, max_by, min_by, narrow
+from nntrace_cli.columns.sorting import group_codes
 from nntrace_cli.ingest.assembly import NO_TIME
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.manifest import CORRELATION, DURATION, MIRROR
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.perfetto.clocks import MONOTONIC, Clocks, checked
 from nntrace_cli.ingest.perfetto.columns import Messages
 from nntrace_cli.ingest.perfetto.event_kinds import EventTexts
 from nntrace_cli.ingest.perfetto.sequences import Context, Generation, State, advance_running
 from nntrace_cli.ingest.perfetto.track_counters import EventHeads, TrackCounters
 from nntrace_cli.ingest.perfetto.tracks import AsyncId, Place, Tracks
-from nntrace_cli.model.arrays import Bools, Codes, Growing, Ints, bools, ints, join, max_by, min_by, narrow
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.limits import MAX_TIME_NS
-from nntrace_cli.model.sorting import group_codes
 from nntrace_cli.model.timeline import Kind, Track
+from nntrace_cli.support.limits import MAX_TIME_NS
 
 # Every event is given the phase that it would have in Chrome JSON. These are for types 1 to 4.
 _PHASE_OF_TYPE = np.frombuffer(b"?BEi#?", np.uint8)
@@ -69,7 +69,7 @@ class TrackEventReader:
         time, clock = self._with_legacy_times(events, states, state, context.time[rows], context.clock[rows])
         timed = packets.has("timestamp")[rows] | events.has("timestamp_delta_us") | events.has("timestamp_absolute_us")
         if not timed.all():
-            self._builder.diagnostics.add(Note.BAD_TIME, np.count_nonzero(~timed & _is_any(phase, _TIMED)))
+            self._builder.diagnostics.add(ReadNote.BAD_TIME, np.count_nonzero(~timed & _is_any(phase, _TIMED)))
             phase[~timed & ~_is_any(phase, _BEGINS + _ENDS)] = ord("?")
 
         generations = Codes[Generation]()

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, TypeAlias
 
+from nntrace_cli.columns.arrays import Codes
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.byte_columns import text
 from nntrace_cli.ingest.manifest import (
@@ -13,7 +14,6 @@ from nntrace_cli.ingest.manifest import (
     Lane,
     Restorer,
 )
-from nntrace_cli.model.arrays import Codes
 from nntrace_cli.model.timeline import Series, Track
 
 _UNITS = {1: "ns", 2: "count", 3: "bytes"}

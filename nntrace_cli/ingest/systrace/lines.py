@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nntrace_cli.columns.arrays import Bools, Codes, Column, Ints, bools, ints
 from nntrace_cli.ingest.atrace_marks import MarkBlock
 from nntrace_cli.ingest.byte_columns import cut_out, distinct, distinct_ranges, find_all, starts_with, text
 from nntrace_cli.ingest.decimal_times import SECONDS, parse_times
-from nntrace_cli.model.arrays import Bools, Codes, Column, Ints, bools, ints
 
 _TGID = r"(?:\( *(\d+|-+)\) *)?"
 _HEAD = re.compile(rf"\s*+(.*)-(\d+)\s++{_TGID}\[(\d{{1,6}})\]\s*{_TGID}([A-Za-z.][\w.]{{0,7}})?(\s*)")

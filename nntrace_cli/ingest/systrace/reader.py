@@ -6,18 +6,18 @@ from functools import partial
 
 import numpy as np
 
+from nntrace_cli.columns.arrays import ints
 from nntrace_cli.ingest.atrace_marks import MarkReader, cpu_frequency
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.formats import HEAD_BYTES
+from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.ingest.systrace.lines import Lines, decode
 from nntrace_cli.ingest.wrappers import inflate
-from nntrace_cli.model.arrays import ints
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.errors import TraceError
-from nntrace_cli.model.excerpts import Excerpt
-from nntrace_cli.model.limits import MAX_TIME_NS
-from nntrace_cli.model.parallel import decode_blocks
+from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.excerpts import Excerpt
+from nntrace_cli.support.limits import MAX_TIME_NS
+from nntrace_cli.support.parallel import decode_blocks
 
 _BANNER = re.compile(rb"TRACE:(\r*\n)")
 _BANNER_BYTES = 2048
@@ -53,10 +53,10 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
         if lines.frequencies:
             times, cpus, values = zip(*lines.frequencies, strict=True)
             builder.add_counters(ints(times), builder.series.of(map(cpu_frequency, cpus)), ints(values))
-        notes.add(Note.EVENTS_LOST, lines.lost)
-        notes.add(Note.EVENTS_OVERWRITTEN, lines.overwritten)
-        notes.add(Note.BAD_EVENT, lines.damaged)
-        notes.add(Note.UNPARSED_LINE, lines.unparsed)
+        notes.add(ReadNote.EVENTS_LOST, lines.lost)
+        notes.add(ReadNote.EVENTS_OVERWRITTEN, lines.overwritten)
+        notes.add(ReadNote.BAD_EVENT, lines.damaged)
+        notes.add(ReadNote.UNPARSED_LINE, lines.unparsed)
     if counted_times > timed_marks:
         raise TraceError("its timestamps are counts, not seconds. Record with the 'boot' or 'mono' trace clock.")
     builder.kernel_threads.names = scheduled_names | builder.kernel_threads.names
@@ -87,9 +87,9 @@ def _whole_lines(text: Stream, builder: TimelineBuilder) -> Iterator[Excerpt]:
         elif text.cut or not _WHOLE_LINE.search(block):
             ends_early = True
         else:
-            builder.diagnostics.add(Note.LAST_LINE_IN_DOUBT, not _END_MARK.search(block))
+            builder.diagnostics.add(ReadNote.LAST_LINE_IN_DOUBT, not _END_MARK.search(block))
             yield lines
-    builder.diagnostics.add(Note.FILE_CUT, ends_early or text.cut)
+    builder.diagnostics.add(ReadNote.FILE_CUT, ends_early or text.cut)
 
 
 class _GapFinder:
@@ -110,9 +110,9 @@ class _GapFinder:
             if (
                 loss.overwritten
                 and not lines.overwritten
-                and Note.EVENTS_OVERWRITTEN not in self._builder.diagnostics.counts
+                and ReadNote.EVENTS_OVERWRITTEN not in self._builder.diagnostics.counts
             ):
-                self._builder.diagnostics.add(Note.EVENTS_OVERWRITTEN)
+                self._builder.diagnostics.add(ReadNote.EVENTS_OVERWRITTEN)
         self._pass(lines, done, len(lines.cpu))
 
     def finish(self) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Column, Floats, Ints
-from nntrace_cli.model.units import format_ns
+from nntrace_cli.columns.arrays import Column, Floats, Ints
 from nntrace_cli.render.html.page import chart_text
+from nntrace_cli.support.units import format_ns
 
 MOST_POINTS = 600
 _PATTERNS = ("", ".", "x", "/", "\\", "-")  # one for each series colour, so that neither stands alone

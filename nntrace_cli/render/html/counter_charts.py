@@ -4,10 +4,10 @@ from itertools import islice
 
 import pandas as pd
 
-from nntrace_cli.model.units import format_ns, format_number
 from nntrace_cli.render.document import Text
 from nntrace_cli.render.html.charting import TimeAxis, extremes, hover, hovering
 from nntrace_cli.render.html.page import Block, Chart
+from nntrace_cli.support.units import format_ns, format_number
 
 _MOST_CHARTS = 6
 

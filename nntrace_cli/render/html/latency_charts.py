@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nntrace_cli.model.units import counted, format_ns
 from nntrace_cli.model.vocabulary import LAYER_NAMES
 from nntrace_cli.render.data import records
 from nntrace_cli.render.html.charting import TimeAxis, extremes, fill, guide, hover, hovering, layer_fill
 from nntrace_cli.render.html.page import Chart
+from nntrace_cli.support.units import counted, format_ns
 
 _STYLES = {"steady": (0, "circle", 6), "warm-up": (5, "diamond", 9), "outlier": (4, "triangle-up", 11)}
 _LOGARITHMIC_FROM = 8  # the slowest over the fastest

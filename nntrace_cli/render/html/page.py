@@ -11,7 +11,7 @@ import jinja2
 import msgspec
 
 from nntrace_cli.render.document import BAR_WIDTH, Table, Text, bar
-from nntrace_cli.render.escaping import printable
+from nntrace_cli.support.escaping import printable
 
 Figure: TypeAlias = dict[str, Any]
 

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nntrace_cli.analysis.attribution import Attribution
 from nntrace_cli.analysis.budgets.checking import Checked
-from nntrace_cli.analysis.comparison.diff import Comparison
+from nntrace_cli.analysis.compare.diff import Comparison
 from nntrace_cli.analysis.counters import CounterSummary
 from nntrace_cli.analysis.inferences import explain_inference, list_inferences, median_inference
 from nntrace_cli.analysis.summary import Summary
-from nntrace_cli.model.units import counted, format_ns, format_share
+from nntrace_cli.attribute.attribution import Attribution
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import Table, Text
 from nntrace_cli.render.html import latency_charts, verdict_charts
@@ -24,6 +23,7 @@ from nntrace_cli.render.html.page import Block, Section, render_page
 from nntrace_cli.render.html.timeline_chart import Timelines
 from nntrace_cli.render.markup import diagnostic_lines
 from nntrace_cli.render.views import cell_tables, check, counters, diff, stats
+from nntrace_cli.support.units import counted, format_ns, format_share
 
 # These keep the page under 10 MB, half of which is Plotly, and quick to draw.
 _MOST_MODELS, _MOST_ROWS, _MOST_TIMELINE_SLICES = 4, 500, 2400

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nntrace_cli.analysis.attribution import Attribution
 from nntrace_cli.analysis.slices import slice_cells
-from nntrace_cli.model.arrays import Ints
-from nntrace_cli.model.units import counted, format_ns
+from nntrace_cli.attribute.attribution import Attribution
+from nntrace_cli.columns.arrays import Ints
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
 from nntrace_cli.render.html.charting import TimeAxis, hover, hovering, layer_fill
 from nntrace_cli.render.html.page import Chart, chart_text
 from nntrace_cli.runtimes.labels import Operator
+from nntrace_cli.support.units import counted, format_ns
 
 _MOST_LANES, _MOST_LEVELS = 12, 10
 _LEVEL_PIXELS, _LANE_GAP = 21, 0.5

@@ -4,13 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from nntrace_cli.analysis.trend import Histories
-from nntrace_cli.model.units import counted, format_ns
+from nntrace_cli.analysis.trends.histories import Histories
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import Text
 from nntrace_cli.render.html.charting import TimeAxis, hover, hovering
 from nntrace_cli.render.html.page import Block, Chart, Section, chart_text, render_page
 from nntrace_cli.render.views.trend import document
+from nntrace_cli.support.units import counted, format_ns
 
 _MOST_CHARTS, _MOST_TICKS = 60, 12
 _STEP_STYLES = {"slower": ("var(--bad)", "triangle-up"), "faster": ("var(--good)", "triangle-down")}

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nntrace_cli.analysis.budgets.checking import Checked
-from nntrace_cli.analysis.comparison.diff import Comparison
-from nntrace_cli.model.units import counted, format_ns
+from nntrace_cli.analysis.compare.diff import Comparison
 from nntrace_cli.render.data import records
 from nntrace_cli.render.html.charting import TimeAxis, hover, hovering
 from nntrace_cli.render.html.page import Chart, Figure, chart_text
 from nntrace_cli.render.views import check, diff
+from nntrace_cli.support.units import counted, format_ns
 
 _MOST_STEPS, _MOST_BUDGETS = 8, 20
 _BAR_PIXELS = 26

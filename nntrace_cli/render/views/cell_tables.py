@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from nntrace_cli.analysis.summary import Summary
-from nntrace_cli.model.units import counted, format_ns, format_share, listing
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES, SUBPHASES
 from nntrace_cli.render.data import records, with_cells
 from nntrace_cli.render.document import NOT_RECORDED, Column, Row, Table, bar, time_cell
+from nntrace_cli.support.units import counted, format_ns, format_share, listing
 
 _SUBPHASES = [PHASE_NAMES[phase] for phase in SUBPHASES]
 _MOST_RUN_NAMES = 6

@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from nntrace_cli.analysis.budgets.checking import Checked, Outcome
-from nntrace_cli.model.units import counted, format_quantity, listing
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import NOT_RECORDED, Column, Document, Row, Table, Text, Tone
+from nntrace_cli.support.units import counted, format_quantity, listing
 
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "error": "bad", "inconclusive": "warning"}
 _OUTCOMES = {"error": "could not be judged", "fail": "exceeded", "inconclusive": "inconclusive"}

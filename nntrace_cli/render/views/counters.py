@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from nntrace_cli.analysis.counters import CounterSummary
-from nntrace_cli.model.units import format_number
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import NOT_RECORDED, Column, Document, Row, Table, sparkline
+from nntrace_cli.support.units import format_number
 
 
 def document(summary: CounterSummary) -> Document:

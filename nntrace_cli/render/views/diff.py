@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from nntrace_cli.analysis.comparison.diff import Comparison
-from nntrace_cli.analysis.comparison.wording import is_suspect
-from nntrace_cli.analysis.operators import operator_title
-from nntrace_cli.model.units import counted, format_ns, format_share, listing
+from nntrace_cli.analysis.compare.diff import Comparison
+from nntrace_cli.analysis.compare.wording import is_suspect
+from nntrace_cli.attribute.calls import operator_title
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import NOT_RECORDED, Column, Document, Row, Table, Text, Tone, time_cell
+from nntrace_cli.support.units import counted, format_ns, format_share, listing
 
 _SECTIONS = ("latency", "layer_phase", "backends", "operators", "setup")
 _TITLES = {

@@ -7,10 +7,10 @@ import pandas as pd
 
 from nntrace_cli.analysis.findings import NO_INFERENCES
 from nntrace_cli.analysis.inferences import InferenceList, InferenceTree
-from nntrace_cli.model.units import counted, format_ns
 from nntrace_cli.model.vocabulary import LAYER_NAMES
 from nntrace_cli.render.data import records, with_cells
 from nntrace_cli.render.document import NOT_RECORDED, Column, Document, Row, Table, Text, time_cell
+from nntrace_cli.support.units import counted, format_ns
 
 _DEFAULT_CALLS = 40
 _DEEPEST_INDENT = 16

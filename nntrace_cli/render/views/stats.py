@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nntrace_cli.analysis.operators import operator_title
 from nntrace_cli.analysis.summary import GROUPINGS, Summary
-from nntrace_cli.model.arrays import Ints
-from nntrace_cli.model.units import counted, format_ns, format_share
+from nntrace_cli.attribute.calls import operator_title
+from nntrace_cli.columns.arrays import Ints
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import Column, Document, Row, Table, Text, bar, sparkline, time_cell
 from nntrace_cli.render.views.cell_tables import per_execution_tables, run_records, run_tables
+from nntrace_cli.support.units import counted, format_ns, format_share
 
 _DEFAULT_TOP, _TOP_TYPES = 10, 5
 _BINS, _FEWEST_FOR_HISTOGRAM, _MOST_HISTOGRAMS = 30, 5, 4

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nntrace_cli.analysis.trend import Histories, natural_key
-from nntrace_cli.model.units import counted, format_ns, format_share
+from nntrace_cli.analysis.trends.histories import Histories, natural_key
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import NOT_RECORDED, Column, Document, Row, Table, Text, sparkline
+from nntrace_cli.support.units import counted, format_ns, format_share
 
 _MOST_MARKS = 30
 _SECTIONS = ("series", "points", "steps", "causes")

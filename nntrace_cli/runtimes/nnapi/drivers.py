@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Ints, firsts, ints, mask_of, max_by, min_by, pick, without
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.intervals import count_up_to
-from nntrace_cli.model.limits import MAX_TIME_NS
-from nntrace_cli.model.sorting import order_by
-from nntrace_cli.model.trees import innermost, nearest_above, nearest_of, outermost
+from nntrace_cli.columns.arrays import Ints, firsts, ints, mask_of, max_by, min_by, pick, without
+from nntrace_cli.columns.intervals import count_up_to
+from nntrace_cli.columns.sorting import order_by
+from nntrace_cli.columns.trees import innermost, nearest_above, nearest_of, outermost
 from nntrace_cli.model.vocabulary import UNSET, Layer, Phase, main_phase
 from nntrace_cli.runtimes.labels import Labels
 from nntrace_cli.runtimes.linking import Intervals, link, slice_intervals
-from nntrace_cli.runtimes.nnapi.marks import Is, Marks
+from nntrace_cli.runtimes.nnapi.marks import Is, Marks, NnapiNote
 from nntrace_cli.runtimes.nnapi.processes import Places
+from nntrace_cli.support.limits import MAX_TIME_NS
 
 _NEVER = MAX_TIME_NS + 1
 
@@ -144,11 +143,11 @@ def _mark_opaque(labels: Labels, marks: Marks, calls: Ints, served: Ints) -> Non
     last_calls = innermost(timeline.parent, mask_of(executes, count))
     opaque = last_calls[nearest_of(timeline.parent, shows_driver, last_calls) < 0]
     labels.layer[opaque] = Layer.DRIVER
-    notes.add(Note.DRIVER_INCLUDES_IPC, len(opaque))
+    notes.add(NnapiNote.DRIVER_INCLUDES_IPC, len(opaque))
 
     if len(executes):
         compilations = marks.rows(Is.FINISH_COMPILATION)
         compiles = np.flatnonzero(shows_driver)
         compiles = compiles[_phase_in_force(labels, compiles) == Phase.COMPILATION]
         with_driver = nearest_of(timeline.parent, marks.mask(Is.FINISH_COMPILATION), compiles)
-        notes.add(Note.COMPILATION_INCLUDES_DRIVER, len(without(compilations, with_driver)))
+        notes.add(NnapiNote.COMPILATION_INCLUDES_DRIVER, len(without(compilations, with_driver)))

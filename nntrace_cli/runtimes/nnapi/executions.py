@@ -5,16 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Ints, ints, mask_of, max_by, pick, without
-from nntrace_cli.model.diagnostics import Note
-from nntrace_cli.model.intervals import count_up_to
-from nntrace_cli.model.limits import MAX_TIME_NS
-from nntrace_cli.model.trees import innermost, nearest_above, outermost
+from nntrace_cli.columns.arrays import Bools, Ints, ints, mask_of, max_by, pick, without
+from nntrace_cli.columns.intervals import count_up_to
+from nntrace_cli.columns.trees import innermost, nearest_above, outermost
 from nntrace_cli.model.vocabulary import Layer, Phase, cell_of
 from nntrace_cli.runtimes.labels import Floor, Labels, Spans
 from nntrace_cli.runtimes.linking import innermost_in_process, link, slice_intervals
-from nntrace_cli.runtimes.nnapi.marks import Is, Marks
+from nntrace_cli.runtimes.nnapi.marks import Is, Marks, NnapiNote
 from nntrace_cli.runtimes.nnapi.processes import Places
+from nntrace_cli.support.limits import MAX_TIME_NS
 
 _STARTS = Is.START_COMPUTE | Is.START_FENCED
 _MODEL = "model"  # no mark names one
@@ -105,7 +104,7 @@ def link_workers(labels: Labels, marks: Marks, places: Places, executions: Execu
     finished[served[(served >= 0) & ~timeline.finished[roots] & never_closed[served]] if len(rows) else ints()] = False
     outstanding = np.where(shows_work, np.minimum(work_end, end), end)[starts]
     _add_floor(labels, rows[starts], timeline.start[rows[starts]], outstanding, Layer.RUNTIME)
-    labels.diagnostics.add(Note.NO_WORKER_MARKS, np.count_nonzero(has_worker_thread & ~shows_work & finished))
+    labels.diagnostics.add(NnapiNote.NO_WORKER_MARKS, np.count_nonzero(has_worker_thread & ~shows_work & finished))
     _attribute_waits(labels, marks, rows[is_closed], closer[is_closed])
     return Spans(rows, end, finished, np.full(len(rows), labels.names[_MODEL]))
 

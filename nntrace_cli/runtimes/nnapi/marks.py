@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Codes, Ints, firsts
+from nntrace_cli.columns.arrays import Bools, Codes, Ints, firsts
+from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.timeline import Kind, Timeline
 from nntrace_cli.model.vocabulary import UNSET, Layer, Phase
 from nntrace_cli.runtimes.labels import Label
@@ -37,6 +38,24 @@ _PHASES = {
 }
 _TAG = re.compile(rf"(\[SW\]|\[SUB\])?\[NN_({'|'.join(_LAYERS)})_({'|'.join(_PHASES)})\](.*)", re.DOTALL)
 _HAL = re.compile(r"(?:HIDL|AIDL)::(?:[a-z]+::)?(I\w+::\w+)::(client|server|passthrough)")
+
+
+class NnapiNote(Note):
+    NO_WORKER_MARKS = (
+        "info",
+        "Asynchronous inferences show no worker, so their work counts as runtime until the wait ends.",
+        "Record the nnapi and hal categories.",
+    )
+    DRIVER_INCLUDES_IPC = (
+        "info",
+        "The driver wrote no marks for some calls, so its figure includes their IPC.",
+        "Record the hal category, with a driver that writes marks.",
+    )
+    COMPILATION_INCLUDES_DRIVER = (
+        "info",
+        "Compilation shows no driver marks, so its figure includes the driver's work.",
+        "Record the hal category.",
+    )
 
 
 class Is(IntFlag):

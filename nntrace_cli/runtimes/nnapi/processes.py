@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.model.arrays import Bools, Ints, mask_of, pick, without
+from nntrace_cli.columns.arrays import Bools, Ints, mask_of, pick, without
+from nntrace_cli.columns.trees import nearest_above
 from nntrace_cli.model.diagnostics import Diagnostics
-from nntrace_cli.model.trees import nearest_above
 from nntrace_cli.model.vocabulary import Layer
 from nntrace_cli.runtimes.labels import Labels
 from nntrace_cli.runtimes.linking import link, slice_intervals

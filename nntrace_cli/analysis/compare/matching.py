@@ -1,0 +1,109 @@
+"""Lining up the parts of a model in two sets of traces."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import TypeAlias
+
+import numpy as np
+
+from nntrace_cli.analysis.compare.figures import Figure
+from nntrace_cli.support.patterns import stable_name
+from nntrace_cli.support.units import listing
+
+_Identity: TypeAlias = tuple[str, str, str, int]
+_DIGITS = re.compile(r"\d+")
+
+
+@dataclass(slots=True)
+class Side:
+    """One part in every trace of one side."""
+
+    figure: Figure  # as the first trace that has it names it
+    times: list[float]  # 0 in a trace that lacks it
+    errors: list[float]
+
+
+@dataclass(slots=True)
+class Match:
+    base: Side | None
+    new: Side | None
+    matched_by: str = "identity"
+
+    @property
+    def figure(self) -> Figure:
+        return (self.new or self.base).figure  # type: ignore[union-attr]
+
+
+def match_parts(base: list[list[Figure]], new: list[list[Figure]]) -> list[Match]:
+    """Each argument holds the figures of one model, for each trace."""
+    stable = cache(stable_name)
+    old, current = _by_identity(base, stable), _by_identity(new, stable)
+    matches = [Match(old.pop(identity), current.pop(identity)) for identity in list(current) if identity in old]
+    for matched_by, key_of in (("prefix and type", _prefix_and_type), ("position and type", _numbered_name)):
+        old_groups, new_groups = _grouped(old, key_of), _grouped(current, key_of)
+        for key in [key for key in new_groups if key in old_groups]:
+            befores, afters = (
+                [old.pop(each) for each in old_groups[key]],
+                [current.pop(each) for each in new_groups[key]],
+            )
+            if len(befores) != len(afters):
+                befores, afters = [_merged(befores)], [_merged(afters)]
+            matches += [Match(before, after, matched_by) for before, after in zip(befores, afters, strict=True)]
+    if min(len(old), len(current)) > len(matches) / 2:  # most names differ, as between two formats or versions
+        old_groups, new_groups = _grouped(old, _type), _grouped(current, _type)
+        for key in [key for key in new_groups if len(new_groups[key]) == len(old_groups.get(key, ()))]:
+            pairs = zip(old_groups[key], new_groups[key], strict=True)
+            matches += [Match(old.pop(before), current.pop(after), "order and type") for before, after in pairs]
+    return matches + [Match(None, side) for side in current.values()] + [Match(side, None) for side in old.values()]
+
+
+def _by_identity(traces: list[list[Figure]], stable: Callable[[str], str]) -> dict[_Identity, Side]:
+    sides: dict[_Identity, Side] = {}
+    for trace, figures in enumerate(traces):
+        seen: dict[tuple[str, str, str], int] = {}
+        for figure in figures:
+            key = (figure.part, "" if figure.part == "latency" else stable(figure.name), stable(figure.scope))
+            seen[key] = namesakes = seen.get(key, 0) + 1
+            if (side := sides.get(identity := (*key, namesakes))) is None:
+                side = sides[identity] = Side(figure, [0.0] * len(traces), [0.0] * len(traces))
+            side.times[trace], side.errors[trace] = figure.typical_ns, figure.error
+    return sides
+
+
+def _prefix_and_type(figure: Figure) -> tuple[str, ...] | None:
+    """Fusion renames a node after its last output, but keeps the path that leads to it."""
+    prefix = figure.name.rpartition("/")[0]
+    return (prefix, figure.scope, figure.op_type) if prefix else None
+
+
+def _numbered_name(figure: Figure) -> tuple[str, ...] | None:
+    """Unnamed nodes are numbered, and the numbers shift when the graph is edited."""
+    name, numbers = _DIGITS.subn("", figure.name)
+    return (
+        (name, figure.op_type)
+        if numbers and figure.op_type and figure.op_type in figure.name and not figure.name.startswith("/")
+        else None
+    )
+
+
+def _type(figure: Figure) -> tuple[str, ...] | None:
+    return (figure.op_type,) if figure.op_type else None
+
+
+def _grouped(
+    sides: dict[_Identity, Side], key_of: Callable[[Figure], tuple[str, ...] | None]
+) -> dict[tuple[str, ...], list[_Identity]]:
+    groups = defaultdict(list)
+    for identity, side in sides.items():
+        if side.figure.part == "operator" and (key := key_of(side.figure)):
+            groups[key].append(identity)
+    return groups
+
+
+def _merged(sides: list[Side]) -> Side:
+    figure = sides[0].figure._replace(name=listing([side.figure.name for side in sides], 2))
+    times, errors = np.sum([side.times for side in sides], axis=0), np.max([side.errors for side in sides], axis=0)
+    return Side(figure, times.tolist(), errors.tolist())

@@ -1,0 +1,1 @@
+"""Histories of a batch table, and the steps in them."""

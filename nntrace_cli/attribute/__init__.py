@@ -1,0 +1,1 @@
+"""From an annotated timeline to a profile: who gets each nanosecond."""

@@ -1,0 +1,87 @@
+"""What reading a file can drop, repair or guess."""
+
+from nntrace_cli.model.diagnostics import WHOLE_RECORDING, Note
+
+_LARGER_BUFFER = "Record with a larger buffer (atrace -b, or Perfetto's buffer_size_kb), or with fewer categories."
+
+
+class ReadNote(Note):
+    FILE_CUT = (
+        "error",
+        "The file is cut short; all before the cut was read.",
+        "Let the recorder finish, and copy the whole file.",
+    )
+    LAST_LINE_IN_DOUBT = (
+        "warning",
+        "The last line has no line end, so it and the file may be cut short.",
+        "If the file is whole, end it with a newline.",
+    )
+    TRAILING_DATA = ("warning", "Data after the end of the trace was ignored.", "Keep one trace in each file.")
+    JSON_REPAIRED = ("warning", "Invalid JSON was repaired.", "No action is needed; check odd names in the output.")
+    BAD_EVENT = ("error", "Damaged events were dropped.", "Copy the file again in binary mode, or record again.")
+    BAD_TIME = ("error", "Events with an unusable time were dropped.", "Fix the producer's clock, or record again.")
+    BAD_COUNTER_VALUE = ("warning", "Counter samples that are not numbers were dropped.", "Write finite numbers.")
+    UNPARSED_LINE = (
+        "warning",
+        "Lines that are not trace events, or are malformed marks, were skipped.",
+        "Keep newlines out of marks, and give async marks a numeric cookie.",
+    )
+    UNKNOWN_PACKET = (
+        "warning",
+        "Events, packets or messages of an unknown type were skipped.",
+        "They may come from a newer producer.",
+    )
+    EVENTS_OVERWRITTEN = ("error", "The ring buffer overwrote the oldest events.", _LARGER_BUFFER)
+    EVENTS_LOST = ("error", "The kernel lost events.", _LARGER_BUFFER)
+    PACKETS_LOST = (
+        "error",
+        "The tracing service lost packets.",
+        "Enlarge the trace buffer (size_kb) and the producer's shared memory.",
+    )
+    NO_INCREMENTAL_STATE = (
+        "error",
+        "Packets were skipped, as the names and defaults that they need were lost.",
+        "Enlarge the trace buffer, or set incremental_state_config.clear_period_ms.",
+    )
+    UNKNOWN_NAME = (
+        "warning",
+        "Events refer to an interned name that the trace does not hold.",
+        "Set incremental_state_config.clear_period_ms.",
+    )
+    UNCONVERTED_CLOCK = (
+        "warning",
+        "Times on a clock with no route to the trace's own were kept as they are.",
+        "Durations hold. To compare tracks, record a clock snapshot.",
+    )
+    ATRACE_ERROR = (
+        "warning",
+        "atrace reported an error, so marks may be missing.",
+        "Check the categories and app names in the config.",
+    )
+    UNMATCHED_END = ("warning", "Ends with no begin were dropped.", WHOLE_RECORDING)
+    UNFINISHED_SLICE = ("warning", "Slices that never end are left out of the statistics.", WHOLE_RECORDING)
+    MISMATCHED_END = (
+        "warning",
+        "Ends that name no open slice closed the innermost one.",
+        "Give an end the name of its begin, or none.",
+    )
+    REPEATED_ASYNC_BEGIN = (
+        "warning",
+        "Async begins that repeat an open one were dropped.",
+        "Give each its own cookie.",
+    )
+    OVERLAPPING_SLICES = (
+        "info",
+        "Slices overlap on one track without nesting; each keeps its own times.",
+        "No action is needed.",
+    )
+    RECONSTRUCTED_POSITIONS = (
+        "info",
+        "Events with a duration but no start time were laid end to end.",
+        "Durations are as recorded; no action is needed.",
+    )
+    UNPLACED_MEASUREMENT = (
+        "warning",
+        "Measurements that cannot be tied to one inference were dropped.",
+        "Profile a network whose kernels are the same in every inference.",
+    )

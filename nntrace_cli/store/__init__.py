@@ -1,0 +1,1 @@
+"""Files that users keep: baselines, batch tables and exports."""
