@@ -11,46 +11,46 @@ _MOST_DOUBLINGS = 40
 def nearest(parent: Ints, marked: Bools) -> Ints:
     """For each row, itself if marked, else its nearest marked ancestor, else -1."""
     # The extra last entry is where -1 points, so that a finished search stays finished.
-    found = np.append(parent, parent.dtype.type(-1))
+    link = np.append(parent, parent.dtype.type(-1))
     rows = np.flatnonzero(marked)
     if not len(rows):
         return np.full_like(parent, -1)
-    found[rows] = rows
+    link[rows] = rows
     searching = np.flatnonzero(~marked)
     settled = np.append(marked, True)
     for _ in range(_MOST_DOUBLINGS):
         if not len(searching):
             break
-        above = found.take(searching)
+        above = link.take(searching)
         unsettled = ~settled.take(above)
         searching = searching[unsettled]
-        found[searching] = found.take(above[unsettled])
-    found[searching] = -1
-    return found[:-1]
+        link[searching] = link.take(above[unsettled])
+    link[searching] = -1
+    return link[:-1]
 
 
 def nearest_above(parent: Ints, marked: Bools, rows: Ints) -> Ints:
     """The nearest marked ancestor of each of `rows`, else -1."""
-    found = parent[rows]
+    ancestor = parent[rows]
     searching = np.arange(len(rows))
     # Most answers are a few steps up. Only a deep search pays for a pass over every row.
     for _ in range(16):
-        above = found[searching]
+        above = ancestor[searching]
         searching = searching[(above >= 0) & ~marked[above]]
         if not len(searching):
-            return found
-        found[searching] = parent[found[searching]]
-    searching = searching[found[searching] >= 0]
-    found[searching] = nearest(parent, marked)[found[searching]]
-    return found
+            return ancestor
+        ancestor[searching] = parent[ancestor[searching]]
+    searching = searching[ancestor[searching] >= 0]
+    ancestor[searching] = nearest(parent, marked)[ancestor[searching]]
+    return ancestor
 
 
 def nearest_of(parent: Ints, marked: Bools, rows: Ints) -> Ints:
     """`nearest`, for only some rows."""
-    found = rows.copy()
+    nearest_row = rows.copy()
     unmarked = np.flatnonzero(~marked[rows])
-    found[unmarked] = nearest_above(parent, marked, rows[unmarked])
-    return found
+    nearest_row[unmarked] = nearest_above(parent, marked, rows[unmarked])
+    return nearest_row
 
 
 def outermost(parent: Ints, marked: Bools) -> Ints:

@@ -87,20 +87,21 @@ class MarkReader:
         body = body.rstrip("\r\n\0")
         if body.rstrip(" ") == "E" or body.startswith("E|"):
             return _Mark(_Action.END)
-        if found := _BEGIN.fullmatch(body):
-            pid = "" if found[1] in (None, "0") else found[1]
-            return _Mark(_Action.BEGIN, builder.kinds[Kind(found[2])], pid=self._pids[pid])
+        if begin := _BEGIN.fullmatch(body):
+            pid = "" if begin[1] in (None, "0") else begin[1]
+            return _Mark(_Action.BEGIN, builder.kinds[Kind(begin[2])], pid=self._pids[pid])
         if body.startswith("C|"):
-            if not (found := _COUNTER.fullmatch(body)) or found[3].count(".") > 1:
+            if not (sample := _COUNTER.fullmatch(body)) or sample[3].count(".") > 1:
                 return _Mark(_Action.BAD_COUNTER)
-            return _Mark(
-                _Action.COUNT, builder.series[Series(found[2], found[1], found[4] or "")], value=float(found[3])
-            )
-        if found := _ASYNC.fullmatch(body):
-            name, track = found[2], builder.tracks[Track(found[1], "", f"async {found[2]} {found[3]}")]
+            pid, name, value, category = sample.groups("")
+            return _Mark(_Action.COUNT, builder.series[Series(name, pid, category)], value=float(value))
+        if async_mark := _ASYNC.fullmatch(body):
+            pid, name, cookie = async_mark.groups()
+            track = builder.tracks[Track(pid, "", f"async {name} {cookie}")]
             builder.unnested_tracks.add(track)
-        elif found := _ON_TRACK.fullmatch(body):
-            name, track = found[3] or "", builder.tracks[Track(found[1], "", f"{found[2]} {found[4]}")]
+        elif track_mark := _ON_TRACK.fullmatch(body):
+            pid, lane, name, cookie = track_mark.groups("")
+            track = builder.tracks[Track(pid, "", f"{lane} {cookie}")]
         elif body.startswith(("S|", "F|", "G|", "H|")):
             return _Mark(_Action.BAD_ASYNC)
         else:

@@ -18,20 +18,20 @@ def find_all(data: Column, needle: bytes, rarest: int = 0) -> Ints:
         if other != rarest:
             hits &= data[start + other : stop + other] == needle[other]
         parts.append(hits.nonzero()[0] + start)
-    found = join(parts)
+    starts = join(parts)
     for offset in set(range(len(needle))) - {rarest, other}:
-        matches = data[offset:].take(found) == needle[offset]
-        found = found if matches.all() else found[matches]
-    return found
+        matches = data[offset:].take(starts) == needle[offset]
+        starts = starts if matches.all() else starts[matches]
+    return starts
 
 
 def starts_with(data: Column, at: Ints, prefix: bytes) -> Bools:
     rows = np.flatnonzero(data.take(at, mode="clip") == prefix[0])
     for offset in range(1, len(prefix)):
         rows = rows[data.take(at[rows] + offset, mode="clip") == prefix[offset]]
-    found = np.zeros(len(at), np.bool_)
-    found[rows] = True
-    return found
+    has_prefix = np.zeros(len(at), np.bool_)
+    has_prefix[rows] = True
+    return has_prefix
 
 
 def _with_gaps(block: bytes, start: Ints, end: Ints) -> pa.Array:

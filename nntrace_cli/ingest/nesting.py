@@ -25,33 +25,33 @@ def _last_reaching(values: Ints, stop: Ints, needed: Ints) -> Ints:
 
     It searches a tree of maxima, leftwards and up and then down, so that no nesting costs more than n log n.
     """
-    found = stop - 1
+    position = stop - 1
     if not len(values):
-        return found
+        return position
     levels = [values]
     while len(levels[-1]) > 1:
         levels.append(np.maximum.reduceat(levels[-1], np.arange(0, len(levels[-1]), 2)))
 
-    hopeless = (found < 0) | (np.maximum.accumulate(values)[found] < needed)
-    found[hopeless] = -1
-    searching = np.flatnonzero(~hopeless & (values[found] < needed))
+    hopeless = (position < 0) | (np.maximum.accumulate(values)[position] < needed)
+    position[hopeless] = -1
+    searching = np.flatnonzero(~hopeless & (values[position] < needed))
     reached_at = []
     for level in levels:
         # All to the right of this node has been ruled out, and so the node above its left neighbour comes next.
-        node = found[searching]
+        node = position[searching]
         reaches = level[node] >= needed[searching]
         node[~reaches] -= 1
         reaches |= level[node] >= needed[searching]
         node[~reaches] = (node[~reaches] - 1) >> 1
-        found[searching] = node
+        position[searching] = node
         reached_at.append(searching[reaches])
         searching = searching[~reaches]
     for height in range(len(levels) - 1, 0, -1):
         searching = np.append(searching, reached_at[height])
         below = levels[height - 1]
-        right = np.minimum(found[searching] * 2 + 1, len(below) - 1)
-        found[searching] = right - (below[right] < needed[searching])
-    return found
+        right = np.minimum(position[searching] * 2 + 1, len(below) - 1)
+        position[searching] = right - (below[right] < needed[searching])
+    return position
 
 
 def count_overlaps(track: Ints, start: Ints, end: Ints, parent: Ints) -> int:

@@ -26,9 +26,9 @@ class _Page:
 
     def sections(self) -> Iterator[Stream]:
         while self._has_more():
-            found = _OPENING.search(self._lines, self._at)
-            self._at = found.end() if found else len(self._lines)
-            if found:
+            opening = _OPENING.search(self._lines, self._at)
+            self._at = opening.end() if opening else len(self._lines)
+            if opening:
                 self._section = Stream(self._content())
                 yield self._section
                 for _ in self._section:
@@ -57,17 +57,17 @@ class _Page:
 
 
 def _read(stream: Stream, builder: TimelineBuilder) -> None:
-    found_any = False
+    has_sections = False
     for section in _Page(stream).sections():
         head = section.peek(HEAD_BYTES)
-        found_any = True
+        has_sections = True
         if head.lstrip().startswith(b"PROCESS DUMP"):
             _read_process_dump(section, builder)
         elif chrome_json.FORMAT.recognises(head):
             chrome_json.read_embedded(section, builder)
         elif systrace.FORMAT.recognises(head):
             systrace.FORMAT.read(section, builder)
-    if not found_any:
+    if not has_sections:
         raise TraceError("this HTML page holds no trace data. Give the file that systrace wrote.")
 
 

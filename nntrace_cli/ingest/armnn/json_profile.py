@@ -153,9 +153,9 @@ def _parent_rows(above: _Runs, place: Ints, duration: Ints, start: Ints | None) 
 def _latest_documents(stream: Stream, diagnostics: Diagnostics) -> list[Document]:
     """One for each profiler. Printing does not reset it, so the last whole print holds all that the others do."""
     latest: dict[bytes, Document] = {}
-    found = has_graph = False
+    has_document = has_graph = False
     for document in documents(stream, diagnostics):
-        found, has_graph = True, has_graph or document.has_graph
+        has_document, has_graph = True, has_graph or document.has_graph
         key = next(filter(None, map(first_time, child_events(document.root))), None)
         if key and (document.root.closed or key not in latest):
             latest[key] = document
@@ -163,7 +163,7 @@ def _latest_documents(stream: Stream, diagnostics: Diagnostics) -> list[Document
         return list(latest.values())
     if has_graph:
         raise TraceError("it holds Arm NN's layer details but no times. Record with DetailsWithEvents instead.")
-    if not found:
+    if not has_document:
         raise TraceError(
             "it holds no Arm NN JSON profile. Run ExecuteNetwork with -e, or call IProfiler::Print, "
             "and keep all of the output."

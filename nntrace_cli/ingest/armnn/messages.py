@@ -88,7 +88,7 @@ class Messages:
 
     def _find_messages(self, block: Body, at: Ints, end: Ints, place: int) -> Ints:
         """Messages have no length of their own, so each packet must be walked: all take one step at a time."""
-        sizes, found = self.layout.message_sizes(), []
+        sizes, starts = self.layout.message_sizes(), []
         last_word = len(block.data) - 4
         while len(at := at[unfinished := at < end]):
             end = end[unfinished]
@@ -101,6 +101,6 @@ class Messages:
             readable = after <= np.minimum(end, len(block.data))
             if not readable.all():
                 self._parts["damage"].append(at[~readable & (end <= len(block.data))] + place)
-            found.append(at[readable])
+            starts.append(at[readable])
             at, end = after[readable], end[readable]
-        return np.sort(join(found))
+        return np.sort(join(starts))

@@ -54,14 +54,14 @@ class _Rows(NamedTuple):
 
 def _tables(stream: Stream) -> Iterator[_Table]:
     """The first table of each report, leaving out the ones that it repeats for each inference."""
-    table, is_repeat, refused, found = None, False, False, False
+    table, is_repeat, refused, has_table = None, False, False, False
     for block in stream.whole_lines():
         refused |= _REFUSAL in block
         for index, part in enumerate(block.split(_SEQUENCE_HEADER)):
             if index:
                 if table:
                     yield table
-                table, is_repeat, found = None if is_repeat else _Table(), False, True
+                table, is_repeat, has_table = None if is_repeat else _Table(), False, True
                 part = part[part.find(b"\n") + 1 :]
             if table:
                 rows, header, part = part.partition(_STATS_HEADER)
@@ -73,7 +73,7 @@ def _tables(stream: Stream) -> Iterator[_Table]:
             is_repeat |= _PER_INFERENCE in part
     if table:
         yield table
-    if refused and not found:
+    if refused and not has_table:
         raise TraceError(
             "Arm NN refused to write this report, as an event was still open. Write it after EnqueueWorkload returns."
         )

@@ -50,9 +50,9 @@ def _last_boundary(block: bytes) -> int:
     """The position after the last event that is followed by another, or 0."""
     window = 1 << 12
     while True:
-        found = [each.end() for each in _BOUNDARY.finditer(block, max(len(block) - window, 0))]
-        if found or window >= len(block):
-            return found[-1] if found else 0
+        ends = [each.end() for each in _BOUNDARY.finditer(block, max(len(block) - window, 0))]
+        if ends or window >= len(block):
+            return ends[-1] if ends else 0
         window *= 16
 
 
@@ -90,19 +90,19 @@ class _Mender:
     def _mend(self, *, is_last: bool) -> None:
         place = f"after byte {max(self._position - len(self.held), 0):,}"
         try:
-            found = salvage(self.held, is_last=is_last)
+            salvaged = salvage(self.held, is_last=is_last)
         except TraceError as error:
             raise TraceError(f"{place}: {error}") from None
-        self.held, self.closed = found.rest, found.closed
+        self.held, self.closed = salvaged.rest, salvaged.closed
         if len(self.held) > MAX_RECORD_BYTES and not self.closed:
             raise TraceError(f"{place}: an event is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB.")
         # Waiting for twice as much keeps the cost linear when one event spans many pieces.
         self._retry_at = 2 * len(self.held) if len(self.held) > _SMALLEST_PIECE else 0
         notes = self._events.diagnostics
-        notes.add(ReadNote.JSON_REPAIRED, found.repairs)
-        notes.add(ReadNote.BAD_EVENT, found.dropped)
-        notes.add(ReadNote.FILE_CUT, found.cut)
-        self._add_whole(found.events)
+        notes.add(ReadNote.JSON_REPAIRED, salvaged.repairs)
+        notes.add(ReadNote.BAD_EVENT, salvaged.dropped)
+        notes.add(ReadNote.FILE_CUT, salvaged.cut)
+        self._add_whole(salvaged.events)
 
     def _add_whole(self, events: list[bytes]) -> None:
         if not events:
@@ -121,6 +121,6 @@ class _Mender:
 def _split(block: bytes) -> list[bytes]:
     step = max(len(block) // _PIECES, _SMALLEST_PIECE // 4)
     cuts = [0]
-    while len(block) > _SMALLEST_PIECE and (found := _BOUNDARY.search(block, cuts[-1] + step)):
-        cuts.append(found.end())
+    while len(block) > _SMALLEST_PIECE and (boundary := _BOUNDARY.search(block, cuts[-1] + step)):
+        cuts.append(boundary.end())
     return [block[start:end] for start, end in zip(cuts, [*cuts[1:], len(block)], strict=True)]

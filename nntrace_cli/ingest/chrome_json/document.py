@@ -80,9 +80,9 @@ def _seek_landmark(stream: Stream) -> re.Match[bytes] | None:
     window = b""
     while block := stream.read(1 << 16):
         window = window[-_LONGEST_LANDMARK:] + block
-        if found := _LANDMARK.search(window):
-            stream.unread(window[found.end() :])
-            return found
+        if landmark := _LANDMARK.search(window):
+            stream.unread(window[landmark.end() :])
+            return landmark
     return None
 
 

@@ -57,34 +57,34 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=_refu
 class Salvaged:
     events: list[bytes] = field(default_factory=list)  # each a valid JSON object
     rest: bytes = b""
-    closed: bool = False  # the array's `]` was found, and `rest` follows it
+    closed: bool = False  # the array's `]` was reached, and `rest` follows it
     cut: bool = False
     repairs: int = 0
     dropped: int = 0
 
 
 def escape_stray_backslashes(content: str) -> str:
-    return _BACKSLASH.sub(lambda found: found[0] if found[1] else "\\\\", content)
+    return _BACKSLASH.sub(lambda escape: escape[0] if escape[1] else "\\\\", content)
 
 
 def salvage(data: bytes, *, is_last: bool) -> Salvaged:
     """The whole events at the start of `data`. A damaged one is dropped without harm to its neighbours."""
     source, at = data.decode(errors="surrogateescape"), 0
-    found = Salvaged()
+    salvaged = Salvaged()
     repaired = after_damage = False
     rescanned = 0
     while (at := _BETWEEN_EVENTS.match(source, at).end()) < len(source):  # type: ignore[union-attr]
         if source[at] == "]" and not after_damage:
-            found.closed, at = True, at + 1
+            salvaged.closed, at = True, at + 1
             break
         end, may_go_on = _object_end(source, at)
         if end:
             event = _valid_unicode(source[at:end])
-            found.repairs += event != source[at:end]
-            found.events.append(event.encode())
+            salvaged.repairs += event != source[at:end]
+            salvaged.events.append(event.encode())
             at, after_damage = end, after_damage and '"ph"' not in event
         elif not repaired:
-            source, at, repaired = _repair(source[at:], found), 0, True
+            source, at, repaired = _repair(source[at:], salvaged), 0, True
         elif may_go_on and not is_last:
             break
         else:
@@ -95,24 +95,24 @@ def salvage(data: bytes, *, is_last: bool) -> Salvaged:
             if not following and not is_last and end - at < MIB:
                 break  # what follows will show where the damage ends
             if is_last and not following and not (end := _array_end(source, at)):
-                found.cut, end = True, len(source)
+                salvaged.cut, end = True, len(source)
             else:
-                found.events += stand_in(source[at:end])
-                found.dropped += not after_damage
-                found.closed = is_last and not following
+                salvaged.events += stand_in(source[at:end])
+                salvaged.dropped += not after_damage
+                salvaged.closed = is_last and not following
             at, after_damage = end, True
-            if found.closed:
+            if salvaged.closed:
                 break
-    found.rest = source[at:].encode(errors="surrogateescape")
-    return found
+    salvaged.rest = source[at:].encode(errors="surrogateescape")
+    return salvaged
 
 
 def _array_end(source: str, start: int) -> int:
     """Where the array ends, after a damaged last event; 0 if the file is cut short instead."""
-    found = _END_OF_ARRAY.search(source, start)
+    closing = _END_OF_ARRAY.search(source, start)
     if source.rstrip().endswith("}"):
-        found = found or _NEXT_KEY.search(source, start)
-    return found.end() if found else 0
+        closing = closing or _NEXT_KEY.search(source, start)
+    return closing.end() if closing else 0
 
 
 def _object_end(source: str, start: int) -> tuple[int, bool]:
@@ -127,11 +127,11 @@ def _object_end(source: str, start: int) -> tuple[int, bool]:
         raise TraceError(f"an event is nested deeper than the limit of {MAX_JSON_DEPTH} levels.") from None
 
 
-def _repair(source: str, found: Salvaged) -> str:
+def _repair(source: str, salvaged: Salvaged) -> str:
     def mend(match: re.Match[str]) -> str:
         if not match.lastgroup:
             return match[0]
-        found.repairs += 1
+        salvaged.repairs += 1
         fault = match[match.lastgroup]
         if match.lastgroup == "unescaped":  # the producer escapes nothing, so every character is meant as it stands
             mended = json.dumps(fault[1:-1], ensure_ascii=False)

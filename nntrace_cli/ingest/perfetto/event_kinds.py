@@ -65,10 +65,10 @@ class EventTexts:
         generation, iid = self._generation.take(event), messages.numbers(iid_field)
         code, first = group_codes(generation, iid, inline)
         rows = zip(generation[first].tolist(), iid[first].tolist(), inline[first].tolist(), strict=True)
-        found = [self._generations[g].interned.get((table, i)) if i else inline_texts[own] for g, i, own in rows]
-        if None in found:
-            self._builder.diagnostics.add(ReadNote.UNKNOWN_NAME, bools(each is None for each in found)[code].sum())
-        return self.texts.of(each or "" for each in found).take(code)
+        resolved = [self._generations[g].interned.get((table, i)) if i else inline_texts[own] for g, i, own in rows]
+        if None in resolved:
+            self._builder.diagnostics.add(ReadNote.UNKNOWN_NAME, bools(each is None for each in resolved)[code].sum())
+        return self.texts.of(each or "" for each in resolved).take(code)
 
     def _categories(self) -> list[Ints]:
         """A column for the first category of each event, one for the second, and so on."""

@@ -26,8 +26,8 @@ _TIMED = _BEGINS + _ENDS + b"XC#"
 
 
 def _is_any(phase: Ints, phases: bytes) -> Bools:
-    found: Bools = np.logical_or.reduce([phase == each for each in phases])
-    return found
+    is_listed: Bools = np.logical_or.reduce([phase == each for each in phases])
+    return is_listed
 
 
 def _compact(codes: Ints) -> Ints:

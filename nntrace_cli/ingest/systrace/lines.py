@@ -98,10 +98,10 @@ def decode(block: bytes, *, padded: bool) -> Lines:
     marks = [_MARK.match(each) for each in bodies]
     is_mark = bools(marks).take(body)
     for row in np.flatnonzero(~is_mark).tolist():
-        if found := _FREQUENCY.match(bodies[body[row]]):
-            frequencies.append((int(time[row]), found[2], int(found[1])))
-        elif found := _RENAME.match(bodies[body[row]]):
-            namings.append((int(rows[row]), found[1], found[2]))
+        if frequency := _FREQUENCY.match(bodies[body[row]]):
+            frequencies.append((int(time[row]), frequency[2], int(frequency[1])))
+        elif rename := _RENAME.match(bodies[body[row]]):
+            namings.append((int(rows[row]), rename[1], rename[2]))
     if not is_mark.all():
         rows, head, time, body = rows[is_mark], head[is_mark], time[is_mark], body[is_mark]
 
@@ -109,7 +109,7 @@ def decode(block: bytes, *, padded: bool) -> Lines:
     thread = tids.of(each.tid for each in heads).take(head)
     others = np.flatnonzero(~is_event)
     return Lines(
-        MarkBlock(time, thread, body, list(tids), [found[1] if found else "" for found in marks]),
+        MarkBlock(time, thread, body, list(tids), [mark[1] if mark else "" for mark in marks]),
         np.array([each.cpu for each in heads], np.int32).take(head),
         {tid: name for _, tid, name in sorted(namings, key=itemgetter(0))},
         _scheduled_names(block, data, line_end),
@@ -151,10 +151,10 @@ def _heads_and_times(block: bytes, start: Ints, colon: Ints) -> tuple[Ints, list
 
 @lru_cache(1 << 17)
 def _parse_head(raw: bytes) -> _Head:
-    found = _HEAD.fullmatch(text(raw)) if len(raw) <= _LONGEST_HEAD else None
-    if not found:
+    fields = _HEAD.fullmatch(text(raw)) if len(raw) <= _LONGEST_HEAD else None
+    if not fields:
         return _Head("", "", "", 0, 0, False)
-    task, tid, pid, cpu, late_pid, flags, space = found.groups("")
+    task, tid, pid, cpu, late_pid, flags, space = fields.groups("")
     return _Head(task, tid, pid or late_pid, int(cpu), len(flags), bool(flags) and not space)
 
 
@@ -164,14 +164,14 @@ def _scheduled_names(block: bytes, data: Column, line_end: Ints) -> dict[str, st
     lines, first = np.unique(np.searchsorted(line_end, arrows), return_index=True)
     tails = distinct_ranges(block, arrows[first] + 3, line_end[lines])[1]
     openings = (block[max(arrow - _LONGEST_HEAD // 2, 0) : arrow] for arrow in arrows[:_FIRST_SWITCHES].tolist())
-    leaving = {found[2]: found[1] for each in openings if (found := _PREVIOUS_TASK.search(text(each)))}
+    leaving = {task[2]: task[1] for each in openings if (task := _PREVIOUS_TASK.search(text(each)))}
     return leaving | dict(filter(None, map(_next_task, tails)))
 
 
 @lru_cache(1 << 15)
 def _next_task(tail: bytes) -> tuple[str, str] | None:
-    found = _NEXT_TASK.match(text(tail))
-    return (found[2], found[1]) if found else None
+    task = _NEXT_TASK.match(text(tail))
+    return (task[2], task[1]) if task else None
 
 
 def _other_lines(block: bytes, start: Ints, end: Ints, marks_before: Ints) -> tuple[list[Loss], int, int, int, int]:
@@ -181,11 +181,11 @@ def _other_lines(block: bytes, start: Ints, end: Ints, marks_before: Ints) -> tu
     loss_of_line: dict[int, tuple[int | None, bool]] = {}
     for index, (line, count) in enumerate(zip(lines, np.bincount(code).tolist(), strict=True)):
         line = line.strip()
-        if found := _LOSS.match(line):
-            loss_of_line[index] = (int(found[1] or found[2]), found[1] is not None)
-            lost += 0 if found[1] else int(found[3] or found[4] or 1) * count
-        elif found := _ENTRIES.match(line):
-            overwritten += max(int(found[2]) - int(found[1]), 0)
+        if loss := _LOSS.match(line):
+            loss_of_line[index] = (int(loss[1] or loss[2]), loss[1] is not None)
+            lost += 0 if loss[1] else int(loss[3] or loss[4] or 1) * count
+        elif entries := _ENTRIES.match(line):
+            overwritten += max(int(entries[2]) - int(entries[1]), 0)
         elif _PREAMBLE.match(line):
             continue
         elif b"tracing_mark_write: " in line:
