@@ -20,7 +20,7 @@ NO_TIME = np.iinfo(np.int64).min
 
 
 @dataclass
-class Marks:
+class MarkTable:
     time: Ints
     track: Ints
     kind: Ints
@@ -52,7 +52,7 @@ class Slices(NamedTuple):
 
 
 def assemble(
-    marks: Marks, whole: Slices, gaps: Gaps, kinds: list[Kind], unnested: Collection[int], diagnostics: Diagnostics
+    marks: MarkTable, whole: Slices, gaps: Gaps, kinds: list[Kind], unnested: Collection[int], diagnostics: Diagnostics
 ) -> tuple[Slices, Ints]:
     """The slices in the order of a `Timeline`, and each one's parent. It uses up `marks`."""
     if unnested:
@@ -64,7 +64,7 @@ def assemble(
     return slices, parent
 
 
-def _drop_repeated_begins(marks: Marks, unnested: Collection[int], diagnostics: Diagnostics) -> None:
+def _drop_repeated_begins(marks: MarkTable, unnested: Collection[int], diagnostics: Diagnostics) -> None:
     rows = np.flatnonzero(np.isin(marks.track, ints(unnested)))
     rows = rows[order_by(marks.track[rows], marks.time[rows])]
     repeats = rows[marks.is_begin[rows] & ~firsts(marks.track[rows], marks.is_begin[rows])]
@@ -73,7 +73,7 @@ def _drop_repeated_begins(marks: Marks, unnested: Collection[int], diagnostics: 
         marks.keep(np.delete(np.arange(len(marks.time)), repeats))
 
 
-def _pair_marks(marks: Marks, gaps: Gaps, kinds: list[Kind], diagnostics: Diagnostics) -> tuple[Slices, Ints, Ints]:
+def _pair_marks(marks: MarkTable, gaps: Gaps, kinds: list[Kind], diagnostics: Diagnostics) -> tuple[Slices, Ints, Ints]:
     """Slices, their parents by the stack, and the tracks on which the stack does not give the hierarchy."""
     untimed = _sort(marks)
     starts_stack = _stack_starts(marks, gaps)
@@ -114,7 +114,7 @@ def _pair_marks(marks: Marks, gaps: Gaps, kinds: list[Kind], diagnostics: Diagno
     return slices.take(kept), _renumbered(pairs.parent, kept), unstacked_tracks
 
 
-def _sort(marks: Marks) -> Bools | None:
+def _sort(marks: MarkTable) -> Bools | None:
     """Sort by track and time, keeping file order among equals. Returns which marks had no time, if any."""
     untimed = marks.time == NO_TIME
     if any_untimed := untimed.any():
@@ -130,7 +130,7 @@ def _sort(marks: Marks) -> Bools | None:
     return untimed[order] if any_untimed else None
 
 
-def _stack_starts(marks: Marks, gaps: Gaps) -> Bools:
+def _stack_starts(marks: MarkTable, gaps: Gaps) -> Bools:
     """Stacks start empty on each track, and again after each gap."""
     starts = firsts(marks.track)
     everywhere = gaps.track < 0

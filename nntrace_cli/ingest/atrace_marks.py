@@ -38,7 +38,7 @@ class _Action(IntEnum):
     BEGIN = 5
 
 
-class _Mark(NamedTuple):
+class _Meaning(NamedTuple):
     action: _Action
     code: int = -1  # the kind of a begin, or the series of a counter
     track: int = -1  # -1 for the writing thread
@@ -82,19 +82,19 @@ class MarkReader:
         track[unusual] = [threads.track(tids[thread[row]], pids[pid[row]]) for row in unusual.tolist()]
         return track
 
-    def _parse_body(self, body: str) -> _Mark:
+    def _parse_body(self, body: str) -> _Meaning:
         builder = self._builder
         body = body.rstrip("\r\n\0")
         if body.rstrip(" ") == "E" or body.startswith("E|"):
-            return _Mark(_Action.END)
+            return _Meaning(_Action.END)
         if begin := _BEGIN.fullmatch(body):
             pid = "" if begin[1] in (None, "0") else begin[1]
-            return _Mark(_Action.BEGIN, builder.kinds[Kind(begin[2])], pid=self._pids[pid])
+            return _Meaning(_Action.BEGIN, builder.kinds[Kind(begin[2])], pid=self._pids[pid])
         if body.startswith("C|"):
             if not (sample := _COUNTER.fullmatch(body)) or sample[3].count(".") > 1:
-                return _Mark(_Action.BAD_COUNTER)
+                return _Meaning(_Action.BAD_COUNTER)
             pid, name, value, category = sample.groups("")
-            return _Mark(_Action.COUNT, builder.series[Series(name, pid, category)], value=float(value))
+            return _Meaning(_Action.COUNT, builder.series[Series(name, pid, category)], value=float(value))
         if async_mark := _ASYNC.fullmatch(body):
             pid, name, cookie = async_mark.groups()
             track = builder.tracks[Track(pid, "", f"async {name} {cookie}")]
@@ -103,12 +103,12 @@ class MarkReader:
             pid, lane, name, cookie = track_mark.groups("")
             track = builder.tracks[Track(pid, "", f"{lane} {cookie}")]
         elif body.startswith(("S|", "F|", "G|", "H|")):
-            return _Mark(_Action.BAD_ASYNC)
+            return _Meaning(_Action.BAD_ASYNC)
         else:
-            return _Mark(_Action.IGNORE)  # instants, clock syncs and free text
+            return _Meaning(_Action.IGNORE)  # instants, clock syncs and free text
         if body[0] in "SG":
-            return _Mark(_Action.BEGIN, builder.kinds[Kind(name)], track)
-        return _Mark(_Action.END, track=track)
+            return _Meaning(_Action.BEGIN, builder.kinds[Kind(name)], track)
+        return _Meaning(_Action.END, track=track)
 
 
 def cpu_frequency(cpu: int | str) -> Series:

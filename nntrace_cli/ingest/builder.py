@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from nntrace_cli.columns.arrays import Bools, Codes, Column, Growing, Ints, firsts, gather, ints, lookup, mask_of
-from nntrace_cli.ingest.assembly import Marks, Slices, assemble
+from nntrace_cli.ingest.assembly import MarkTable, Slices, assemble
 from nntrace_cli.ingest.kernel_threads import KernelThreads
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.model.diagnostics import Diagnostics
@@ -84,7 +84,7 @@ class TimelineBuilder:
                 times[:] = converted
 
     def build(self, format_name: str) -> Timeline:
-        marks = Marks(
+        marks = MarkTable(
             self._take("time"),
             self._take("mark_track"),
             self._take("mark_kind"),

@@ -6,7 +6,7 @@ import numpy as np
 
 from nntrace_cli.columns.arrays import Codes, gather, ints, max_by, min_by
 from nntrace_cli.columns.sorting import running_totals, stable_order
-from nntrace_cli.ingest.assembly import Marks
+from nntrace_cli.ingest.assembly import MarkTable
 from nntrace_cli.model.timeline import Track
 
 _UNRESOLVED = "kernel thread"  # a lane that no slice keeps: `resolve` moves every mark to its thread's track
@@ -24,7 +24,7 @@ class KernelThreads:
         code = self._by_tid[tid][stated_pid] = self._tracks[Track(stated_pid, tid, _UNRESOLVED)]
         return code
 
-    def resolve(self, marks: Marks, thread_names: dict[Track, str], process_names: dict[str, str]) -> None:
+    def resolve(self, marks: MarkTable, thread_names: dict[Track, str], process_names: dict[str, str]) -> None:
         """Move the marks of each tid to one track, or to several if the kernel gave the tid to another process."""
         moves, contested = {}, {}
         for tid, by_pid in self._by_tid.items():
@@ -46,7 +46,9 @@ class KernelThreads:
             if track.pid in self.names:  # a process goes by its main thread
                 process_names.setdefault(track.pid, self.names[track.pid])
 
-    def _split_reused(self, marks: Marks, stated: np.typing.NDArray[np.int32], contested: dict[str, list[str]]) -> None:
+    def _split_reused(
+        self, marks: MarkTable, stated: np.typing.NDArray[np.int32], contested: dict[str, list[str]]
+    ) -> None:
         count = len(self._tracks)
         begins = np.where(marks.is_begin, stated, -1)
         first, last = min_by(begins, marks.time, count), max_by(begins, marks.time, count)

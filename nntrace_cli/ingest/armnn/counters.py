@@ -19,7 +19,7 @@ _DELTA_CLASS = 0
 _TIME_BYTES, _SAMPLE_BYTES = 8, 6
 
 
-class Counter(NamedTuple):
+class DirectoryCounter(NamedTuple):
     series: Series
     multiplier: float
 
@@ -33,8 +33,8 @@ class _Directory:
         self.counts = [body.halves(8 * table)[0] for table in range(3)]
         self.devices, self.sets = (dict(map(self._named, self._records(table))) for table in (0, 1))
 
-    def counters(self, pid: str) -> dict[int, Counter]:
-        counters: dict[int, Counter] = {}
+    def counters(self, pid: str) -> dict[int, DirectoryCounter]:
+        counters: dict[int, DirectoryCounter] = {}
         for index, (record, category, defaults) in enumerate(self._counter_records()):
             last_uid, uid = self.body.halves(record)
             if index >= _UID_COUNT:
@@ -46,7 +46,9 @@ class _Directory:
                 if uid + core in counters:
                     raise DamagedPacketError
                 name = f"{series.name} (core {core})" if last_uid > uid else series.name
-                counters[uid + core] = Counter(series._replace(name=name, pid=pid, category=category), multiplier)
+                counters[uid + core] = DirectoryCounter(
+                    series._replace(name=name, pid=pid, category=category), multiplier
+                )
         return counters
 
     def _records(self, table: int) -> list[int]:
@@ -69,7 +71,7 @@ class _Directory:
             for pointer in self.body.fields(f"{count >> 16}I", origin + table):
                 yield origin + table + pointer, category, defaults
 
-    def _counter(self, record: int, defaults: tuple[int, int]) -> Counter:
+    def _counter(self, record: int, defaults: tuple[int, int]) -> DirectoryCounter:
         device, counter_set = (own or other for own, other in zip(self.body.halves(record + 4), defaults, strict=True))
         multiplier, name, description, unit = self.body.fields("d3I", record + 12)
         origin = record + _COUNTER_BYTES * self.is_old
@@ -82,16 +84,16 @@ class _Directory:
             description="; ".join(filter(None, parts)),
             increments=not self.is_old and self.body.halves(record + 8)[0] == _DELTA_CLASS,
         )
-        return Counter(series, multiplier)
+        return DirectoryCounter(series, multiplier)
 
 
-def read_directory(body: Body, pid: str) -> dict[int, Counter]:
+def read_directory(body: Body, pid: str) -> dict[int, DirectoryCounter]:
     """The counters by uid."""
     return _Directory(body).counters(pid)
 
 
 def add_counters(
-    builder: TimelineBuilder, counters: dict[int, Counter], captures: list[bytes], order: ByteOrder
+    builder: TimelineBuilder, counters: dict[int, DirectoryCounter], captures: list[bytes], order: ByteOrder
 ) -> int:
     """Declare every counter, and add the samples of the captures. Returns how many there were."""
     series_of, multiplier_of = np.full(_UID_COUNT, -1), np.ones(_UID_COUNT)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from nntrace_cli.columns.arrays import Bools, Ints, ints, lookup
 from nntrace_cli.columns.sorting import group_codes
-from nntrace_cli.ingest.armnn.messages import Messages
+from nntrace_cli.ingest.armnn.messages import TimelineMessages
 from nntrace_cli.support.limits import MAX_TIME_NS
 
 _RETENTION, _EXECUTION, _DATA, _LABEL = range(4)
@@ -50,7 +50,7 @@ def find(wanted: Ints, among: Ints) -> Ints:
 
 
 class Graph:
-    def __init__(self, messages: Messages) -> None:
+    def __init__(self, messages: TimelineMessages) -> None:
         self._texts = {guid - (1 << 64): text for guid, text in _STANDARD_NAMES.items()} | messages.labels
         self._texts |= {guid: self._texts.get(label, "") for guid, label in messages.class_labels.items()}
         self._event, self._time, self._thread = map(messages.take, ("event", "time", "thread"))

@@ -13,7 +13,7 @@ _LABEL, _ENTITY, _EVENT_CLASS, _RELATIONSHIP, _EVENT = range(5)
 _LABEL_TEXT_AT = 12
 
 
-class Layout(NamedTuple):
+class MessageLayout(NamedTuple):
     """What differs between releases."""
 
     thread_id_bytes: int
@@ -26,7 +26,7 @@ class Layout(NamedTuple):
         return np.array([16, 12, event_class, link, 20 + self.thread_id_bytes, 1 << 32])
 
 
-def read_layout(directory: Body) -> Layout:
+def read_layout(directory: Body) -> MessageLayout:
     _, guid_bytes, thread_id_bytes, count = directory.fields("3BI", 0)
     types, at = {}, 7
     # Arm NN leaves the end of the last string out of the packet, so that one is never read.
@@ -39,13 +39,13 @@ def read_layout(directory: Body) -> Layout:
     known = {_LABEL: ["ps"], _EVENT_CLASS: ["p", "pp"], _RELATIONSHIP: ["Ippp", "Ipppp"], _EVENT: ["@tp"]}
     if guid_bytes != 8 or thread_id_bytes not in (4, 8) or any(types.get(key) not in known[key] for key in known):
         raise DamagedPacketError
-    return Layout(thread_id_bytes, types[_EVENT_CLASS] == "pp", types[_RELATIONSHIP] == "Ipppp")
+    return MessageLayout(thread_id_bytes, types[_EVENT_CLASS] == "pp", types[_RELATIONSHIP] == "Ipppp")
 
 
-class Messages:
+class TimelineMessages:
     """All messages of a stream. GUIDs keep their 64 bits in an int64; a `place` is an offset in the file."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: MessageLayout) -> None:
         self.layout = layout
         self.labels: dict[int, str] = {}
         self.class_labels: dict[int, int] = {}

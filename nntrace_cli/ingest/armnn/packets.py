@@ -7,7 +7,7 @@ from nntrace_cli.ingest.armnn.binary import Body, ByteOrder, DamagedPacketError
 from nntrace_cli.ingest.armnn.counters import add_counters, read_directory
 from nntrace_cli.ingest.armnn.executions import add_executions
 from nntrace_cli.ingest.armnn.graph import Graph
-from nntrace_cli.ingest.armnn.messages import Messages, read_layout
+from nntrace_cli.ingest.armnn.messages import TimelineMessages, read_layout
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.formats import Format
 from nntrace_cli.ingest.notes import ReadNote
@@ -36,7 +36,7 @@ class _Packets:
         self.pid = ""
         self.counter_directory: Body | None = None  # the last one, since it only grows
         self.captures: list[bytes] = []
-        self.messages: Messages | None = None
+        self.messages: TimelineMessages | None = None
         self.damage: list[int] = []  # the places of packets that may have held messages
         self.ended = False
 
@@ -83,7 +83,7 @@ class _Packets:
             self.counter_directory = body
         elif packet == _TIMELINE_DIRECTORY and b"declareLabel" in body.data:
             try:
-                self.messages = self.messages or Messages(read_layout(body))
+                self.messages = self.messages or TimelineMessages(read_layout(body))
             except DamagedPacketError:
                 raise TraceError(
                     f"byte {place:,}: Arm NN's timeline directory is damaged or of an unknown release. "

@@ -36,7 +36,7 @@ _DECIMALS = 6
 
 
 @dataclass
-class _Table:
+class _EventSequence:
     """The text of one event sequence."""
 
     blocks: list[bytes] = field(default_factory=list)
@@ -52,7 +52,7 @@ class _Rows(NamedTuple):
     line: Ints
 
 
-def _tables(stream: Stream) -> Iterator[_Table]:
+def _tables(stream: Stream) -> Iterator[_EventSequence]:
     """The first table of each report, leaving out the ones that it repeats for each inference."""
     table, is_repeat, refused, has_table = None, False, False, False
     for block in stream.whole_lines():
@@ -61,7 +61,7 @@ def _tables(stream: Stream) -> Iterator[_Table]:
             if index:
                 if table:
                     yield table
-                table, is_repeat, has_table = None if is_repeat else _Table(), False, True
+                table, is_repeat, has_table = None if is_repeat else _EventSequence(), False, True
                 part = part[part.find(b"\n") + 1 :]
             if table:
                 rows, header, part = part.partition(_STATS_HEADER)
@@ -114,7 +114,7 @@ def _encode(column: pa.Array, texts: Codes[str]) -> Ints:
     return texts.of(map(text, values)).take(code)
 
 
-def _rows(table: _Table, texts: Codes[str], diagnostics: Diagnostics) -> tuple[_Rows, Bools]:
+def _rows(table: _EventSequence, texts: Codes[str], diagnostics: Diagnostics) -> tuple[_Rows, Bools]:
     """The rows by start, and after which of them something is lost."""
     parts, lost, line_count = [], [], 0
     for block in filter(None, table.blocks):
@@ -129,9 +129,9 @@ def _rows(table: _Table, texts: Codes[str], diagnostics: Diagnostics) -> tuple[_
     return _Rows._make(column[order] for column in rows), before_loss[order]
 
 
-def _latest_tables(stream: Stream, diagnostics: Diagnostics) -> list[_Table]:
+def _latest_tables(stream: Stream, diagnostics: Diagnostics) -> list[_EventSequence]:
     """One for each profiler. Reports are cumulative, so those of one profiler have the same first row."""
-    latest: dict[bytes, _Table] = {}
+    latest: dict[bytes, _EventSequence] = {}
     for table in _tables(stream):
         diagnostics.add(ReadNote.FILE_CUT, not table.whole)
         key = next((block.lstrip().partition(b"\n")[0] for block in table.blocks if block.strip()), None)

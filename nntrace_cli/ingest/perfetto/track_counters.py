@@ -11,7 +11,7 @@ from nntrace_cli.ingest.perfetto.clocks import Clocks
 from nntrace_cli.ingest.perfetto.columns import Messages
 from nntrace_cli.ingest.perfetto.event_kinds import EventTexts
 from nntrace_cli.ingest.perfetto.sequences import State
-from nntrace_cli.ingest.perfetto.tracks import Counter, Tracks
+from nntrace_cli.ingest.perfetto.tracks import DescribedCounter, Tracks
 from nntrace_cli.model.timeline import Kind, Series
 from nntrace_cli.support.limits import MAX_COUNTER_VALUE
 
@@ -73,7 +73,7 @@ class TrackCounters:
         time, clock, source, generation, value = map(np.concatenate, zip(*self._held, strict=True))
         places = list(self._tracks.places)
         counters = [
-            Counter(Series(name, self._tracks.track(places[place]).pid), 1, False)
+            DescribedCounter(Series(name, self._tracks.track(places[place]).pid), 1, False)
             if name
             else self._tracks.counter(places[place])
             for place, name in self._sources

@@ -32,7 +32,7 @@ Place: TypeAlias = int | Track | AsyncId  # an int is a track's uuid
 GLOBAL_TRACK = Track("", "", "global")
 
 
-class Counter(NamedTuple):
+class DescribedCounter(NamedTuple):
     series: Series
     multiplier: int
     is_incremental: bool
@@ -115,19 +115,19 @@ class Tracks:
             return track._replace(lane=f"{track.lane} {place % 2**64}")
         return track
 
-    def counter(self, place: Place) -> Counter:
+    def counter(self, place: Place) -> DescribedCounter:
         if exported := self.exported_series.get(place):
-            return Counter(exported, 1, False)
+            return DescribedCounter(exported, 1, False)
         described = self._described.get(place, _Described()) if isinstance(place, int) else _Described()
         pid = self._owner(place).pid if isinstance(place, int) else self.track(place).pid
         if (counter := described.counter) is None:
-            return Counter(Series(described.name or "counter", pid), 1, False)
+            return DescribedCounter(Series(described.name or "counter", pid), 1, False)
         name, unit = _BUILT_IN_COUNTERS.get(counter.type, ("counter", _UNITS.get(counter.unit, "")))
         category = ",".join(map(text, counter.categories))
         if counter.type in _BUILT_IN_COUNTERS:
             name = f"{name} {self._owner(place).tid}" if isinstance(place, int) else name
         series = Series(described.name or name, pid, category, text(counter.unit_name) or unit)
-        return Counter(series, counter.unit_multiplier or 1, bool(counter.is_incremental))
+        return DescribedCounter(series, counter.unit_multiplier or 1, bool(counter.is_incremental))
 
     def _owner(self, uuid: int) -> Track:
         for _ in range(_DEEPEST_TRACK):
