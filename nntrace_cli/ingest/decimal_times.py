@@ -11,7 +11,8 @@ from nntrace_cli.columns.arrays import Bools, Floats, Ints
 from nntrace_cli.support.errors import TraceError
 from nntrace_cli.support.limits import MAX_TIME_NS
 
-MICROSECONDS, SECONDS = 10**3, 10**9
+MICROSECONDS = 10**3
+SECONDS = 10**9
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,4})?$"
 _DOUBLE_IS_EXACT_BELOW_NS = 2**51

@@ -19,8 +19,12 @@ MIRROR = -1  # the track of a lane that only repeats slices, for the viewer
 
 # In Perfetto's format, a lane's uuid is `FIRST_UUID` plus its tid. Counters, and then all else, follow.
 FIRST_UUID = 0x6E6E74 << 36
-FIRST_COUNTER_UUID, FIRST_PROCESS_UUID, FIRST_PIECE_UUID, END_OF_UUIDS = (FIRST_UUID + (n << 32) for n in (1, 2, 3, 4))
-DURATION, CORRELATION = "dur_ns", "correlation"
+FIRST_COUNTER_UUID = FIRST_UUID + (1 << 32)
+FIRST_PROCESS_UUID = FIRST_UUID + (2 << 32)
+FIRST_PIECE_UUID = FIRST_UUID + (3 << 32)
+END_OF_UUIDS = FIRST_UUID + (4 << 32)
+DURATION = "dur_ns"
+CORRELATION = "correlation"
 
 _PIECE = 1 << 16
 

@@ -16,7 +16,9 @@ from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.support import limits
 from nntrace_cli.support.errors import TraceError
 
-_GZIP, _ZSTD, _ZIP = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
+_GZIP = b"\x1f\x8b"
+_ZSTD = b"\x28\xb5\x2f\xfd"
+_ZIP = b"PK\x03\x04"
 _ZSTD_SKIPPABLE = b"\x50\x2a\x4d\x18"  # parallel zstd starts each frame with one of these
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # Input is fed in small steps because neither library call bounds its output: zstd expands up to 32,000 times.

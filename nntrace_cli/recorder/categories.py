@@ -3,7 +3,12 @@
 from nntrace_cli.support.errors import NntraceError
 
 PREFIX = "nntrace:"
-SWITCH, SUBTRACTED, INFERENCE, FAILED, WARM_UP, RUN = "switch", "subtracted", "inference", "failed", "warm_up", "run"
+SWITCH = "switch"
+SUBTRACTED = "subtracted"
+INFERENCE = "inference"
+FAILED = "failed"
+WARM_UP = "warm_up"
+RUN = "run"
 
 # The model's vocabulary imports numpy. A test holds these to it.
 LAYERS = ("application", "runtime", "ipc", "driver", "cpu", "other")

@@ -11,7 +11,9 @@ from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike, replacing
 
 _OFF = Span()
-_SPANS, _SWITCHES, _SUBTRACTED = Categories(), Categories(SWITCH), Categories(SUBTRACTED)
+_SPANS = Categories()
+_SWITCHES = Categories(SWITCH)
+_SUBTRACTED = Categories(SUBTRACTED)
 _INFERENCE = Categories(INFERENCE)["application", "execution"]
 _WARM_UP = Categories(WARM_UP)["application", "other"]
 _RUN = Categories(RUN)["application", "other"]

@@ -16,7 +16,8 @@ _HEADER_BYTES = 24
 _COUNTER_BYTES = 32
 _UID_COUNT = 1 << 16
 _DELTA_CLASS = 0
-_TIME_BYTES, _SAMPLE_BYTES = 8, 6
+_TIME_BYTES = 8
+_SAMPLE_BYTES = 6
 
 
 class DirectoryCounter(NamedTuple):
@@ -51,22 +52,25 @@ class _Directory:
                 )
         return counters
 
+    def _origin(self, start: int, fixed_bytes: int) -> int:
+        return start + fixed_bytes if self.is_old else start
+
     def _records(self, table: int) -> list[int]:
         (offset,) = self.body.fields("I", 8 * table + 4)
-        at = offset + _HEADER_BYTES * self.is_old
+        at = self._origin(offset, _HEADER_BYTES)
         origin = _HEADER_BYTES + 4 * sum(self.counts) if self.is_old else at
         return [origin + pointer for pointer in self.body.fields(f"{self.counts[table]}I", at)]
 
     def _named(self, record: int) -> tuple[int, str]:
         (name,) = self.body.fields("I", record + 4)
-        return self.body.halves(record)[0], self.body.counted_string(record + 8 * self.is_old + name)
+        return self.body.halves(record)[0], self.body.counted_string(self._origin(record, 8) + name)
 
     def _counter_records(self) -> Iterator[tuple[int, str, tuple[int, int]]]:
         """Each counter's place, its category, and the device and set of that category."""
         for record in self._records(2):
             defaults = self.body.halves(record) if self.is_old else (0, 0)
-            origin = record + 16 * self.is_old
-            count, table, name = self.body.fields("3I", record + 4 * self.is_old)
+            origin = self._origin(record, 16)
+            count, table, name = self.body.fields("3I", record + 4 if self.is_old else record)
             category = self.body.counted_string(origin + name)
             for pointer in self.body.fields(f"{count >> 16}I", origin + table):
                 yield origin + table + pointer, category, defaults
@@ -74,7 +78,7 @@ class _Directory:
     def _counter(self, record: int, defaults: tuple[int, int]) -> DirectoryCounter:
         device, counter_set = (own or other for own, other in zip(self.body.halves(record + 4), defaults, strict=True))
         multiplier, name, description, unit = self.body.fields("d3I", record + 12)
-        origin = record + _COUNTER_BYTES * self.is_old
+        origin = self._origin(record, _COUNTER_BYTES)
         parts = [self.body.counted_string(origin + description)]
         parts += [f"device {self.devices[device]}"] if device and device in self.devices else []
         parts += [f"set {self.sets[counter_set]}"] if counter_set and counter_set in self.sets else []

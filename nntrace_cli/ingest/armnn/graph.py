@@ -11,7 +11,10 @@ from nntrace_cli.columns.sorting import group_codes
 from nntrace_cli.ingest.armnn.messages import TimelineMessages
 from nntrace_cli.support.limits import MAX_TIME_NS
 
-_RETENTION, _EXECUTION, _DATA, _LABEL = range(4)
+_RETENTION = 0
+_EXECUTION = 1
+_DATA = 2
+_LABEL = 3
 
 # Release 20.02 never declares these. They are GNU's 64-bit string hashes.
 _STANDARD_NAMES = {

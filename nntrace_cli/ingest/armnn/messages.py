@@ -9,7 +9,10 @@ from nntrace_cli.columns.arrays import Column, Ints, join
 from nntrace_cli.columns.sorting import group_codes
 from nntrace_cli.ingest.armnn.binary import MAX_STRING_BYTES, Body, DamagedPacketError
 
-_LABEL, _ENTITY, _EVENT_CLASS, _RELATIONSHIP, _EVENT = range(5)
+_LABEL = 0  # 1 declares an entity, which its links mention anyway
+_EVENT_CLASS = 2
+_RELATIONSHIP = 3
+_EVENT = 4
 _LABEL_TEXT_AT = 12
 
 
@@ -22,7 +25,8 @@ class MessageLayout(NamedTuple):
 
     def message_sizes(self) -> Ints:
         """By message id, without a label's text. The last entry stands for unknown ids."""
-        event_class, link = 12 + 8 * self.classes_have_names, 32 + 8 * self.links_have_attributes
+        event_class = 20 if self.classes_have_names else 12
+        link = 40 if self.links_have_attributes else 32
         return np.array([16, 12, event_class, link, 20 + self.thread_id_bytes, 1 << 32])
 
 

@@ -20,8 +20,10 @@ _HEADER_BYTES = 8
 _MAX_TIMELINE_BYTES = MIB  # Arm NN's own limit is 4096, and walking a very long packet is slow
 
 # The upper half of a header's first word: a family of 6 bits and an id of 10.
-_METADATA, _COUNTER_DIRECTORY = 0x0000, 0x0002
-_TIMELINE_DIRECTORY, _TIMELINE_MESSAGES = 0x0400, 0x0401
+_METADATA = 0x0000
+_COUNTER_DIRECTORY = 0x0002
+_TIMELINE_DIRECTORY = 0x0400
+_TIMELINE_MESSAGES = 0x0401
 _PERIODIC_CAPTURE = 0x0C00
 _TIMELINE_FAMILY = 1
 _WITHOUT_MEASUREMENTS = {0x0001, 0x0003, 0x0004, 0x0005, 0x0006, 0x0007}  # commands, and the echo of one

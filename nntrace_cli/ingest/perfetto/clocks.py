@@ -12,7 +12,10 @@ from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.support.errors import TraceError
 from nntrace_cli.support.limits import MAX_TIME_NS
 
-PRIMARY, MONOTONIC, MONOTONIC_RAW, BOOTTIME = 0, 3, 5, 6
+PRIMARY = 0
+MONOTONIC = 3
+MONOTONIC_RAW = 5
+BOOTTIME = 6
 _PRIVATE_IDS = range(64, 128)
 
 

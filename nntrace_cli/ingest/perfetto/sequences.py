@@ -19,7 +19,8 @@ from nntrace_cli.ingest.perfetto.tracks import GLOBAL_TRACK, Tracks
 from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.timeline import Track
 
-_CLEARS, _NEEDS_STATE = 1, 2
+_CLEARS = 1
+_NEEDS_STATE = 2
 _INTERNED_TABLES = ("event_categories", "event_names", "debug_annotation_names", "debug_annotation_string_values")
 _PAYLOADS = {
     "trace_packet_defaults": "TracePacketDefaults",

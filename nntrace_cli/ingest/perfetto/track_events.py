@@ -21,7 +21,9 @@ from nntrace_cli.support.limits import MAX_TIME_NS
 
 # Every event is given the phase that it would have in Chrome JSON. These are for types 1 to 4.
 _PHASE_OF_TYPE = np.frombuffer(b"?BEi#?", np.uint8)
-_BEGINS, _ENDS, _ASYNC = b"BbS", b"EeF", b"beSF"
+_BEGINS = b"BbS"
+_ENDS = b"EeF"
+_ASYNC = b"beSF"
 _TIMED = _BEGINS + _ENDS + b"XC#"
 
 
