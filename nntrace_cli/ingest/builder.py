@@ -11,9 +11,9 @@ from nntrace_cli.columns.arrays import Bools, Codes, Column, Growing, Ints, firs
 from nntrace_cli.ingest.assembly import MarkTable, Slices, assemble
 from nntrace_cli.ingest.kernel_threads import KernelThreads
 from nntrace_cli.ingest.notes import ReadNote
+from nntrace_cli.ingest.refusals import beyond_time_limit
 from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.timeline import Counters, Gaps, Kind, Series, Timeline, Track
-from nntrace_cli.support.errors import TraceError
 from nntrace_cli.support.limits import MAX_COUNTER_VALUE, MAX_TIME_NS
 
 Value = TypeVar("Value")
@@ -104,7 +104,7 @@ class TimelineBuilder:
         )
         for times in (marks.time, start, end):
             if len(times) and times.max() > MAX_TIME_NS:
-                raise TraceError("it holds times beyond the limit of 2^62 ns. Check the producer's clock and unit.")
+                raise beyond_time_limit()
         self.kernel_threads.resolve(marks, self.thread_names, self.process_names)
         gaps = Gaps(*(ints(gap[field] for gap in self._gaps) for field in range(3)))
         slices, parent = assemble(marks, whole, gaps, list(self.kinds), self.unnested_tracks, self.diagnostics)

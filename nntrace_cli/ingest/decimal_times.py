@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nntrace_cli.columns.arrays import Bools, Floats, Ints
-from nntrace_cli.support.errors import TraceError
+from nntrace_cli.ingest.refusals import beyond_time_limit
 from nntrace_cli.support.limits import MAX_TIME_NS
 
 MICROSECONDS = 10**3
@@ -46,8 +46,7 @@ def parse_times(numbers: pa.Array, unit_ns: int) -> Times:
     value = np.where(usable, value, 0)
     size = np.abs(value)
     if len(size) and size.max() >= MAX_TIME_NS / unit_ns:
-        culprit = numbers[int(size.argmax())].as_py()[:40]
-        raise TraceError(f"the time {culprit} is beyond the limit of 2^62 ns. Check the producer's clock and unit.")
+        raise beyond_time_limit(numbers[int(size.argmax())].as_py()[:40])
 
     # A double is enough for a small number that it shows to be whole nanoseconds. The rest are read digit by digit.
     units = np.trunc(value)

@@ -16,3 +16,5 @@ class Format:
     name: str
     recognises: Callable[[bytes], object]  # given the first `HEAD_BYTES`, with wrappers taken off
     read: Callable[[Stream, TimelineBuilder], None]
+    # A stricter test, for picking a trace from among other files, where `recognises` also takes some that are none.
+    confirms: Callable[[bytes], object] = lambda head: True

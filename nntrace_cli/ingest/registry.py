@@ -10,6 +10,7 @@ from nntrace_cli.ingest import armnn, chrome_json, perfetto, systrace, systrace_
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.formats import HEAD_BYTES, Format
 from nntrace_cli.ingest.notes import ReadNote
+from nntrace_cli.ingest.refusals import explain_lookalike
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.ingest.wrappers import unwrap
 from nntrace_cli.model.timeline import Timeline
@@ -26,7 +27,6 @@ FORMATS = (
     systrace.FORMAT,
 )
 _OTHER_ARCHIVE = re.compile(rb".{257}ustar(\x0000|  \x00)|\xfd7zXZ\x00|BZh[1-9]1AY|7z\xbc\xaf", re.DOTALL)
-_SIGN_OF_EVENTS = re.compile(rb'"(ph|traceEvents|systemTraceEvents)"')
 
 
 def read_timeline(chunks: Iterable[bytes], wanted_args: Collection[str] = (), file: Path | None = None) -> Timeline:
@@ -51,9 +51,9 @@ def _format_of(stream: Stream) -> Format | None:
 
 
 def is_trace(member: Stream) -> bool:
-    """Whether it looks like one. JSON with no sign of events is something else."""
+    """Whether it looks like one, among files that may be anything."""
     chosen = _format_of(member)
-    return bool(_SIGN_OF_EVENTS.search(member.peek(HEAD_BYTES)) if chosen is chrome_json.FORMAT else chosen)
+    return chosen is not None and bool(chosen.confirms(member.peek(HEAD_BYTES)))
 
 
 def _why_unknown(stream: Stream) -> str:
@@ -64,15 +64,7 @@ def _why_unknown(stream: Stream) -> str:
         return "the compressed file is cut short before any whole event. Copy the whole file."
     if not head:
         return "the file is empty. A profiler writes nothing if its process dies before the profile is ended."
-    if head.startswith((b"# Session: ", b"# Graph ")):
-        return "this is onert's summary table. Use the .chrome.json file beside it."
-    if head.startswith(b"PAR1"):
-        return "this is a Parquet table, not a trace. For a table from 'batch', use 'nntrace trend'."
-    if b"[[budget]]" in head or b"[[rule]]" in head:
-        return "this is a settings file, not a trace. Give it with --budget or --rules."
-    if head.startswith(b"version https://git-lfs"):
-        return "this is a Git LFS pointer. Run 'git lfs pull' to get the trace."
-    return (
+    return explain_lookalike(head) or (
         f"not a trace (it starts with {head[:16]!r}). Give systrace or atrace text, a Perfetto trace, "
         "Chrome JSON, or Arm NN profiler output."
     )

@@ -10,6 +10,7 @@ from nntrace_cli.columns.trees import accumulate
 from nntrace_cli.ingest.armnn.kinds import GPU_KERNEL, QUEUEING, WORKLOAD, with_args
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.notes import ReadNote
+from nntrace_cli.ingest.refusals import beyond_time_limit
 from nntrace_cli.model.timeline import Kind, Track
 from nntrace_cli.support.errors import TraceError
 from nntrace_cli.support.limits import MAX_TIME_NS
@@ -37,7 +38,7 @@ class Events:
 def add_events(builder: TimelineBuilder, events: Events, track: Track) -> None:
     """Durations are kept as recorded. Starts give way, so that children lie in their parents one after another."""
     if events.start.max(initial=0) + events.duration.sum(dtype=np.float64) > MAX_TIME_NS:
-        raise TraceError("it holds times beyond the limit of 2^62 ns. Copy the file again, or record again.")
+        raise beyond_time_limit(remedy="Copy the file again, or record again.")
     on_gpu = bools(kind.category == GPU_KERNEL for kind in events.kinds)[events.kind]
     placed = _place(events, ~on_gpu)
     kernels = np.flatnonzero(on_gpu & placed[events.parent])

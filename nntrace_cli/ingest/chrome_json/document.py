@@ -14,11 +14,13 @@ from nntrace_cli.ingest.chrome_json.events import EventReader
 from nntrace_cli.ingest.chrome_json.repair import escape_stray_backslashes
 from nntrace_cli.ingest.formats import HEAD_BYTES
 from nntrace_cli.ingest.notes import ReadNote
+from nntrace_cli.ingest.refusals import explain_lookalike
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.model.diagnostics import TraceNote
 from nntrace_cli.support.errors import TraceError
 
-_START = re.compile(rb"\s*+(\{\s*+([\"}]|\Z)|\[\s*+([{\],]|\Z))")
+START = re.compile(rb"\s*+(\{\s*+([\"}]|\Z)|\[\s*+([{\],]|\Z))")
+SIGN_OF_EVENTS = re.compile(rb'"(ph|traceEvents|systemTraceEvents)"')
 _SPACE = rb"\s{0,100}"
 # Other values can be huge and are not needed, so they are searched and never parsed.
 _LANDMARK = re.compile(
@@ -29,19 +31,13 @@ _LONGEST_LANDMARK = 256
 _STRING_BODY = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
 
 
-def recognises(head: bytes) -> object:
-    return _START.match(head)
-
-
 def read(stream: Stream, builder: TimelineBuilder) -> None:
     head = stream.peek(HEAD_BYTES)
-    if read_embedded(stream, builder):
-        return
-    if b'"Execution_Data"' in head:
-        raise TraceError("this is onert's summary, which has no timeline. Use trace.chrome.json from the same run.")
-    if b'"nntrace_baseline"' in head[:200]:
-        raise TraceError("this is a baseline, not a trace. Give it to 'diff', or to 'check --baseline'.")
-    raise TraceError("this JSON is not a trace: it has no traceEvents. Give the profiler's Chrome trace output.")
+    if not read_embedded(stream, builder):
+        raise TraceError(
+            explain_lookalike(head)
+            or "this JSON is not a trace: it has no traceEvents. Give the profiler's Chrome trace output."
+        )
 
 
 def read_embedded(stream: Stream, builder: TimelineBuilder) -> bool:

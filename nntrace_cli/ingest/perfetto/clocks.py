@@ -8,8 +8,8 @@ import numpy as np
 
 from nntrace_cli.columns.arrays import Codes, Ints, ints
 from nntrace_cli.ingest.notes import ReadNote
+from nntrace_cli.ingest.refusals import beyond_time_limit
 from nntrace_cli.model.diagnostics import Diagnostics
-from nntrace_cli.support.errors import TraceError
 from nntrace_cli.support.limits import MAX_TIME_NS
 
 PRIMARY = 0
@@ -28,8 +28,7 @@ class _Clock(NamedTuple):
 def checked(times: Ints, unit_ns: int = 1) -> Ints:
     """In nanoseconds. Timestamps are unsigned, so a negative one has overflowed."""
     if len(times) and (times.min() < 0 or int(times.max()) * abs(unit_ns) > MAX_TIME_NS):
-        culprit = int(times.astype(np.uint64).max()) * unit_ns
-        raise TraceError(f"the time {culprit} ns is beyond the limit of 2^62 ns. Check the producer's clock and unit.")
+        raise beyond_time_limit(f"{int(times.astype(np.uint64).max()) * unit_ns} ns")
     return times if unit_ns == 1 else times * unit_ns
 
 
