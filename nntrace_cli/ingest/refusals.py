@@ -20,6 +20,11 @@ def explain_lookalike(head: bytes) -> str | None:
     return next((why for start, why in _LOOKALIKES.items() if re.match(start, head.strip(), re.DOTALL)), None)
 
 
+def check_line_ends(head: bytes) -> None:
+    if b"\n" not in head.rstrip() and b"\r" in head.rstrip():
+        raise TraceError("its lines end with a carriage return alone. Save it with LF or CRLF line ends.")
+
+
 def beyond_time_limit(culprit: str = "", remedy: str = "Check the producer's clock and unit.") -> TraceError:
     subject = f"the time {culprit} is" if culprit else "it holds times"
     return TraceError(f"{subject} beyond the limit of 2^62 ns. {remedy}")

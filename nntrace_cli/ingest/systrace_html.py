@@ -7,6 +7,7 @@ from nntrace_cli.ingest import chrome_json, systrace
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.byte_columns import text
 from nntrace_cli.ingest.formats import HEAD_BYTES, Format
+from nntrace_cli.ingest.refusals import check_line_ends
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.ingest.systrace.reader import EVENT
 from nntrace_cli.support.errors import TraceError
@@ -57,6 +58,7 @@ class _Page:
 
 
 def _read(stream: Stream, builder: TimelineBuilder) -> None:
+    check_line_ends(stream.peek(HEAD_BYTES))
     has_sections = False
     for section in _Page(stream).sections():
         head = section.peek(HEAD_BYTES)

@@ -21,7 +21,7 @@ from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.timeline import Kind, Track
 from nntrace_cli.support.errors import TraceError
 
-REPORT_START = re.compile(rb"^(?:Event Sequence - Name \| Duration|Cannot write profiling stats\.)", re.MULTILINE)
+REPORT_START = re.compile(rb"(?<![^\r\n])(?:Event Sequence - Name \| Duration|Cannot write profiling stats\.)")
 
 _LOG_START = re.compile(rb"^Info: ArmNN v\d", re.MULTILINE)
 _BARE_START = re.compile(rb'\s*\{\s*"ArmNN"\s*:')

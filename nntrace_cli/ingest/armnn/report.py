@@ -19,9 +19,10 @@ from nntrace_cli.ingest.armnn.json_syntax import LOG_LINE
 from nntrace_cli.ingest.armnn.times import is_consistent, nanoseconds, trimmed
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.byte_columns import cut_out, distinct, text
-from nntrace_cli.ingest.formats import Format
+from nntrace_cli.ingest.formats import HEAD_BYTES, Format
 from nntrace_cli.ingest.nesting import find_parents
 from nntrace_cli.ingest.notes import ReadNote
+from nntrace_cli.ingest.refusals import check_line_ends
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
 from nntrace_cli.model.timeline import Kind, Track
@@ -186,6 +187,7 @@ def _inference_kinds(workloads: list[tuple[str, str]], network_index: int) -> It
 
 
 def _read(stream: Stream, builder: TimelineBuilder) -> None:
+    check_line_ends(stream.peek(HEAD_BYTES))
     diagnostics, networks, slice_count = builder.diagnostics, Codes[object](), 0
     for table in _latest_tables(stream, diagnostics):
         texts, track = Codes[str](), Track("", kinds.network_name(len(networks)))

@@ -11,6 +11,7 @@ from nntrace_cli.ingest.atrace_marks import MarkReader, cpu_frequency
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.formats import HEAD_BYTES
 from nntrace_cli.ingest.notes import ReadNote
+from nntrace_cli.ingest.refusals import check_line_ends
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.ingest.systrace.lines import Lines, decode
 from nntrace_cli.ingest.wrappers import inflate
@@ -38,8 +39,7 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
     text = _after_banner(stream)
     marks, gaps, notes = MarkReader(builder), _GapFinder(builder), builder.diagnostics
     head = text.peek(HEAD_BYTES)
-    if b"\n" not in head.rstrip() and b"\r" in head.rstrip():
-        raise TraceError("its lines end with a carriage return alone. Save it with LF or CRLF line ends.")
+    check_line_ends(head)
     decoder = partial(decode, padded=bool(_PADDED.search(head)))
     scheduled_names: dict[str, str] = {}
     timed_marks = counted_times = 0
