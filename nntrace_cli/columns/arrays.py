@@ -88,28 +88,24 @@ def pick(values: Column, rows: Ints, missing: int = -1) -> Column:
     return picked
 
 
-def _as_int64(values: Ints) -> Ints:
-    """`ufunc.at` is twenty times slower unless the dtype is numpy's own object, which an unpickled one is not."""
-    return values.astype(np.int64, copy=False).view(np.int64)
+def _reduce_by(combine: np.ufunc, group: Ints, values: Ints, count: int, initial: int) -> Ints:
+    figures = np.full(count + 1, initial, np.int64)  # the extra last one takes group -1
+    # `ufunc.at` is twenty times slower unless the dtype is numpy's own object, which an unpickled one is not.
+    combine.at(figures, group, values.astype(np.int64, copy=False).view(np.int64))
+    return figures[:count]
 
 
 def sum_by(group: Ints, values: Ints, count: int) -> Ints:
     """Exact sums for groups 0 to count - 1. Values in group -1 are left out."""
-    sums = np.zeros(count + 1, np.int64)
-    np.add.at(sums, group, _as_int64(values))
-    return sums[:count]
+    return _reduce_by(np.add, group, values, count, 0)
 
 
 def max_by(group: Ints, values: Ints, count: int, initial: int = np.iinfo(np.int64).min) -> Ints:
-    highest = np.full(count + 1, initial, np.int64)
-    np.maximum.at(highest, group, _as_int64(values))
-    return highest[:count]
+    return _reduce_by(np.maximum, group, values, count, initial)
 
 
 def min_by(group: Ints, values: Ints, count: int, initial: int = np.iinfo(np.int64).max) -> Ints:
-    lowest = np.full(count + 1, initial, np.int64)
-    np.minimum.at(lowest, group, _as_int64(values))
-    return lowest[:count]
+    return _reduce_by(np.minimum, group, values, count, initial)
 
 
 def firsts(*keys: Column) -> Bools:

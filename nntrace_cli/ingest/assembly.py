@@ -78,7 +78,7 @@ def _pair_marks(marks: MarkTable, gaps: Gaps, kinds: list[Kind], diagnostics: Di
     untimed = _sort(marks)
     starts_stack = _stack_starts(marks, gaps)
     pairs = pair(marks.is_begin, starts_stack)
-    end = pairs.end
+    begin, end = pairs.begin, pairs.end
 
     # A slice left open is known to last until the last mark of its stack.
     stack_ends = np.append(np.flatnonzero(starts_stack), len(starts_stack)) - 1
@@ -91,25 +91,19 @@ def _pair_marks(marks: MarkTable, gaps: Gaps, kinds: list[Kind], diagnostics: Di
             diagnostics.add(ReadNote.MISMATCHED_END, renamed.unknown_names)
     finished = end >= 0
     left_open = np.flatnonzero(~finished)
-    end[left_open] = stack_ends[np.searchsorted(stack_ends, pairs.begin[left_open])]
+    end[left_open] = stack_ends[np.searchsorted(stack_ends, begin[left_open])]
     if renamed:
         cut_off = left_open[renamed.cut_off_by[left_open] >= 0]
         end[cut_off] = renamed.cut_off_by[cut_off]
     diagnostics.add(ReadNote.UNMATCHED_END, len(marks.time) - len(end) - np.count_nonzero(finished))
 
-    begin = pairs.begin
-    slices = Slices(
-        gather(marks.track, begin),
-        gather(marks.time, begin),
-        gather(marks.time, end),
-        gather(marks.kind, begin),
-        finished,
-    )
+    track, start, kind = (gather(column, begin) for column in (marks.track, marks.time, marks.kind))
+    slices = Slices(track, start, gather(marks.time, end), kind, finished)
     marks.keep(ints())
     if untimed is None:
-        return slices, pairs.parent, np.unique(slices.track[unstacked])
+        return slices, pairs.parent, np.unique(track[unstacked])
     finished &= ~untimed[end]
-    unstacked_tracks = np.unique(slices.track[unstacked | untimed[begin] | untimed[end]])
+    unstacked_tracks = np.unique(track[unstacked | untimed[begin] | untimed[end]])
     kept = np.flatnonzero(~untimed[begin])
     return slices.take(kept), _renumbered(pairs.parent, kept), unstacked_tracks
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from itertools import compress
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -26,12 +26,6 @@ _COLUMN_TYPES: dict[str, npt.DTypeLike] = {
 }
 
 
-class _Gap(NamedTuple):
-    track: int
-    start: int
-    end: int
-
-
 class TimelineBuilder:
     """Times are int64 nanoseconds. Kinds, tracks and series are codes: `builder.kinds[Kind("conv")]`."""
 
@@ -47,7 +41,7 @@ class TimelineBuilder:
         self.diagnostics = Diagnostics()
         self._columns = {name: Growing(dtype) for name, dtype in _COLUMN_TYPES.items()}
         self._correlations: list[tuple[int, Ints]] = []  # few traces have any: each block's first row, and its ids
-        self._gaps: list[_Gap] = []
+        self._gaps: list[tuple[int, int, int]] = []  # track, start and end
         self._doubts: list[tuple[int, int]] = []
 
     def add_marks(self, time: Ints, track: Ints, kind: Ints, is_begin: Bools) -> None:
@@ -70,11 +64,15 @@ class TimelineBuilder:
 
     def add_gap(self, start: int, end: int, track: int = -1) -> None:
         """Events were lost between two times, on one track or on all. Slices open at `end` stay unfinished."""
-        self._gaps.append(_Gap(track, min(start, end), end))
+        self._gaps.append((track, min(start, end), end))
 
     def doubt_ends(self, start: int, end: int) -> None:
         """Slices that end between two times stay unfinished too, as the end may be that of another."""
         self._doubts.append((start, max(start, end)))
+
+    def note_once(self, note: ReadNote) -> None:
+        """For a fault that another part of the reader may have counted already."""
+        self.diagnostics.add(note, note not in self.diagnostics.counts)
 
     def convert_times(self, convert: Callable[[Ints], Ints]) -> None:
         """Move the marks and counter samples added so far to another clock."""
@@ -84,24 +82,12 @@ class TimelineBuilder:
                 times[:] = converted
 
     def build(self, format_name: str) -> Timeline:
-        marks = MarkTable(
-            self._take("time"),
-            self._take("mark_track"),
-            self._take("mark_kind"),
-            self._take("is_begin"),
-        )
-        start, end = self._take("start"), self._take("end")
+        marks = MarkTable(*map(self._take, ("time", "mark_track", "mark_kind", "is_begin")))
+        track, start, end, kind = map(self._take, ("track", "start", "end", "kind"))
         correlation = np.full(len(start), -1) if self._correlations else None
         for first, ids in self._correlations:
             correlation[first : first + len(ids)] = ids  # type: ignore[index]
-        whole = Slices(
-            self._take("track"),
-            start,
-            end,
-            self._take("kind"),
-            end >= start,
-            correlation,
-        )
+        whole = Slices(track, start, end, kind, end >= start, correlation)
         for times in (marks.time, start, end):
             if len(times) and times.max() > MAX_TIME_NS:
                 raise beyond_time_limit()
@@ -143,9 +129,8 @@ class TimelineBuilder:
         return self._columns.pop(name).view()
 
     def _counters(self) -> Counters:
-        time = self._take("sample_time")
+        time, series, value = map(self._take, ("sample_time", "series", "value"))
         order = np.argsort(time, kind="stable")
-        series, value = self._take("series"), self._take("value")
         return Counters(list(self.series), series[order], time[order], value[order])
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from nntrace_cli.columns.arrays import Bools, Column, Ints, join
+from nntrace_cli.columns.arrays import Bools, Column, Ints, join, mask_of
 
 _FITS_IN_CACHE = 1 << 17
 
@@ -29,9 +29,7 @@ def starts_with(data: Column, at: Ints, prefix: bytes) -> Bools:
     rows = np.flatnonzero(data.take(at, mode="clip") == prefix[0])
     for offset in range(1, len(prefix)):
         rows = rows[data.take(at[rows] + offset, mode="clip") == prefix[offset]]
-    has_prefix = np.zeros(len(at), np.bool_)
-    has_prefix[rows] = True
-    return has_prefix
+    return mask_of(rows, len(at))
 
 
 def _with_gaps(block: bytes, start: Ints, end: Ints) -> pa.Array:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Codes, gather, ints, max_by, min_by
+from nntrace_cli.columns.arrays import Codes, Ints, gather, ints, max_by, min_by
 from nntrace_cli.columns.sorting import running_totals, stable_order
 from nntrace_cli.ingest.assembly import MarkTable
 from nntrace_cli.model.timeline import Track
@@ -30,8 +30,7 @@ class KernelThreads:
         for tid, by_pid in self._by_tid.items():
             pids = [pid for pid in by_pid if pid] or [self.pids.get(tid, "")]
             thread = self._tracks[Track(pids[0], tid)]
-            for code in by_pid.values():
-                moves[code] = thread
+            moves.update(dict.fromkeys(by_pid.values(), thread))
             if len(pids) > 1:
                 contested[tid] = pids
         if moves:
@@ -46,9 +45,7 @@ class KernelThreads:
             if track.pid in self.names:  # a process goes by its main thread
                 process_names.setdefault(track.pid, self.names[track.pid])
 
-    def _split_reused(
-        self, marks: MarkTable, stated: np.typing.NDArray[np.int32], contested: dict[str, list[str]]
-    ) -> None:
+    def _split_reused(self, marks: MarkTable, stated: Ints, contested: dict[str, list[str]]) -> None:
         count = len(self._tracks)
         begins = np.where(marks.is_begin, stated, -1)
         first, last = min_by(begins, marks.time, count), max_by(begins, marks.time, count)

@@ -37,8 +37,8 @@ def read_timeline(chunks: Iterable[bytes], wanted_args: Collection[str] = (), fi
         raise TraceError(_why_unknown(stream))
     builder = TimelineBuilder(wanted_args)
     chosen.read(stream, builder)
-    if stream.cut and ReadNote.FILE_CUT not in builder.diagnostics.counts:
-        builder.diagnostics.add(ReadNote.FILE_CUT)
+    if stream.cut:
+        builder.note_once(ReadNote.FILE_CUT)
     pyarrow.default_memory_pool().release_unused()
     return builder.build(chosen.name)
 

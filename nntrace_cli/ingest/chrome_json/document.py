@@ -63,8 +63,8 @@ def read_embedded(stream: Stream, builder: TimelineBuilder) -> bool:
             continue
         elif landmark.lastgroup == "events":
             is_trace = True
-            if not read_array(stream, events) and ReadNote.FILE_CUT not in builder.diagnostics.counts:
-                builder.diagnostics.add(ReadNote.FILE_CUT)
+            if not read_array(stream, events):
+                builder.note_once(ReadNote.FILE_CUT)
         else:
             is_trace = True
             systrace.FORMAT.read(Stream(_string_content(stream)), builder)

@@ -17,6 +17,8 @@ from nntrace_cli.columns.arrays import Bools, Codes, Column, Ints, bools, ints
 from nntrace_cli.ingest.atrace_marks import MarkBlock
 from nntrace_cli.ingest.byte_columns import cut_out, distinct, distinct_ranges, find_all, starts_with, text
 from nntrace_cli.ingest.decimal_times import SECONDS, parse_times
+from nntrace_cli.ingest.notes import ReadNote
+from nntrace_cli.model.diagnostics import Diagnostics
 
 _TGID = r"(?:\( *(\d+|-+)\) *)?"
 _HEAD = re.compile(rf"\s*+(.*)-(\d+)\s++{_TGID}\[(\d{{1,6}})\]\s*{_TGID}([A-Za-z.][\w.]{{0,7}})?(\s*)")
@@ -55,10 +57,7 @@ class Lines(NamedTuple):
     frequencies: list[tuple[int, str, int]]  # time, CPU, kHz
     counted_times: int  # timestamps with no fraction
     losses: list[Loss]
-    lost: int
-    overwritten: int
-    damaged: int  # lines that were marks
-    unparsed: int
+    notes: Diagnostics
 
 
 class _Head(NamedTuple):
@@ -129,9 +128,8 @@ def _timestamp_colons(data: Column, line_start: Ints, line_end: Ints) -> tuple[I
 
 
 def _heads_and_times(block: bytes, start: Ints, colon: Ints) -> tuple[Ints, list[_Head], Ints, Bools, int]:
-    head, raw_heads = distinct(
-        pc.ascii_rtrim(cut_out(block, start, colon).view(pa.string()), "0123456789.").view(pa.binary())
-    )
+    without_time = pc.ascii_rtrim(cut_out(block, start, colon).view(pa.string()), "0123456789.")
+    head, raw_heads = distinct(without_time.view(pa.binary()))
     heads = [_parse_head(raw) for raw in raw_heads]
     time_start = start + ints(map(len, raw_heads)).take(head)
     # Flags that touch the seconds have lost their dots and digits to the time; give them back.
@@ -174,25 +172,25 @@ def _next_task(tail: bytes) -> tuple[str, str] | None:
     return (task[2], task[1]) if task else None
 
 
-def _other_lines(block: bytes, start: Ints, end: Ints, marks_before: Ints) -> tuple[list[Loss], int, int, int, int]:
+def _other_lines(block: bytes, start: Ints, end: Ints, marks_before: Ints) -> tuple[list[Loss], Diagnostics]:
     """What the lines that are not events say about lost data."""
-    losses, lost, overwritten, damaged, unparsed = [], 0, 0, 0, 0
+    losses, notes = [], Diagnostics()
     code, lines = distinct_ranges(block, start, end)
     loss_of_line: dict[int, tuple[int | None, bool]] = {}
     for index, (line, count) in enumerate(zip(lines, np.bincount(code).tolist(), strict=True)):
         line = line.strip()
         if loss := _LOSS.match(line):
             loss_of_line[index] = (int(loss[1] or loss[2]), loss[1] is not None)
-            lost += 0 if loss[1] else int(loss[3] or loss[4] or 1) * count
+            notes.add(ReadNote.EVENTS_LOST, 0 if loss[1] else int(loss[3] or loss[4] or 1) * count)
         elif entries := _ENTRIES.match(line):
-            overwritten += max(int(entries[2]) - int(entries[1]), 0)
+            notes.add(ReadNote.EVENTS_OVERWRITTEN, int(entries[2]) - int(entries[1]))
         elif _PREAMBLE.match(line):
             continue
         elif b"tracing_mark_write: " in line:
             loss_of_line[index] = (None, False)
-            damaged += count
+            notes.add(ReadNote.BAD_EVENT, count)
         else:
-            unparsed += count
+            notes.add(ReadNote.UNPARSED_LINE, count)
     for row in np.flatnonzero(np.isin(code, list(loss_of_line))).tolist():
         losses.append(Loss(int(marks_before[row]), *loss_of_line[code[row]]))
-    return losses, lost, overwritten, damaged, unparsed
+    return losses, notes

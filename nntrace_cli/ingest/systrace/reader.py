@@ -37,13 +37,14 @@ def recognises(head: bytes) -> object:
 
 def read(stream: Stream, builder: TimelineBuilder) -> None:
     text = _after_banner(stream)
-    marks, gaps, notes = MarkReader(builder), _GapFinder(builder), builder.diagnostics
+    marks, gaps = MarkReader(builder), _GapFinder(builder)
     head = text.peek(HEAD_BYTES)
     check_line_ends(head)
     decoder = partial(decode, padded=bool(_PADDED.search(head)))
     scheduled_names: dict[str, str] = {}
     timed_marks = counted_times = 0
     for _, lines in decode_blocks(decoder, _whole_lines(text, builder)):
+        builder.diagnostics.update(lines.notes)
         marks.add(lines.marks)
         gaps.add(lines)
         builder.kernel_threads.names.update(lines.thread_names)
@@ -53,10 +54,6 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
         if lines.frequencies:
             times, cpus, values = zip(*lines.frequencies, strict=True)
             builder.add_counters(ints(times), builder.series.of(map(cpu_frequency, cpus)), ints(values))
-        notes.add(ReadNote.EVENTS_LOST, lines.lost)
-        notes.add(ReadNote.EVENTS_OVERWRITTEN, lines.overwritten)
-        notes.add(ReadNote.BAD_EVENT, lines.damaged)
-        notes.add(ReadNote.UNPARSED_LINE, lines.unparsed)
     if counted_times > timed_marks:
         raise TraceError("its timestamps are counts, not seconds. Record with the 'boot' or 'mono' trace clock.")
     builder.kernel_threads.names = scheduled_names | builder.kernel_threads.names
@@ -107,12 +104,8 @@ class _GapFinder:
             done = loss.marks_before
             since = -MAX_TIME_NS if loss.overwritten else self._last_mark.get(loss.cpu, self._last_mark[None])
             self._open_since.append(since)
-            if (
-                loss.overwritten
-                and not lines.overwritten
-                and ReadNote.EVENTS_OVERWRITTEN not in self._builder.diagnostics.counts
-            ):
-                self._builder.diagnostics.add(ReadNote.EVENTS_OVERWRITTEN)
+            if loss.overwritten:
+                self._builder.note_once(ReadNote.EVENTS_OVERWRITTEN)
         self._pass(lines, done, len(lines.cpu))
 
     def finish(self) -> None:
