@@ -18,7 +18,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 class Codes(dict[Key, int], Generic[Key]):
-    """Numbers distinct values from 0 in order of first sight: `codes[value]`. `list(codes)` decodes."""
+    """Numbers distinct values from 0 in order of first sight: `codes[value]`. `list(codes)` has them all."""
 
     def __missing__(self, key: Key) -> int:
         code = self[key] = len(self)
@@ -26,6 +26,9 @@ class Codes(dict[Key, int], Generic[Key]):
 
     def of(self, keys: Iterable[Key]) -> Ints:
         return np.fromiter(map(self.__getitem__, keys), np.int32)
+
+    def decode(self, codes: Ints) -> Iterable[Key]:
+        return map(list(self).__getitem__, codes.tolist())
 
 
 class Growing:

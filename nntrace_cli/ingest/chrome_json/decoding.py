@@ -75,9 +75,8 @@ def decode(block: bytes, wanted_args: tuple[str, ...]) -> EventBlock | None:
         if folded:
             document = b"[%b]" % folded.events
             events = decoder.decode(document)
-            if len(events) != folded.distinct or b"".join(map(attrgetter("ts"), events)).replace(
-                b'"', b""
-            ) != PLACEHOLDER * len(events):
+            times = b"".join(map(attrgetter("ts"), events)).replace(b'"', b"")
+            if len(events) != folded.distinct or times != PLACEHOLDER * len(events):
                 folded = None
         if not folded:
             document = b"".join([b"[", memoryview(block)[_LEADING_COMMAS.match(block).end() :], b"]"])  # type: ignore[union-attr]

@@ -29,33 +29,28 @@ _LANDMARK = re.compile(
 )
 _LONGEST_LANDMARK = 256
 _STRING_BODY = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
+_NOT_A_TRACE = "this JSON is not a trace: {}. Give the profiler's Chrome trace output."
 
 
 def read(stream: Stream, builder: TimelineBuilder) -> None:
     head = stream.peek(HEAD_BYTES)
     if not read_embedded(stream, builder):
-        raise TraceError(
-            explain_lookalike(head)
-            or "this JSON is not a trace: it has no traceEvents. Give the profiler's Chrome trace output."
-        )
+        raise TraceError(explain_lookalike(head) or _NOT_A_TRACE.format("it has no traceEvents"))
 
 
 def read_embedded(stream: Stream, builder: TimelineBuilder) -> bool:
     """Read a document, and say whether it has any place for events."""
     events = EventReader(builder)
     head = stream.peek(HEAD_BYTES)
-    is_trace = head.lstrip().startswith(b"[")
-    if is_trace:
+    if head.lstrip().startswith(b"["):
         stream.read(head.index(b"[") + 1)
         read_array(stream, events)
         builder.diagnostics.add(ReadNote.TRAILING_DATA, any(block.strip(b" \t\r\n\0\x1a,") for block in stream))
         if events.without_phase and not events.with_phase:
-            raise TraceError(
-                'this JSON is not a trace: its objects have no "ph". Give the profiler\'s Chrome trace output.'
-            )
+            raise TraceError(_NOT_A_TRACE.format('its objects have no "ph"'))
         return True
 
-    head_start = stream.position
+    is_trace, head_start = False, stream.position
     while landmark := _seek_landmark(stream):
         if landmark.lastgroup == "overflow":
             builder.diagnostics.add(TraceNote.EVENT_CAP)

@@ -75,9 +75,8 @@ class EventReader:
         is_odd = bools(each.phase not in _KNOWN_PHASES for each in block.shapes)
         if is_odd.any():
             is_lost = bools(each.phase == LOST_MARK for each in block.shapes)[block.shape] & block.timed
-            self.diagnostics.add(
-                ReadNote.UNKNOWN_PACKET, np.count_nonzero(is_odd[block.shape] & block.timed & ~is_lost)
-            )
+            is_unknown = is_odd[block.shape] & block.timed & ~is_lost
+            self.diagnostics.add(ReadNote.UNKNOWN_PACKET, np.count_nonzero(is_unknown))
             for time in block.start[is_lost].tolist():
                 self._builder.add_gap(time, time + 1)
 

@@ -49,15 +49,10 @@ def fold(block: bytes) -> Folded | None:
     heads, tails = Codes[bytes](), Codes[bytes]()
     first_head = heads[block[: time_start[0]].lstrip(b" \t\r\n,")]
     head = np.append(np.int32(first_head), heads.of(b"{" + after for _, after in halves).take(between))
-    tail = np.append(
-        tails.of(before + b"}" for before, _ in halves).take(between), np.int32(tails[block[time_end[-1] :]])
-    )
+    last_tail = block[time_end[-1] :]
+    tail = np.append(tails.of(before + b"}" for before, _ in halves).take(between), np.int32(tails[last_tail]))
     original, first = group_codes(head, tail)
-    pairs = zip(
-        map(list(heads).__getitem__, head[first].tolist()),
-        map(list(tails).__getitem__, tail[first].tolist()),
-        strict=True,
-    )
+    pairs = zip(heads.decode(head[first]), tails.decode(tail[first]), strict=True)
     return Folded(b",".join(map(PLACEHOLDER.join, pairs)), len(first), original, cut_out(block, time_start, time_end))
 
 
