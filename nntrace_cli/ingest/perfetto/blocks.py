@@ -1,6 +1,7 @@
 """A stream of packets as decoded blocks, with compressed packets read in place and damaged ones left out."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
@@ -67,11 +68,9 @@ def _end_of_whole_packets(data: bytes) -> int:
     walked = max(islice(field_ends(data), _PACKETS_WALKED), default=0)
     guess = likely_end(data)
     if guess > walked:
-        try:
+        with suppress(DecodeError):
             schema.parse("Empty", memoryview(data)[walked:guess])
             walked = guess
-        except DecodeError:
-            pass
     return max(field_ends(data, walked), default=walked)
 
 
@@ -129,10 +128,7 @@ def _with_compressed_in_place(
         row = start = 0
         for end in field_ends(block):
             is_packet = block[start] == 0x0A
-            if is_packet and row in compressed:
-                yield _inflated(*compressed[row])
-            else:
-                yield block[start:end]
+            yield _inflated(*compressed[row]) if is_packet and row in compressed else block[start:end]
             row, start = row + is_packet, end
 
     yield from read_packets(Stream(bounded(expanded(), lambda: len(block))), notes, depth + 1)

@@ -40,9 +40,7 @@ class Clocks:
         self._codes = Codes[_Clock]()
         self._primary = BOOTTIME
         self._unit_ns: dict[int, int] = {}
-        self._readings: defaultdict[int, defaultdict[int, list[tuple[int, int]]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
+        self._readings: defaultdict[int, dict[int, list[tuple[int, int]]]] = defaultdict(dict)
         self._routes: dict[int, list[tuple[Ints, Ints]] | None] = {}
 
     def code(self, clock_id: int, machine: int = 0, sequence: int = 0) -> int:
@@ -59,19 +57,14 @@ class Clocks:
                 readings[code] = reading
         for source, at_source in readings.items():
             for target, at_target in readings.items():
-                self._readings[source][target].append((at_source, at_target - at_source))
+                self._readings[source].setdefault(target, []).append((at_source, at_target - at_source))
 
     def convert(self, time: Ints, clock: Ints) -> Ints:
         """Nanoseconds on the primary clock, from readings of the clocks with these codes."""
-        codes = (
-            np.flatnonzero(np.bincount(clock)).tolist()
-            if len(clock) and clock.min() != clock.max()
-            else clock[:1].tolist()
-        )
-        if len(codes) == 1:
-            return self._convert(time, codes[0])
+        if len(clock) and clock.min() == clock.max():
+            return self._convert(time, int(clock[0]))
         converted = np.empty_like(time)
-        for code in codes:
+        for code in np.flatnonzero(np.bincount(clock)).tolist():
             rows = np.flatnonzero(clock == code)
             converted[rows] = self._convert(time[rows], code)
         return converted

@@ -98,13 +98,10 @@ _ABSENT = _Field(None)
 def _taken(field: _Field, rows: Ints) -> _Field:
     present, values, distinct, inner = field
     present = None if present is None else present.take(rows)
-    if values is None or inner is None:
-        return _Field(
-            present,
-            None if values is None else values.take(rows),
-            distinct,
-            None if inner is None else inner.take(rows),
-        )
+    if inner is None:
+        return _Field(present, None if values is None else values.take(rows), distinct)
+    if values is None:
+        return _Field(present, inner=inner.take(rows))
     low, high = values.take(rows), values.take(rows + 1)
     return _Field(present, np.append(0, np.cumsum(high - low)), None, inner.take(ranges(low, high)))
 

@@ -73,11 +73,9 @@ class EventTexts:
     def _categories(self) -> list[Ints]:
         """A column for the first category of each event, one for the second, and so on."""
         columns = []
-        for field in ("category_iids", "categories"):
-            event, elements = self._events.repeated(field)
-            code = self._text(
-                elements, event, "event_categories", *((field,) if field == "category_iids" else ("", field))
-            )
+        for iid_field, inline_field in (("category_iids", ""), ("", "categories")):
+            event, elements = self._events.repeated(iid_field or inline_field)
+            code = self._text(elements, event, "event_categories", iid_field, inline_field)
             position = occurrence(event)
             for index in range(min(position.max(initial=-1) + 1, _MOST_CATEGORIES)):
                 columns.append(np.zeros(len(self._events), np.int32))

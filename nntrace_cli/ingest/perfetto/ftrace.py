@@ -59,10 +59,8 @@ class FtraceReader:
         marks = events.take(rows)
         tid, mark_machine = marks.numbers("pid"), machine[bundle[rows]]
         thread, first = group_codes(tid, mark_machine)
-        tids = [
-            f"{machine_prefix(on)}{each}"
-            for each, on in zip(tid[first].tolist(), mark_machine[first].tolist(), strict=True)
-        ]
+        prefixes = map(machine_prefix, mark_machine[first].tolist())
+        tids = [f"{prefix}{each}" for prefix, each in zip(prefixes, tid[first].tolist(), strict=True)]
         body, bodies = marks.child("print").texts("buf")
         self._marks.add(MarkBlock(time[rows], thread, body, tids, bodies))
 
@@ -120,14 +118,7 @@ class FtraceReader:
         self._builder.diagnostics.add(ReadNote.EVENTS_LOST, np.count_nonzero(kernel_lost))
         stated_end = np.maximum(*map(bundles.numbers, ("previous_bundle_end_timestamp", "last_read_event_timestamp")))
         first, last = min_by(bundle, time, len(bundles)), max_by(bundle, time, len(bundles), -1)
-        columns = (
-            bundles.numbers("cpu"),
-            kernel_lost,
-            after_loss,
-            stated_end.clip(0, MAX_TIME_NS),
-            first,
-            last,
-        )
+        columns = (bundles.numbers("cpu"), kernel_lost, after_loss, stated_end.clip(0, MAX_TIME_NS), first, last)
         for cpu, lost, dropped, before, start, end in zip(*(each[rows].tolist() for each in columns), strict=True):
             if dropped:
                 self.lose_all()
@@ -166,7 +157,6 @@ class FtraceReader:
         notes = self._builder.diagnostics
         for stats in packets.parsed("ftrace_stats", "FtraceStats", notes).values():
             notes.add(ReadNote.ATRACE_ERROR, bool(stats.atrace_errors))
+            lost = self._lost_at[stats.phase == _STATS_AT_START]
             for cpu in stats.cpu_stats:
-                self._lost_at[stats.phase == _STATS_AT_START][cpu.cpu] = (
-                    cpu.overrun + cpu.commit_overrun + cpu.dropped_events
-                )
+                lost[cpu.cpu] = cpu.overrun + cpu.commit_overrun + cpu.dropped_events

@@ -120,10 +120,9 @@ class Sequences:
 
         states, state = [], np.full(len(packets), -1, np.int32)
         changes = unique(np.concatenate([first, np.flatnonzero(lost | clears), ints(payloads)]))
-        for row, *header in zip(
-            *(c.tolist() for c in (changes, sequence_id[changes], lost[changes], clears[changes])), strict=True
-        ):
-            states.append(self._apply(*header, payloads.get(row, {})))  # type: ignore[call-arg]
+        columns = (changes, sequence_id[changes], lost[changes], clears[changes])
+        for row, own_id, has_lost, does_clear in zip(*(each.tolist() for each in columns), strict=True):
+            states.append(self._apply(own_id, has_lost, does_clear, payloads.get(row, {})))
         state[changes] = np.arange(len(changes))
         by_sequence = stable_order(sequence)
         in_order = state.take(by_sequence)
@@ -141,9 +140,8 @@ class Sequences:
         ids = [each.clock if own < 0 else own for each, own in zip(chosen, stated, strict=True)]
         running = [each.running.get(own) for each, own in zip(chosen, ids, strict=True)]
         if any(running):
-            timestamp = advance_running(
-                running, choice, np.where(skipped | packets.has("clock_snapshot"), 0, timestamp)
-            )
+            deltas = np.where(skipped | packets.has("clock_snapshot"), 0, timestamp)
+            timestamp = advance_running(running, choice, deltas)
         codes = ints(self._clocks.code(own, each.machine, each.sequence) for each, own in zip(chosen, ids, strict=True))
         return timestamp, codes.take(choice)
 

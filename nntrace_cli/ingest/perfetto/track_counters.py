@@ -49,10 +49,8 @@ class TrackCounters:
 
         rows = np.flatnonzero(heads.phase == ord("#"))
         own = events.take(rows)
-        value = np.where(
-            own.has("double_counter_value"), own.numbers("double_counter_value"), own.numbers("counter_value")
-        )
-        hold(rows, heads.place[rows], value)
+        doubles, integers = map(own.numbers, ("double_counter_value", "counter_value"))
+        hold(rows, heads.place[rows], np.where(own.has("double_counter_value"), doubles, integers))
 
         for values_field, uuids_field in _EXTRAS:
             if values_field in events:
@@ -73,7 +71,7 @@ class TrackCounters:
         time, clock, source, generation, value = map(np.concatenate, zip(*self._held, strict=True))
         places = list(self._tracks.places)
         counters = [
-            DescribedCounter(Series(name, self._tracks.track(places[place]).pid), 1, False)
+            DescribedCounter(Series(name, self._tracks.track(places[place]).pid))
             if name
             else self._tracks.counter(places[place])
             for place, name in self._sources
@@ -92,9 +90,8 @@ def _extra_uuids(events: Messages, heads: EventHeads, rows: Ints, field: str) ->
     position, state = occurrence(rows), heads.state[rows]
     code, first = group_codes(state, position)
     defaults = [getattr(heads.states[each].defaults, field, ()) for each in state[first].tolist()]
-    uuid = ints(each[at] if at < len(each) else 0 for each, at in zip(defaults, position[first].tolist(), strict=True))[
-        code
-    ]
+    wanted = zip(defaults, position[first].tolist(), strict=True)
+    uuid = ints(uuids[at] if at < len(uuids) else 0 for uuids, at in wanted)[code]
     owner, listed = events.repeated(field)
     low, high = np.searchsorted(owner, rows), np.searchsorted(owner, rows, "right")
     uuid[low < high] = 0

@@ -101,9 +101,8 @@ class TrackEventReader:
         added: list[Ints] = [time, place, kind, phase]
         for column, values in zip(self._columns, added, strict=True):
             column.append(values if kept.all() else values[kept])
-        self._held.append(
-            _Held(_compact(clock[kept]), _compact(stretch[kept]), np.flatnonzero(~timed[kept]), duration, correlation)
-        )
+        untimed = np.flatnonzero(~timed[kept])
+        self._held.append(_Held(_compact(clock[kept]), _compact(stretch[kept]), untimed, duration, correlation))
 
     def finish(self, next_stretch: list[int]) -> None:
         builder = self._builder
@@ -117,8 +116,7 @@ class TrackEventReader:
             if origin := self._tracks.restorer.origin_ns:
                 time = time + origin
             losses.see(held.stretch, time, track)
-            if len(held.untimed):
-                time[held.untimed] = NO_TIME
+            time[held.untimed] = NO_TIME
             is_whole = phase == ord("X")
             start = time[is_whole]
             builder.add_slices(start, start + held.duration, track[is_whole], kind[is_whole], held.correlation)
@@ -154,9 +152,8 @@ class TrackEventReader:
         uuid, legacy = events.numbers("track_uuid"), events.child("legacy_event")
         stated = events.has("track_uuid")
         if not stated.all():
-            uuid = np.where(
-                stated, uuid, ints(each.defaults.track_uuid if each.defaults else 0 for each in states)[state]
-            )
+            default = ints(each.defaults.track_uuid if each.defaults else 0 for each in states)
+            uuid = np.where(stated, uuid, default[state])
         pid, tid = legacy.numbers("pid_override"), legacy.numbers("tid_override")
         columns = (uuid, state * (uuid == 0), pid, tid)
         code, first = group_codes(*columns)
@@ -196,9 +193,8 @@ class _Losses:
     def see(self, stretch: Ints, time: Ints, track: Ints) -> None:
         if self._any:
             code, first = group_codes(stretch, track)
-            self._seen.append(
-                (stretch[first], track[first], min_by(code, time, len(first)), max_by(code, time, len(first)))
-            )
+            earliest, latest = min_by(code, time, len(first)), max_by(code, time, len(first))
+            self._seen.append((stretch[first], track[first], earliest, latest))
 
     def add_gaps(self, builder: TimelineBuilder) -> None:
         if not self._seen:

@@ -3,17 +3,9 @@
 from typing import Any, NamedTuple, TypeAlias
 
 from nntrace_cli.columns.arrays import Codes
+from nntrace_cli.ingest import manifest
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.byte_columns import text
-from nntrace_cli.ingest.manifest import (
-    END_OF_UUIDS,
-    FIRST_COUNTER_UUID,
-    FIRST_PIECE_UUID,
-    FIRST_UUID,
-    MARKER,
-    Lane,
-    Restorer,
-)
 from nntrace_cli.model.timeline import Series, Track
 
 _UNITS = {1: "ns", 2: "count", 3: "bytes"}
@@ -34,8 +26,8 @@ GLOBAL_TRACK = Track("", "", "global")
 
 class DescribedCounter(NamedTuple):
     series: Series
-    multiplier: int
-    is_incremental: bool
+    multiplier: int = 1
+    is_incremental: bool = False
 
 
 class _Described(NamedTuple):
@@ -53,21 +45,22 @@ class Tracks:
         self._async_pids: dict[str, str] = {}
         self._lanes: dict[Track, int] = {}
         self.places = Codes[Place]()
-        self.restorer = Restorer(builder)
-        self.exported_lanes: dict[Place, Lane] = {}
+        self.restorer = manifest.Restorer(builder)
+        self.exported_lanes: dict[Place, manifest.Lane] = {}
         self.exported_series: dict[Place, Series] = {}
 
     def describe(self, descriptor: Any, prefix: str) -> Track | None:
         """Record a track. Returns its thread, if it is one."""
-        if FIRST_PIECE_UUID <= descriptor.uuid < END_OF_UUIDS and text(descriptor.name).startswith(MARKER):
-            self._read_manifest(text(descriptor.name).removeprefix(MARKER))
-        if self.restorer.active and FIRST_UUID <= descriptor.uuid < END_OF_UUIDS:
+        uuid, name = descriptor.uuid, text(descriptor.name)
+        if manifest.FIRST_PIECE_UUID <= uuid < manifest.END_OF_UUIDS and name.startswith(manifest.MARKER):
+            self._read_manifest(name.removeprefix(manifest.MARKER))
+        if self.restorer.active and manifest.FIRST_UUID <= uuid < manifest.END_OF_UUIDS:
             return None  # it is for the viewer; the manifest has the real track
-        earlier = self._described.get(descriptor.uuid, _Described())
+        earlier = self._described.get(uuid, _Described())
         thread = self.describe_thread(descriptor.thread, prefix) if descriptor.HasField("thread") else None
         process = self.describe_process(descriptor.process, prefix) if descriptor.HasField("process") else None
-        self._described[descriptor.uuid] = _Described(
-            text(descriptor.name or descriptor.static_name or descriptor.atrace_name) or earlier.name,
+        self._described[uuid] = _Described(
+            name or text(descriptor.static_name or descriptor.atrace_name) or earlier.name,
             descriptor.parent_uuid or earlier.parent,
             thread or process or earlier.owner,
             bool(descriptor.disallow_merging_with_system_tracks),
@@ -77,8 +70,9 @@ class Tracks:
 
     def _read_manifest(self, piece: str) -> None:
         self.restorer.feed(piece)
-        self.exported_lanes = {FIRST_UUID + each.tid: each for each in self.restorer.lanes}
-        self.exported_series = {FIRST_COUNTER_UUID + at: each.series for at, each in enumerate(self.restorer.counters)}
+        self.exported_lanes = {manifest.FIRST_UUID + each.tid: each for each in self.restorer.lanes}
+        counters = enumerate(self.restorer.counters, manifest.FIRST_COUNTER_UUID)
+        self.exported_series = {uuid: each.series for uuid, each in counters}
 
     def describe_thread(self, thread: Any, prefix: str) -> Track:
         track = Track(f"{prefix}{thread.pid}", f"{prefix}{thread.tid}")
@@ -117,16 +111,16 @@ class Tracks:
 
     def counter(self, place: Place) -> DescribedCounter:
         if exported := self.exported_series.get(place):
-            return DescribedCounter(exported, 1, False)
+            return DescribedCounter(exported)
         described = self._described.get(place, _Described()) if isinstance(place, int) else _Described()
-        pid = self._owner(place).pid if isinstance(place, int) else self.track(place).pid
+        owner = self._owner(place) if isinstance(place, int) else self.track(place)
         if (counter := described.counter) is None:
-            return DescribedCounter(Series(described.name or "counter", pid), 1, False)
+            return DescribedCounter(Series(described.name or "counter", owner.pid))
         name, unit = _BUILT_IN_COUNTERS.get(counter.type, ("counter", _UNITS.get(counter.unit, "")))
         category = ",".join(map(text, counter.categories))
         if counter.type in _BUILT_IN_COUNTERS:
-            name = f"{name} {self._owner(place).tid}" if isinstance(place, int) else name
-        series = Series(described.name or name, pid, category, text(counter.unit_name) or unit)
+            name = f"{name} {owner.tid}"
+        series = Series(described.name or name, owner.pid, category, text(counter.unit_name) or unit)
         return DescribedCounter(series, counter.unit_multiplier or 1, bool(counter.is_incremental))
 
     def _owner(self, uuid: int) -> Track:
