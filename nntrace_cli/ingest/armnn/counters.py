@@ -25,7 +25,7 @@ class DirectoryCounter(NamedTuple):
     multiplier: float
 
 
-class _Directory:
+class CounterDirectory:
     """Up to release 20.02 offsets count from the end of a fixed part; later, from its start."""
 
     def __init__(self, body: Body) -> None:
@@ -35,7 +35,7 @@ class _Directory:
         self.devices, self.sets = (dict(map(self._named, self._records(table))) for table in (0, 1))
 
     def counters(self, pid: str) -> dict[int, DirectoryCounter]:
-        counters: dict[int, DirectoryCounter] = {}
+        counters: dict[int, DirectoryCounter] = {}  # by uid
         for index, (record, category, defaults) in enumerate(self._counter_records()):
             last_uid, uid = self.body.halves(record)
             if index >= _UID_COUNT:
@@ -91,11 +91,6 @@ class _Directory:
         return DirectoryCounter(series, multiplier)
 
 
-def read_directory(body: Body, pid: str) -> dict[int, DirectoryCounter]:
-    """The counters by uid."""
-    return _Directory(body).counters(pid)
-
-
 def add_counters(
     builder: TimelineBuilder, counters: dict[int, DirectoryCounter], captures: list[bytes], order: ByteOrder
 ) -> int:
@@ -112,7 +107,7 @@ def add_counters(
     at = begin[capture] + _TIME_BYTES + entry * _SAMPLE_BYTES
     time, uid_of = body.gather(8, begin)[capture], body.gather(2, at)
     usable = (series_of[uid_of] >= 0) & (time >= 0) & (time <= MAX_TIME_NS)
-    builder.diagnostics.add(ReadNote.BAD_EVENT, int(np.count_nonzero(~whole) + np.count_nonzero(~usable)))
+    builder.diagnostics.add(ReadNote.BAD_EVENT, np.count_nonzero(~whole) + np.count_nonzero(~usable))
     with np.errstate(all="ignore"):  # the builder counts the results of a damaged multiplier
         value = body.gather(4, at + 2) * multiplier_of[uid_of]
     builder.add_counters(time[usable], series_of[uid_of[usable]], value[usable])

@@ -45,7 +45,7 @@ def add_events(builder: TimelineBuilder, events: Events, track: Track) -> None:
     kernels = kernels[order_by(events.start[events.parent[kernels]], events.parent[kernels])]
     workloads = events.parent[kernels]
     events.start[kernels] = _end_to_end(events.start[workloads], events.duration[kernels])
-    builder.diagnostics.add(ReadNote.UNPLACED_MEASUREMENT, int(np.count_nonzero(~placed) - len(kernels)))
+    builder.diagnostics.add(ReadNote.UNPLACED_MEASUREMENT, np.count_nonzero(~placed) - len(kernels))
 
     count = len(placed)
     flags = mask_of(workloads, count), mask_of(kernels[~firsts(workloads)], count), events.incomplete

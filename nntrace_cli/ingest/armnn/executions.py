@@ -44,10 +44,10 @@ def add_executions(builder: TimelineBuilder, graph: Graph, damage: Ints, pid: st
     whole = (began.time >= 0) & (ended.time >= began.time) & ~mask_of(inference[~sound], count + 1)[:count]
     damage = np.sort(damage)
     whole &= np.searchsorted(damage, inferences.place) == np.searchsorted(damage, ended.place)
-    builder.diagnostics.add(TraceNote.CUT_INFERENCE, int(np.count_nonzero(~whole)))
+    builder.diagnostics.add(TraceNote.CUT_INFERENCE, np.count_nonzero(~whole))
     # The last execution of a cut file may lack its links, and is then counted with its inference.
     orphans = np.count_nonzero(inference < 0) if whole.all() else 0
-    builder.diagnostics.add(ReadNote.BAD_EVENT, int(orphans))
+    builder.diagnostics.add(ReadNote.BAD_EVENT, orphans)
 
     kept = np.flatnonzero(whole)
     in_use, network[kept] = np.unique(network[kept], return_inverse=True)
@@ -102,13 +102,8 @@ def _execution_kinds(
     kind = np.empty(len(examples), np.int32)
     for index, rows in by_network.items():
         for row, operator in zip(rows, kinds.operator_names([layer_names[layer[row]] for row in rows]), strict=True):
-            kind[node[row]] = codes[
-                kinds.with_args(
-                    Kind(layer_names[layer[row]], kinds.LAYER),
-                    network=names[index],
-                    operator=operator,
-                    op_type=layer_types[layer[row]],
-                    backend=structure.backends[structure.backend_of_workload[workload[row]]],
-                )
-            ]
+            plain, op_type = Kind(layer_names[layer[row]], kinds.LAYER), layer_types[layer[row]]
+            backend = structure.backends[structure.backend_of_workload[workload[row]]]
+            whole = kinds.with_args(plain, network=names[index], operator=operator, op_type=op_type, backend=backend)
+            kind[node[row]] = codes[whole]
     return kind[node]

@@ -67,7 +67,7 @@ class _Tree:
         )
         is_kernel = np.isin(kind, [code for each, code in self.kinds.items() if each.category.endswith("_kernel")])
         kept = nearest(parent, lookup(mask_of(misnamed, self.count), parent, 0) & ~is_kernel) < 0
-        self.diagnostics.add(ReadNote.UNPLACED_MEASUREMENT, int(np.count_nonzero(~kept)))
+        self.diagnostics.add(ReadNote.UNPLACED_MEASUREMENT, np.count_nonzero(~kept))
         incomplete = np.bincount(parent[kept & ~is_kernel] + 1, minlength=self.count + 1)[1:] != children
         parent = lookup(np.cumsum(kept) - 1, parent)
         return Events(list(self.kinds), *(column[kept] for column in (kind, parent, start, duration, incomplete)))
@@ -83,7 +83,7 @@ class _Tree:
         parent = np.full(len(place), -1)
         if above is not None:
             parent = _parent_rows(above, place, duration, start)
-            self.diagnostics.add(ReadNote.UNPLACED_MEASUREMENT, int(np.count_nonzero(parent < 0)))
+            self.diagnostics.add(ReadNote.UNPLACED_MEASUREMENT, np.count_nonzero(parent < 0))
             place, parent = place[parent >= 0], parent[parent >= 0]
         if start is None:
             self.diagnostics.add(ReadNote.RECONSTRUCTED_POSITIONS, len(place))
@@ -115,10 +115,10 @@ class _Tree:
         ]
 
     def _add_kernel(self, kernel: Kernel, workload: Kind, runs: _Occurrences) -> None:
-        self.diagnostics.add(ReadNote.BAD_EVENT, int(np.count_nonzero(kernel.duration < 0)))
+        self.diagnostics.add(ReadNote.BAD_EVENT, np.count_nonzero(kernel.duration < 0))
         place = np.flatnonzero(kernel.duration > 0)
         parent = pick(runs.row, _position(runs.place, place))
-        self.diagnostics.add(ReadNote.UNPLACED_MEASUREMENT, int(np.count_nonzero(parent < 0)))
+        self.diagnostics.add(ReadNote.UNPLACED_MEASUREMENT, np.count_nonzero(parent < 0))
         place, parent = place[parent >= 0], parent[parent >= 0]
         self.diagnostics.add(ReadNote.RECONSTRUCTED_POSITIONS, len(place))
         on_gpu = kernel.name.startswith("OpenCl")

@@ -72,21 +72,17 @@ class _Scanner:
             self.at = match.end()
         return match
 
-    def skip_past(self, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
+    def skip_past(self, pattern: re.Pattern[bytes], *, keep_skipped: bool = False) -> re.Match[bytes] | None:
         while not (match := pattern.search(self.data, self.at)):
-            if not self._read_on(max(self.at, len(self.data) - _LOOK_AHEAD)):
+            if not self._read_on(self.at if keep_skipped else max(self.at, len(self.data) - _LOOK_AHEAD)):
                 self.at = len(self.data)
                 return None
         self.at = match.end()
         return match
 
     def array(self) -> bytes | None:
-        while not (match := _ARRAY_END.search(self.data, self.at)):
-            if not self._read_on(self.at):
-                self.at = len(self.data)
-                return None
-        text, self.at = self.data[self.at : match.start()], match.end()
-        return text
+        end = self.skip_past(_ARRAY_END, keep_skipped=True)
+        return self.data[end.pos : end.start()] if end else None
 
     def _read_on(self, keep_from: int) -> bool:
         held = self.data[keep_from:]

@@ -4,7 +4,7 @@ import struct
 
 from nntrace_cli.columns.arrays import ints
 from nntrace_cli.ingest.armnn.binary import Body, ByteOrder, DamagedPacketError
-from nntrace_cli.ingest.armnn.counters import add_counters, read_directory
+from nntrace_cli.ingest.armnn.counters import CounterDirectory, add_counters
 from nntrace_cli.ingest.armnn.executions import add_executions
 from nntrace_cli.ingest.armnn.graph import Graph
 from nntrace_cli.ingest.armnn.messages import TimelineMessages, read_layout
@@ -47,9 +47,8 @@ class _Packets:
         while not self.ended and (block := stream.more(held, "a packet")):
             held += block
             held = held[self._add_block(held, stream.position - len(held), is_last=not stream.peek(1)) :]
-        self.builder.diagnostics.add(
-            ReadNote.TRAILING_DATA if self.ended else ReadNote.FILE_CUT, self.ended or bool(held)
-        )
+        if self.ended or held:
+            self.builder.diagnostics.add(ReadNote.TRAILING_DATA if self.ended else ReadNote.FILE_CUT)
 
     def _add_block(self, data: bytes, place: int, *, is_last: bool) -> int:
         """Take the whole packets, and of a cut file also the whole messages. Returns the length of the former."""
@@ -105,7 +104,7 @@ def _read(stream: Stream, builder: TimelineBuilder) -> None:
     counters = {}
     if packets.counter_directory:
         try:
-            counters = read_directory(packets.counter_directory, packets.pid)
+            counters = CounterDirectory(packets.counter_directory).counters(packets.pid)
         except DamagedPacketError:
             builder.diagnostics.add(ReadNote.BAD_EVENT)
     sample_count = add_counters(builder, counters, packets.captures, packets.order)
