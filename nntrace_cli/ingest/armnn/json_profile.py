@@ -21,8 +21,7 @@ from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.timeline import Kind, Track
 from nntrace_cli.support.errors import TraceError
 
-REPORT_START = re.compile(rb"(?<![^\r\n])(?:Event Sequence - Name \| Duration|Cannot write profiling stats\.)")
-
+_REPORT_START = re.compile(rb"^(?:Event Sequence - Name \| Duration|Cannot write profiling stats\.)", re.MULTILINE)
 _LOG_START = re.compile(rb"^Info: ArmNN v\d", re.MULTILINE)
 _BARE_START = re.compile(rb'\s*\{\s*"ArmNN"\s*:')
 # The names that the text report gives the same events.
@@ -188,6 +187,10 @@ def _read(stream: Stream, builder: TimelineBuilder) -> None:
         raise TraceError("its Arm NN profile is cut short or damaged before any whole event. Copy the whole file.")
 
 
+def report_start(head: bytes) -> re.Match[bytes] | None:
+    return _REPORT_START.search(head.replace(b"\r", b"\n"))  # so that bare carriage returns get their own refusal
+
+
 def holds_document(head: bytes) -> bool:
     start = DOCUMENT_START.search(head)
     return bool(_BARE_START.match(head) or (start and b"\0" not in head[: start.start()]))
@@ -195,7 +198,7 @@ def holds_document(head: bytes) -> bool:
 
 def _recognises(head: bytes) -> bool:
     # A log can print far more than a head's worth of tensors before its profile.
-    return holds_document(head) or bool(_LOG_START.search(head) and b"\0" not in head and not REPORT_START.search(head))
+    return holds_document(head) or bool(_LOG_START.search(head) and b"\0" not in head and not report_start(head))
 
 
 JSON_FORMAT = Format("armnn-json", _recognises, _read)

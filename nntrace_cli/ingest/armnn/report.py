@@ -14,7 +14,7 @@ from nntrace_cli.columns.sorting import order_by
 from nntrace_cli.columns.trees import nearest
 from nntrace_cli.ingest.armnn import kinds
 from nntrace_cli.ingest.armnn.events import NO_INFERENCES, Events, add_events
-from nntrace_cli.ingest.armnn.json_profile import REPORT_START, holds_document
+from nntrace_cli.ingest.armnn.json_profile import holds_document, report_start
 from nntrace_cli.ingest.armnn.json_syntax import LOG_LINE
 from nntrace_cli.ingest.armnn.times import is_consistent, nanoseconds, trimmed
 from nntrace_cli.ingest.builder import TimelineBuilder
@@ -203,7 +203,7 @@ def _read(stream: Stream, builder: TimelineBuilder) -> None:
 
 
 def _recognises(head: bytes) -> bool:
-    start = REPORT_START.search(head)
+    start = report_start(head)
     return bool(start and b"\0" not in head[: start.start()]) and not holds_document(head)
 
 
