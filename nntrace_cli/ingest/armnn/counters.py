@@ -1,7 +1,7 @@
 """The stream's counter directory and counter captures."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 
@@ -19,10 +19,7 @@ _DELTA_CLASS = 0
 _TIME_BYTES = 8
 _SAMPLE_BYTES = 6
 
-
-class DirectoryCounter(NamedTuple):
-    series: Series
-    multiplier: float
+Scaled: TypeAlias = tuple[Series, float]  # a counter, and the multiplier of its samples
 
 
 class CounterDirectory:
@@ -34,8 +31,8 @@ class CounterDirectory:
         self.counts = [body.halves(8 * table)[0] for table in range(3)]
         self.devices, self.sets = (dict(map(self._named, self._records(table))) for table in (0, 1))
 
-    def counters(self, pid: str) -> dict[int, DirectoryCounter]:
-        counters: dict[int, DirectoryCounter] = {}  # by uid
+    def counters(self, pid: str) -> dict[int, Scaled]:
+        counters: dict[int, Scaled] = {}  # by uid
         for index, (record, category, defaults) in enumerate(self._counter_records()):
             last_uid, uid = self.body.halves(record)
             if index >= _UID_COUNT:
@@ -47,9 +44,7 @@ class CounterDirectory:
                 if uid + core in counters:
                     raise DamagedPacketError
                 name = f"{series.name} (core {core})" if last_uid > uid else series.name
-                counters[uid + core] = DirectoryCounter(
-                    series._replace(name=name, pid=pid, category=category), multiplier
-                )
+                counters[uid + core] = series._replace(name=name, pid=pid, category=category), multiplier
         return counters
 
     def _origin(self, start: int, fixed_bytes: int) -> int:
@@ -75,7 +70,7 @@ class CounterDirectory:
             for pointer in self.body.fields(f"{count >> 16}I", origin + table):
                 yield origin + table + pointer, category, defaults
 
-    def _counter(self, record: int, defaults: tuple[int, int]) -> DirectoryCounter:
+    def _counter(self, record: int, defaults: tuple[int, int]) -> Scaled:
         device, counter_set = (own or other for own, other in zip(self.body.halves(record + 4), defaults, strict=True))
         multiplier, name, description, unit = self.body.fields("d3I", record + 12)
         origin = self._origin(record, _COUNTER_BYTES)
@@ -88,16 +83,14 @@ class CounterDirectory:
             description="; ".join(filter(None, parts)),
             increments=not self.is_old and self.body.halves(record + 8)[0] == _DELTA_CLASS,
         )
-        return DirectoryCounter(series, multiplier)
+        return series, multiplier
 
 
-def add_counters(
-    builder: TimelineBuilder, counters: dict[int, DirectoryCounter], captures: list[bytes], order: ByteOrder
-) -> int:
+def add_counters(builder: TimelineBuilder, counters: dict[int, Scaled], captures: list[bytes], order: ByteOrder) -> int:
     """Declare every counter, and add the samples of the captures. Returns how many there were."""
     series_of, multiplier_of = np.full(_UID_COUNT, -1), np.ones(_UID_COUNT)
-    for uid, counter in counters.items():
-        series_of[uid], multiplier_of[uid] = builder.series[counter.series], counter.multiplier
+    for uid, (series, multiplier) in counters.items():
+        series_of[uid], multiplier_of[uid] = builder.series[series], multiplier
 
     body, length = Body(b"".join(captures), order), ints(map(len, captures))
     count, left_over = np.divmod(length - _TIME_BYTES, _SAMPLE_BYTES)

@@ -24,8 +24,7 @@ class _Structure(NamedTuple):
     layer_names: list[str]
     layer_types: list[str]
     layer_of_workload: Ints
-    backends: list[str]
-    backend_of_workload: Ints
+    workload_backends: list[str]
 
 
 def add_executions(builder: TimelineBuilder, graph: Graph, damage: Ints, pid: str) -> int:
@@ -84,9 +83,7 @@ def _structure(graph: Graph, networks: Ints, workloads: Ints, run_counts: Ints) 
     names = [name or "<Unnamed>" for name in graph.texts(layers.head, "name")]
     types = np.select([is_binding & feeds & ~is_fed, is_binding & is_fed & ~feeds], ["Input", "Output"], "").tolist()
     types = ["Copy" if _INSERTED_COPY.fullmatch(name) else known for name, known in zip(names, types, strict=True)]
-    backends = Codes[str]()
-    backend = backends.of(graph.texts(workloads, "backendId"))
-    return _Structure(names, types, _heads(owners, len(workloads)), list(backends), backend)
+    return _Structure(names, types, _heads(owners, len(workloads)), graph.texts(workloads, "backendId"))
 
 
 def _execution_kinds(
@@ -103,7 +100,7 @@ def _execution_kinds(
     for index, rows in by_network.items():
         for row, operator in zip(rows, kinds.operator_names([layer_names[layer[row]] for row in rows]), strict=True):
             plain, op_type = Kind(layer_names[layer[row]], kinds.LAYER), layer_types[layer[row]]
-            backend = structure.backends[structure.backend_of_workload[workload[row]]]
+            backend = structure.workload_backends[workload[row]]
             whole = kinds.with_args(plain, network=names[index], operator=operator, op_type=op_type, backend=backend)
             kind[node[row]] = codes[whole]
     return kind[node]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nntrace_cli.columns.arrays import Ints, ints, join
-from nntrace_cli.ingest.armnn.json_syntax import ProfileNode
+from nntrace_cli.ingest.armnn.json_syntax import JsonNode
 from nntrace_cli.ingest.armnn.times import UNIT_NS, is_consistent, nanoseconds
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.model.diagnostics import Diagnostics
@@ -28,19 +28,19 @@ class Measurements(NamedTuple):
     kernels: list[Kernel]
 
 
-def child_events(event: ProfileNode) -> list[ProfileNode]:
+def child_events(event: JsonNode) -> list[JsonNode]:
     """In the order in which they ran, even if a tool has sorted the keys."""
     children = [child for child in event.children if not _is_measurement(child)]
     return sorted(children, key=lambda child: child.number or 0)
 
 
-def first_time(section: ProfileNode) -> bytes | None:
+def first_time(section: JsonNode) -> bytes | None:
     """The first start, or in the old layout duration, as text. Every print of one profiler has the same."""
     node = section if section.number is None else _child(section, _WALL_CLOCK[1])
     return node.raw[:256].partition(b",")[0].strip() if node and node.raw and node.unit else None
 
 
-def measurements(event: ProfileNode, diagnostics: Diagnostics) -> Measurements:
+def measurements(event: JsonNode, diagnostics: Diagnostics) -> Measurements:
     timers = [(int(match[1]), child) for child in event.children if (match := _KERNEL.match(child.name))]
     timers = [timer for timer in sorted(timers, key=lambda timer: timer[0]) if _is_measurement(timer[1])]
     kernels = [Kernel(child.name, _values(child)) for _, child in timers]
@@ -61,17 +61,17 @@ def measurements(event: ProfileNode, diagnostics: Diagnostics) -> Measurements:
     return Measurements(np.where(is_consistent(duration, start, stop), duration, -1), start, kernels)
 
 
-def _is_measurement(node: ProfileNode) -> bool:
+def _is_measurement(node: JsonNode) -> bool:
     if node.number is None:
         return bool(_KERNEL.match(node.name))
     return node.raw is not None or node.name in _WALL_CLOCK or not (node.children or node.closed)
 
 
-def _child(event: ProfileNode, name: str) -> ProfileNode | None:
+def _child(event: JsonNode, name: str) -> JsonNode | None:
     return next((child for child in event.children if child.name == name), None)
 
 
-def _values(node: ProfileNode | None) -> Ints:
+def _values(node: JsonNode | None) -> Ints:
     if node is None or not node.raw or node.raw.isspace() or not (node.unit or node.closed):
         return ints()
     texts = pc.split_pattern(pa.array([node.raw.rstrip(b", \t\r\n")], pa.binary()), ",").flatten()

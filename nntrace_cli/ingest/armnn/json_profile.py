@@ -11,7 +11,7 @@ from nntrace_cli.columns.trees import nearest
 from nntrace_cli.ingest.armnn import kinds
 from nntrace_cli.ingest.armnn.events import NO_INFERENCES, Events, add_events
 from nntrace_cli.ingest.armnn.json_measurements import Kernel, child_events, first_time, measurements
-from nntrace_cli.ingest.armnn.json_syntax import DOCUMENT_START, Document, ProfileNode, documents
+from nntrace_cli.ingest.armnn.json_syntax import DOCUMENT_START, Document, JsonNode, documents
 from nntrace_cli.ingest.armnn.times import slack
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.formats import Format
@@ -33,7 +33,7 @@ _EVENT_NAMES = {
 }
 
 
-class _Occurrences(NamedTuple):
+class _Timings(NamedTuple):
     """The times that one event ran, in order of `place`, the position in its arrays."""
 
     place: Ints
@@ -54,7 +54,7 @@ class _Tree:
         self.columns: defaultdict[str, list[Column]] = defaultdict(list)
         self.count = 0
 
-    def add_section(self, node: ProfileNode) -> None:
+    def add_section(self, node: JsonNode) -> None:
         name = _EVENT_NAMES.get(node.name, node.name)
         is_inference = name == kinds.INFERENCE_EVENT
         inference = kinds.with_args(Kind(name, kinds.INFERENCE), network=self.network)
@@ -71,9 +71,7 @@ class _Tree:
         parent = lookup(np.cumsum(kept) - 1, parent)
         return Events(list(self.kinds), *(column[kept] for column in (kind, parent, start, duration, incomplete)))
 
-    def _add_event(
-        self, node: ProfileNode, kind: Kind, above: _Occurrences | None, in_inference: bool = False
-    ) -> Ints | None:
+    def _add_event(self, node: JsonNode, kind: Kind, above: _Timings | None, in_inference: bool = False) -> Ints | None:
         """Add an event with all below it. If its arrays are short, returns the parent rows that it did run in."""
         duration, start, kernels = measurements(node, self.diagnostics)
         length = len(duration)
@@ -91,7 +89,7 @@ class _Tree:
         children = child_events(node)
         # No count of children is right for an event in which the document breaks off.
         rows = self._add_rows(kind, parent, start[place], duration[place], len(children) if node.closed else -1)
-        runs = _Occurrences(place, rows, start[place], start[place] + duration[place], length)
+        runs = _Timings(place, rows, start[place], start[place] + duration[place], length)
         for kernel in kernels:
             self._add_kernel(kernel, kind, runs)
         ran_in = None
@@ -102,7 +100,7 @@ class _Tree:
             self.columns["misnamed"].append(np.setdiff1d(rows, ran_in))
         return parent if above is not None and length < above.array_length else None
 
-    def _kinds_of(self, children: list[ProfileNode], parent: Kind, parent_in_inference: bool) -> list[Kind]:
+    def _kinds_of(self, children: list[JsonNode], parent: Kind, parent_in_inference: bool) -> list[Kind]:
         names = [_EVENT_NAMES.get(child.name, child.name) for child in children]
         if not (parent_in_inference and parent.name == kinds.EXECUTOR_EVENT):
             return [Kind(name, kinds.EVENT) for name in names]
@@ -113,7 +111,7 @@ class _Tree:
             for name, operator in zip(names, kinds.operator_names(names), strict=True)
         ]
 
-    def _add_kernel(self, kernel: Kernel, workload: Kind, runs: _Occurrences) -> None:
+    def _add_kernel(self, kernel: Kernel, workload: Kind, runs: _Timings) -> None:
         self.diagnostics.add(ReadNote.BAD_EVENT, np.count_nonzero(kernel.duration < 0))
         place = np.flatnonzero(kernel.duration > 0)
         parent = pick(runs.row, _position(runs.place, place))
@@ -139,7 +137,7 @@ def _position(places: Ints, wanted: Ints) -> Ints:
     return np.where(pick(places, at) == wanted, at, -1)
 
 
-def _parent_rows(above: _Occurrences, place: Ints, duration: Ints, start: Ints | None) -> Ints:
+def _parent_rows(above: _Timings, place: Ints, duration: Ints, start: Ints | None) -> Ints:
     """The run of the parent in which each value lies, else -1."""
     run = _position(above.place, place)
     if start is None:

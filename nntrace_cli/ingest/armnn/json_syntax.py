@@ -40,20 +40,20 @@ _LOOK_AHEAD = 1 << 14  # more than any token
 
 
 @dataclass
-class ProfileNode:
+class JsonNode:
     """An event or a measurement."""
 
     name: str
     number: int | None = None  # of `_#n`, which the old layout lacks
     raw: bytes | None = None  # left as text, since most documents of a cumulative log are never used
     unit: str = ""
-    children: list["ProfileNode"] = field(default_factory=list)
+    children: list["JsonNode"] = field(default_factory=list)
     closed: bool = False
 
 
 @dataclass
 class Document:
-    root: ProfileNode
+    root: JsonNode
     has_graph: bool = False
     repairs: int = 0
 
@@ -104,7 +104,7 @@ def documents(stream: Stream, diagnostics: Diagnostics) -> Iterator[Document]:
 
 
 def _parse(scanner: _Scanner, diagnostics: Diagnostics, *, escaped: bool) -> Document:
-    document = Document(ProfileNode("ArmNN"))
+    document = Document(JsonNode("ArmNN"))
     stack = [document.root]
     while stack and (token := scanner.token()):
         match token.lastgroup:
@@ -125,7 +125,7 @@ def _parse(scanner: _Scanner, diagnostics: Diagnostics, *, escaped: bool) -> Doc
                 number = int(token["number"]) if token["number"] else None
                 name, repaired = _name(token["old_name" if number is None else "name"], escaped)
                 document.repairs += repaired
-                stack[-1].children.append(ProfileNode(name, number))
+                stack[-1].children.append(JsonNode(name, number))
                 stack.append(stack[-1].children[-1])
     return document
 

@@ -26,7 +26,8 @@ def read_array(stream: Stream, events: EventReader) -> bool:
     blocks = _blocks(stream, mender)
     for block, decoded in decode_blocks(partial(decode, wanted_args=events.wanted_args), blocks):
         mender.add(block, decoded)
-    mender.finish()
+    if mender.held and not mender.closed:
+        mender.mend(is_last=True)
     if mender.closed:
         stream.unread(mender.held)
     return mender.closed
@@ -81,13 +82,9 @@ class _Mender:
             self._position += len(block)
             self.held += block
             if len(self.held) >= self._retry_at:
-                self._mend(is_last=False)
+                self.mend(is_last=False)
 
-    def finish(self) -> None:
-        if self.held and not self.closed:
-            self._mend(is_last=True)
-
-    def _mend(self, *, is_last: bool) -> None:
+    def mend(self, *, is_last: bool) -> None:
         place = f"after byte {max(self._position - len(self.held), 0):,}"
         try:
             salvaged = salvage(self.held, is_last=is_last)

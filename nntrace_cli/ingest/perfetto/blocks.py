@@ -22,6 +22,7 @@ from nntrace_cli.support.parallel import decode_blocks
 _CODECS = {"compressed_packets": "zlib", "zstd_compressed_packets": "zstd"}
 _PACKETS_WALKED = 512
 _DAMAGED_PACKET = b"\x0a\x01\xff"
+_COPY_AGAIN = "The file is damaged; copy it again in binary mode."
 _EVENT_FIELDS = (1, 11)  # the only ones whose insides are decoded with the packet
 
 
@@ -50,15 +51,11 @@ def _blocks(stream: Stream, notes: Diagnostics) -> Iterator[Excerpt]:
         place = f"byte {stream.position - len(held):,}"
         try:
             if field_at(held, 0)[2] > MAX_RECORD_BYTES:
-                raise TraceError(
-                    f"{place}: a packet claims to be longer than the limit of {MAX_RECORD_BYTES // MIB} MiB. "
-                    "The file is damaged; copy it again in binary mode."
-                )
+                limit = f"the limit of {MAX_RECORD_BYTES // MIB} MiB"
+                raise TraceError(f"{place}: a packet claims to be longer than {limit}. {_COPY_AGAIN}")
         except DamagedError:
             if any(block.strip(b"\0") for block in chain([held], stream)):  # a preallocated file ends in zeros
-                raise TraceError(
-                    f"{place}: no packet starts here. The file is damaged; copy it again in binary mode."
-                ) from None
+                raise TraceError(f"{place}: no packet starts here. {_COPY_AGAIN}") from None
             return
     notes.add(ReadNote.FILE_CUT, bool(held))
 

@@ -95,15 +95,10 @@ def pool_of(file: Any) -> Any:
 
 
 @cache
-def _pool(merging: bool) -> Any:
-    return pool_of(describe(merging=merging))
-
-
-@cache
-def _message_class(name: str, merging: bool) -> Any:
-    return message_factory.GetMessageClass(_pool(merging).FindMessageTypeByName(name))
+def _message_classes(merging: bool) -> Any:
+    return message_factory.GetMessages([describe(merging=merging)])
 
 
 def parse(name: str, data: bytes | memoryview, *, merging: bool = False) -> Any:
     """One message. Raises protobuf's DecodeError."""
-    return _message_class(name, merging).FromString(data)
+    return _message_classes(merging)[name].FromString(data)

@@ -5,6 +5,7 @@ The few packets that change a state go through a loop. Every other packet looks 
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,7 +92,7 @@ class Sequences:
     def __init__(self, clocks: Clocks, tracks: Tracks, notes: Diagnostics) -> None:
         self._clocks, self._tracks, self._notes = clocks, tracks, notes
         self._current: dict[int, State] = {}
-        self._generations = 0
+        self._generations = map(Generation, count())
         # A stretch is a sequence's packets between two losses. Each entry is the stretch that follows, or -1.
         self.stretches: list[int] = []
 
@@ -109,7 +110,7 @@ class Sequences:
             if (new := int(sequence_id[row])) not in self._current:
                 self.stretches.append(-1)
                 machine = int(packets.numbers("machine_id")[row])
-                self._current[new] = State(new, machine, self._new_generation(), len(self.stretches) - 1)
+                self._current[new] = State(new, machine, next(self._generations), len(self.stretches) - 1)
                 lost[row] = False  # the flag is set on a first packet as a matter of course
         self._notes.add(ReadNote.PACKETS_LOST, np.count_nonzero(lost))
         clears = (flags & _CLEARS != 0) | (packets.numbers("incremental_state_cleared") != 0)
@@ -150,7 +151,7 @@ class Sequences:
         if lost:
             state = state._replace(valid=False, has_lost=True, stretch=self._stretch_after(state))
         if clears:
-            state = state._replace(valid=True, generation=self._new_generation(), clock=PRIMARY, defaults=None)
+            state = state._replace(valid=True, generation=next(self._generations), clock=PRIMARY, defaults=None)
         if (defaults := payloads.get("trace_packet_defaults")) is not None:
             state = state._replace(clock=defaults.timestamp_clock_id, defaults=defaults.track_event_defaults)
         if (interned := payloads.get("interned_data")) is not None and (state.valid or not state.has_lost):
@@ -181,10 +182,6 @@ class Sequences:
             return state._replace(generation=replace(state.generation, interned=known | added))
         known.update(added)
         return state
-
-    def _new_generation(self) -> Generation:
-        self._generations += 1
-        return Generation(self._generations)
 
     def _stretch_after(self, state: State) -> int:
         self.stretches[state.stretch] = len(self.stretches)

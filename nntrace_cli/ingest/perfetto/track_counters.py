@@ -11,14 +11,9 @@ from nntrace_cli.ingest.perfetto.clocks import Clocks
 from nntrace_cli.ingest.perfetto.columns import Messages
 from nntrace_cli.ingest.perfetto.event_kinds import EventTexts
 from nntrace_cli.ingest.perfetto.sequences import State
-from nntrace_cli.ingest.perfetto.tracks import DescribedCounter, Tracks
-from nntrace_cli.model.timeline import Kind, Series
+from nntrace_cli.ingest.perfetto.tracks import Tracks
+from nntrace_cli.model.timeline import Kind
 from nntrace_cli.support.limits import MAX_COUNTER_VALUE
-
-_EXTRAS = (
-    ("extra_counter_values", "extra_counter_track_uuids"),
-    ("extra_double_counter_values", "extra_double_counter_track_uuids"),
-)
 
 
 class EventHeads(NamedTuple):
@@ -52,10 +47,10 @@ class TrackCounters:
         doubles, integers = map(own.numbers, ("double_counter_value", "counter_value"))
         hold(rows, heads.place[rows], np.where(own.has("double_counter_value"), doubles, integers))
 
-        for values_field, uuids_field in _EXTRAS:
-            if values_field in events:
+        for extra in ("extra_counter", "extra_double_counter"):
+            if (values_field := f"{extra}_values") in events:
                 rows, values = events.repeated(values_field)
-                uuid = _extra_uuids(events, heads, rows, uuids_field)
+                uuid = _extra_uuids(events, heads, rows, f"{extra}_track_uuids")
                 known = np.flatnonzero(uuid)
                 hold(rows[known], self._tracks.places.of(uuid[known].tolist()), values.numbers(values_field)[known])
 
@@ -70,12 +65,7 @@ class TrackCounters:
             return
         time, clock, source, generation, value = map(np.concatenate, zip(*self._held, strict=True))
         places = list(self._tracks.places)
-        counters = [
-            DescribedCounter(Series(name, self._tracks.track(places[place]).pid))
-            if name
-            else self._tracks.counter(places[place])
-            for place, name in self._sources
-        ]
+        counters = [self._tracks.counter(places[place], name) for place, name in self._sources]
         time = self._clocks.convert(time, clock) + self._tracks.restorer.origin_ns
         value[np.abs(value) > MAX_COUNTER_VALUE] = np.nan
         value *= np.array([each.multiplier for each in counters], np.float64)[source]

@@ -109,7 +109,9 @@ class Tracks:
             return track._replace(lane=f"{track.lane} {place % 2**64}")
         return track
 
-    def counter(self, place: Place) -> DescribedCounter:
+    def counter(self, place: Place, legacy_name: str) -> DescribedCounter:
+        if legacy_name:
+            return DescribedCounter(Series(legacy_name, self.track(place).pid))
         if exported := self.exported_series.get(place):
             return DescribedCounter(exported)
         described = self._described.get(place, _Described()) if isinstance(place, int) else _Described()

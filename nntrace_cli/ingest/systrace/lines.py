@@ -88,11 +88,7 @@ def decode(block: bytes, *, padded: bool) -> Lines:
 
     last_row = np.zeros(len(heads), np.int32)
     last_row[head] = rows
-    namings = [
-        (row, each.tid, each.task)
-        for row, each in zip(last_row.tolist(), heads, strict=True)
-        if each.task not in ("<...>", f"<{each.tid}>", "")
-    ]
+    namings = [(row, each.tid, each.task) for row, each in zip(last_row.tolist(), heads, strict=True) if each.task]
     frequencies = []
     marks = [_MARK.match(each) for each in bodies]
     is_mark = bools(marks).take(body)
@@ -153,6 +149,7 @@ def _parse_head(raw: bytes) -> _Head:
     if not fields:
         return _Head("", "", "", 0, 0, False)
     task, tid, pid, cpu, late_pid, flags, space = fields.groups("")
+    task = "" if task in ("<...>", f"<{tid}>") else task  # the kernel had forgotten the name
     return _Head(task, tid, pid or late_pid, int(cpu), len(flags), bool(flags) and not space)
 
 

@@ -57,7 +57,7 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
     if counted_times > timed_marks:
         raise TraceError("its timestamps are counts, not seconds. Record with the 'boot' or 'mono' trace clock.")
     builder.kernel_threads.names = scheduled_names | builder.kernel_threads.names
-    gaps.finish()
+    gaps.close(MAX_TIME_NS)
 
 
 def _after_banner(stream: Stream) -> Stream:
@@ -108,19 +108,16 @@ class _GapFinder:
                 self._builder.note_once(ReadNote.EVENTS_OVERWRITTEN)
         self._pass(lines, done, len(lines.cpu))
 
-    def finish(self) -> None:
-        self._close(MAX_TIME_NS)
-
     def _pass(self, lines: Lines, first: int, stop: int) -> None:
         if first < stop:
             time, cpu = lines.marks.time[first:stop], lines.cpu[first:stop]
-            self._close(int(time[0]))
+            self.close(int(time[0]))
             last_row = np.full(cpu.max() + 1, -1)
             last_row[cpu] = np.arange(len(cpu))
             self._last_mark |= {each: int(time[last_row[each]]) for each in np.flatnonzero(last_row >= 0).tolist()}
             self._last_mark[None] = int(time[-1])
 
-    def _close(self, time: int) -> None:
+    def close(self, time: int) -> None:
         if self._open_since:
             self._builder.add_gap(min(self._open_since), time)
             self._open_since.clear()
