@@ -79,12 +79,12 @@ def gather(column: Column, rows: Ints) -> Column:
 
 
 def lookup(values: Column, rows: Ints, missing: int = -1) -> Column:
-    """`values[rows]`, with `missing` where a row is -1."""
+    """`values[rows]`, with `missing` where a row is -1. It copies `values`, so use it for many rows; else `pick`."""
     return np.append(values, np.array(missing).astype(values.dtype)).take(rows)
 
 
 def pick(values: Column, rows: Ints, missing: int = -1) -> Column:
-    """`lookup` for a few rows of a long column, which it does not copy."""
+    """The same result as `lookup`, but slower for each row and with no copy: for a few rows of a long column."""
     picked = np.full(len(rows), missing).astype(values.dtype)
     present = rows >= 0
     picked[present] = values[rows[present]]
@@ -121,13 +121,21 @@ def firsts(*keys: Column) -> Bools:
 
 
 def last_true(mask: Bools) -> Ints:
-    """For each position, the latest one at or before it where `mask` holds; -1 before the first."""
+    """For each position, the latest one at or before it where `mask` holds; -1 before the first.
+
+    >>> last_true(bools([0, 1, 0, 0, 1])).tolist()
+    [-1, 1, 1, 1, 4]
+    """
     rows = np.flatnonzero(mask).astype(np.int32)
     return np.repeat(np.append(np.int32(-1), rows), np.diff(rows, prepend=0, append=len(mask)))
 
 
 def ranges(low: Ints, high: Ints) -> Ints:
-    """Every position of the ranges [low, high), one range after another."""
+    """Every position of the ranges [low, high), one range after another.
+
+    >>> ranges(ints([7, 2]), ints([9, 5])).tolist()
+    [7, 8, 2, 3, 4]
+    """
     length = np.maximum(high - low, 0)
     positions = np.repeat(low - (np.cumsum(length) - length), length)
     positions += np.arange(len(positions), dtype=np.int32)

@@ -8,7 +8,11 @@ from nntrace_cli.support.parallel import map_ranges
 
 
 def on_one_axis(groups: list[Ints], times: list[Ints]) -> list[Ints]:
-    """Map (group, time) pairs to single integers in the same order, so that one search serves every group."""
+    """Map (group, time) pairs to single integers in the same order, so that one search serves every group.
+
+    >>> on_one_axis([np.array([0, 0, 1, 1])], [np.array([10, 19, 10, 12])])[0].tolist()
+    [0, 9, 10, 12]
+    """
     group, time = join(groups), join(times)
     if len(time):
         group -= group.min()
@@ -23,6 +27,9 @@ def count_up_to(group: Ints, time: Ints, at_group: Ints, at_time: Ints) -> Ints:
     """For rows sorted by group and time: how many come at or before each (at_group, at_time).
 
     It is a binary search of all the queries at once, and never touches most rows.
+
+    >>> count_up_to(np.array([0, 1, 1]), np.array([50, 10, 30]), np.array([1]), np.array([20])).tolist()
+    [2]
     """
     at_group = at_group.astype(group.dtype)
     low, high = np.searchsorted(group, at_group, "left"), np.searchsorted(group, at_group, "right")
@@ -32,7 +39,11 @@ def count_up_to(group: Ints, time: Ints, at_group: Ints, at_time: Ints) -> Ints:
 
 
 def merge(group: Ints, start: Ints, end: Ints) -> tuple[Ints, Ints, Ints]:
-    """The union of each group's intervals, as disjoint intervals sorted by group and start."""
+    """The union of each group's intervals, as disjoint intervals sorted by group and start.
+
+    >>> [each.tolist() for each in merge(np.array([0, 0, 1]), start=np.array([0, 3, 2]), end=np.array([5, 8, 4]))]
+    [[0, 1], [0, 2], [8, 4]]
+    """
     if not len(group):
         return group, start, end
     order = order_by(group, start)

@@ -12,6 +12,9 @@ def stable_order(key: Ints) -> Ints:
     """A stable argsort of integers.
 
     numpy sorts plain integers several times faster than it argsorts them, so the position rides in the low bits.
+
+    >>> stable_order(ints([900, 5, 900, 7])).tolist()
+    [1, 3, 0, 2]
     """
     if not len(key):
         return ints()
@@ -51,6 +54,9 @@ def sort_stretches(begins: Bools, key: Ints) -> tuple[Ints, Ints]:
     """The move, `column[rows] = column[sources]`, that sorts by `key` within each stretch.
 
     Traces are mostly in order already, so only the stretches that need it are touched.
+
+    >>> [each.tolist() for each in sort_stretches(np.array([True, False, True, False]), ints([1, 2, 9, 8]))]
+    [[2, 3], [3, 2]]
     """
     disorder = np.flatnonzero((key[1:] < key[:-1]) & ~begins[1:])
     if not len(disorder):
@@ -69,7 +75,11 @@ def _first_sight_codes(values: Ints) -> Ints:
 
 
 def group_codes(*keys: Ints) -> tuple[Ints, Ints]:
-    """Number the distinct combinations of keys by first sight: each row's code, and each code's first row."""
+    """Number the distinct combinations of keys by first sight: each row's code, and each code's first row.
+
+    >>> [each.tolist() for each in group_codes(ints([7, 7, 3, 7]), ints([1, 1, 1, 2]))]
+    [[0, 0, 1, 2], [0, 2, 3]]
+    """
     combined, span = np.zeros(len(keys[0]), np.int64), 1
     for key in keys if len(combined) else ():
         if key.strides == (0,):  # one value, broadcast
@@ -103,7 +113,11 @@ def split_by(group: Ints, values: Column, count: int) -> list[Column]:
 
 
 def running_totals(group: Ints, values: Column) -> Column:
-    """A cumulative sum within each group, in row order."""
+    """A cumulative sum within each group, in row order.
+
+    >>> running_totals(ints([0, 1, 0, 1]), ints([1, 10, 2, 20])).tolist()
+    [1, 10, 3, 30]
+    """
     order = stable_order(group)
     total = np.cumsum(values[order])
     totals = np.empty_like(total)
@@ -112,7 +126,11 @@ def running_totals(group: Ints, values: Column) -> Column:
 
 
 def occurrence(*keys: Ints) -> Ints:
-    """How many earlier rows have the same keys."""
+    """How many earlier rows have the same keys.
+
+    >>> occurrence(ints([7, 3, 7, 7])).tolist()
+    [0, 0, 1, 2]
+    """
     order = order_by(*keys)
     position = np.empty(len(order), np.int32)
     position[order] = np.arange(len(order), dtype=np.int32) - last_true(firsts(*(key.take(order) for key in keys)))

@@ -9,7 +9,11 @@ _MOST_DOUBLINGS = 40
 
 
 def nearest(parent: Ints, marked: Bools) -> Ints:
-    """For each row, itself if marked, else its nearest marked ancestor, else -1."""
+    """For every row: itself if marked, else its nearest marked ancestor, else -1.
+
+    >>> nearest(parent=np.array([-1, 0, 1, 2]), marked=np.array([False, True, False, True])).tolist()
+    [-1, 1, 1, 3]
+    """
     # The extra last entry is where -1 points, so that a finished search stays finished.
     link = np.append(parent, parent.dtype.type(-1))
     rows = np.flatnonzero(marked)
@@ -30,7 +34,11 @@ def nearest(parent: Ints, marked: Bools) -> Ints:
 
 
 def nearest_above(parent: Ints, marked: Bools, rows: Ints) -> Ints:
-    """The nearest marked ancestor of each of `rows`, else -1."""
+    """Only for `rows`, and unlike `nearest` and `nearest_of`, never the row itself: a marked ancestor, else -1.
+
+    >>> nearest_above(np.array([-1, 0, 1, 2]), np.array([False, True, False, True]), rows=np.array([1, 3])).tolist()
+    [-1, 1]
+    """
     ancestor = parent[rows]
     searching = np.arange(len(rows))
     # Most answers are a few steps up. Only a deep search pays for a pass over every row.
@@ -46,7 +54,7 @@ def nearest_above(parent: Ints, marked: Bools, rows: Ints) -> Ints:
 
 
 def nearest_of(parent: Ints, marked: Bools, rows: Ints) -> Ints:
-    """`nearest`, for only some rows."""
+    """`nearest(parent, marked)[rows]`, without the pass over every row. A marked row is its own answer."""
     nearest_row = rows.copy()
     unmarked = np.flatnonzero(~marked[rows])
     nearest_row[unmarked] = nearest_above(parent, marked, rows[unmarked])
@@ -66,7 +74,11 @@ def innermost(parent: Ints, marked: Bools) -> Ints:
 
 
 def accumulate(parent: Ints, values: Ints, combine: np.ufunc) -> Ints:
-    """Combine each row's value with those of all its ancestors."""
+    """Combine each row's value with those of all its ancestors.
+
+    >>> accumulate(parent=np.array([-1, 0, 1, 0]), values=np.array([1, 10, 100, 20]), combine=np.add).tolist()
+    [1, 11, 111, 21]
+    """
     total, above = values.copy(), parent.copy()
     rows = np.flatnonzero(above >= 0)
     for _ in range(_MOST_DOUBLINGS):

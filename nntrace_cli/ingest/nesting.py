@@ -24,6 +24,9 @@ def _last_reaching(values: Ints, stop: Ints, needed: Ints) -> Ints:
     """For each query, the last position before `stop` whose value is at least `needed`; -1 if there is none.
 
     It searches a tree of maxima, leftwards and up and then down, so that no nesting costs more than n log n.
+
+    >>> _last_reaching(np.array([9, 4, 6, 2]), stop=np.array([4, 4, 2]), needed=np.array([5, 10, 5])).tolist()
+    [2, -1, 0]
     """
     position = stop - 1
     if not len(values):

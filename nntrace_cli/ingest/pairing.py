@@ -22,7 +22,10 @@ def pair(is_begin: Bools, starts_stack: Bools) -> Pairs:
     """Each end closes the innermost open begin. The stack is emptied wherever `starts_stack` holds.
 
     Most slices begin and end within one part of the marks, so parts are paired on their own, in parallel. The few marks
-    that are left over are then paired with each other.
+    that are left over are then paired with each other. Here one slice holds another, and a third is left open:
+
+    >>> [each.tolist() for each in pair(np.array([mark == "B" for mark in "BBEEB"]), np.arange(5) == 0)]
+    [[0, 1, 4], [3, 2, -1], [-1, 0, -1]]
     """
     rows_before = np.cumsum([0, *map_ranges(lambda part: np.count_nonzero(is_begin[part]), len(is_begin))])
     begin, end, parent = (np.empty(rows_before[-1], np.int32) for _ in Pairs._fields)

@@ -64,7 +64,7 @@ def _variant(kind: Kind, has_gpu_kernels: bool, continues: bool, incomplete: boo
 
 
 def _place(events: Events, on_host: Bools) -> Bools:
-    """Settle the starts, a level at a time. Returns which rows found room in their parent."""
+    """Settle the starts, a level at a time. Returns which rows have room in their parent."""
     parent, start, duration = events.parent, events.start, events.duration
     depth = accumulate(parent, (parent >= 0).astype(np.int32), np.add)
     if depth.max(initial=0) > MAX_DEPTH:

@@ -1,7 +1,11 @@
 """Folding repeated events, so that each is decoded once.
 
 Begins and ends differ from one inference to the next in nothing but their time. With that cut out, a block of fifty
-thousand events has a few hundred distinct ones.
+thousand events has a few hundred distinct ones. Here 4,000 events fold into two:
+
+>>> folded = fold(b",".join(b'{"ph":"B","ts":%d},{"ph":"E","ts":%d}' % (n, n + 1) for n in range(2000)))
+>>> folded.events, folded.original[:4].tolist(), folded.times[:4].to_pylist()
+(b'{"ph":"B","ts":-0.0e-0},{"ph":"E","ts":-0.0e-0}', [0, 1, 0, 1], [b'0', b'1', b'1', b'2'])
 """
 
 import re

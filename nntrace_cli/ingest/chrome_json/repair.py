@@ -18,7 +18,7 @@ _VALUE_ENDS = r'(?=\s*+(?:,[\s,]*+"[^"\n]{0,200}+(?:"\s*+(?::|\Z)|\Z)|,?\s*+\}\s
 # A stray quote turns the text after it inside out. This shows that it has, before the next event is harmed.
 _STRING_ENDS = r"(?=\s*+(?:[:,\]}]|\Z))"
 _NUMBER = r"-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:[eE][-+]?\d++)?(?![\w./\#])"
-# Each match is a stretch of sound JSON and then one fault.
+# Each match is a stretch of sound JSON and then one fault, which its group names. `_repair` has an example.
 _FAULT = re.compile(
     rf"""
     (?: [\s{{}}\[\]]++ | ,(?!\s*+[}}\],]) | :\s*+{_CLEAN_STRING}{_VALUE_ENDS} | :(?!\s*+")
@@ -128,6 +128,12 @@ def _object_end(source: str, start: int) -> tuple[int, bool]:
 
 
 def _repair(source: str, salvaged: Salvaged) -> str:
+    r"""Mend each match of `_FAULT`. These are of its groups `unescaped`, `word` and `comma`:
+
+    >>> print(_repair('{"name": "a "b" c", "dur": nan,}', Salvaged()))
+    {"name": "a \"b\" c", "dur": null}
+    """
+
     def mend(match: re.Match[str]) -> str:
         if not match.lastgroup:
             return match[0]
