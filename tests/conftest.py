@@ -1,9 +1,8 @@
-from pathlib import Path
-
 import pytest
 
-ROOT = Path(__file__).parents[1]
-SHARED = ROOT.parent / "shared"
+pytest.register_assert_rewrite("support")
+
+from support.paths import SHARED  # noqa: E402 - only modules imported after that line explain their failures
 
 
 @pytest.fixture(scope="session")
