@@ -6,19 +6,15 @@ import random
 import pytest
 
 import nntrace_cli
-from nntrace_cli.analysis.compare.changes import compare_figures
-from nntrace_cli.analysis.compare.figures import model_figures
-from nntrace_cli.analysis.compare.noise import Tolerance
-from nntrace_cli.inputs.sides import read_side
 
+from support import internals
 from support.paths import SAMPLES
 
 
 @pytest.fixture(scope="module")
 def runs(shared):
     folder = shared / "traces/recorded/ort_calibration/set_a"
-    sides = (read_side(folder / f"{build}_*", {}).samples for build in ("base", "slow"))
-    return [[model_figures(sample, sample.models[0]) for sample in side] for side in sides]
+    return [internals.figures_of(folder / f"{build}_*") for build in ("base", "slow")]
 
 
 @pytest.mark.parametrize("sizes", [(1, 1), (2, 2), (3, 3), (6, 1), (6, 6)])
@@ -26,10 +22,10 @@ def test_calibration(runs, sizes):
     (base, slow), chance, alarms, catches, draws = runs, random.Random(1), 0, 0, 100
     for _ in range(draws):
         drawn = chance.sample(base, sum(sizes))
-        same = compare_figures(drawn[: sizes[0]], drawn[sizes[0] :], Tolerance())
-        alarms += any(change.verdict == "slower" for change in (same.latency, *same.parts))
-        first = compare_figures(drawn[: sizes[0]], chance.sample(slow, sizes[1]), Tolerance()).of("operator")[0]
-        catches += first.verdict == "slower" and first.name.startswith("/block.2/dw")
+        verdicts, _ = internals.compare(drawn[: sizes[0]], drawn[sizes[0] :])
+        alarms += "slower" in verdicts
+        _, (name, verdict) = internals.compare(drawn[: sizes[0]], chance.sample(slow, sizes[1]))
+        catches += verdict == "slower" and name.startswith("/block.2/dw")
     assert alarms <= 0.05 * draws
     assert catches >= 0.9 * draws
 

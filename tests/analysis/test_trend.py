@@ -8,13 +8,9 @@ import pandas as pd
 import pytest
 
 from nntrace_cli import NntraceError, batch, diff, trend
-from nntrace_cli.analysis.compare.figures import Figure
-from nntrace_cli.analysis.compare.noise import Tolerance
-from nntrace_cli.analysis.trends.steps import causes_of, find_steps
-from nntrace_cli.batches import running
 
+from support import internals
 from support.cli import run_cli
-from support.internals import InProcess
 from support.ort import short_ort
 from support.paths import DATA, ROOT, SAMPLES
 
@@ -24,7 +20,7 @@ USUAL = {"a": 400, "b": 300, "c": 200, "d": 150, "small": 40}
 @pytest.fixture(autouse=True)
 def in_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(running, "LocalPool", InProcess)
+    internals.batch_in_this_process(monkeypatch)
 
 
 def steps_of(stretches, repeats=1, machine=0.05, nightly=0.0, seed=0, noise=None):
@@ -37,10 +33,8 @@ def steps_of(stretches, repeats=1, machine=0.05, nightly=0.0, seed=0, noise=None
             for _ in range(repeats):
                 speed = night * draw(0, machine)
                 times = {name: time * 1000 * speed * draw(0, 0.01) for name, time in (USUAL | changed).items() if time}
-                operators = [Figure("operator", name, time, 0.01) for name, time in times.items()]
-                builds[-1].append([Figure("latency", "m", sum(times.values()), 0.01), *operators])
-    steps = find_steps(builds, Tolerance(noise=noise))
-    return [(step.build, *(f"{each.name} {each.verdict}" for each in causes_of(step.changes))) for step in steps]
+                builds[-1].append(internals.made_up_figures(times, error=0.01))
+    return internals.steps(builds, noise)
 
 
 @pytest.mark.parametrize(

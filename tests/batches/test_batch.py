@@ -13,11 +13,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from nntrace_cli import NntraceError, batch, load, trend
-from nntrace_cli.batches import running, urls
-from nntrace_cli.batches.journal import open_journal
 
+from support import internals
 from support.cli import run_cli
-from support.internals import InProcess
 from support.ort import short_ort
 from support.paths import DATA, SAMPLES
 
@@ -27,7 +25,7 @@ both_kinds = pytest.mark.parametrize("table", ["t.parquet", "t.csv"])
 @pytest.fixture(autouse=True)
 def in_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(running, "LocalPool", InProcess)
+    internals.batch_in_this_process(monkeypatch)
 
 
 def latencies(result):
@@ -175,14 +173,14 @@ def test_mistakes_are_explained(arguments, message):
 
 
 def test_two_runs_cannot_share_a_table():
-    with open_journal(Path("t.csv")), pytest.raises(NntraceError, match="another batch"):
+    with internals.batch_under_way(Path("t.csv")), pytest.raises(NntraceError, match="another batch"):
         batch(short_ort(Path("a.json")), "t.csv")
 
 
 def test_a_stop_between_writing_and_clearing_the_journal_doubles_nothing(monkeypatch):
     trace = short_ort(Path("a.json"))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(running.Journal, "clear", lambda self: 1 / 0)
+        internals.replace_journal_clearing(patch, lambda: 1 / 0)
         batch(trace, "t.csv")
     result = batch(trace, "t.csv")
     assert (result.read, len(latencies(result))) == (0, 1)
@@ -233,4 +231,4 @@ def test_credentials_reach_the_server_and_not_the_table():
     ],
 )
 def test_names_of_remote_files(url, root, path, expected):
-    assert urls.public(urls._url_of(path, url, root)) == expected
+    assert internals.remote_name(url, root, path) == expected

@@ -13,9 +13,8 @@ import psutil
 import pytest
 
 from nntrace_cli import NntraceError, batch
-from nntrace_cli.batches import pools, running
 
-from support.internals import InProcess
+from support import internals
 from support.moody import until
 from support.ort import short_ort
 from support.paths import ROOT, TESTS
@@ -31,7 +30,7 @@ def farm(tmp_path):
 
 
 def expected_rows(farm, monkeypatch):
-    monkeypatch.setattr(running, "LocalPool", InProcess)
+    internals.batch_in_this_process(monkeypatch)
     return batch(f"moody://{farm}", farm.with_name("expected.parquet")).rows
 
 
@@ -102,7 +101,7 @@ def test_dask_gives_the_same_table_even_if_a_worker_is_killed(farm, monkeypatch)
 
 def test_a_scheduler_that_does_not_answer(farm, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(pools, "_CONNECT_S", 0.2)
+    internals.wait_for_schedulers(monkeypatch, 0.2)
     with socket.socket() as reserved, pytest.raises(NntraceError, match="no Dask scheduler answers"):
         reserved.bind(("127.0.0.1", 0))
         batch(farm, farm.with_name("t.csv"), scheduler=f"tcp://127.0.0.1:{reserved.getsockname()[1]}")

@@ -8,8 +8,8 @@ import pytest
 
 from nntrace_cli.ingest import registry as formats
 from nntrace_cli.model.diagnostics import all_notes
-from nntrace_cli.runtimes import registry as runtimes
 
+from support import internals
 from support.cli import run_cli
 from support.paths import ROOT, SAMPLES
 from support.seen import Seen
@@ -62,11 +62,16 @@ def test_python_examples_run(page):
     assert len(names) > 2
 
 
+def test_the_recorders_examples_run():
+    exec("\n".join(blocks(ROOT / "docs" / "recorder.md", "python")), {})
+    assert Seen("harness.json").warm_ups == [True] + [False] * 20
+
+
 def test_a_format_and_a_runtime_are_each_one_module_and_one_line(monkeypatch):
     module = {}
     exec("\n".join(blocks(ROOT / "docs" / "architecture.md", "python")), module)
     monkeypatch.setattr(formats, "FORMATS", (module["FORMAT"], *formats.FORMATS))
-    monkeypatch.setattr(runtimes, "RUNTIMES", (module["RUNTIME"], *runtimes.RUNTIMES))
+    internals.register_runtime(monkeypatch, module["RUNTIME"])
     seen = Seen(b"#spans\nacme_run,0,10\nacme_op conv,2,9\n", unit=1)
     assert (seen.stats["format"], seen.stats["runtimes"]) == ("spans", ["acme"])
     assert seen.cells == [{"runtime/execution": 3, "driver/computation": 7}]

@@ -5,7 +5,6 @@ import random
 import pytest
 
 from nntrace_cli.ingest import stream
-from nntrace_cli.runtimes.armnn import RUNTIME
 from nntrace_cli.support.errors import TraceError
 
 from support.armnn import FORMATS, formats_of, models, notes, read, slices
@@ -15,10 +14,10 @@ from support.paths import SAMPLES
 @pytest.mark.parametrize("sample", FORMATS)
 def test_each_sample_has_one_format_and_shows_the_runtime(sample):
     data = (SAMPLES / sample).read_bytes()
-    labels = read(data)
+    trace = read(data)
     assert formats_of(data) == [FORMATS[sample]]
-    assert any(map(RUNTIME.wrote, labels.timeline.kinds))
-    assert (models(labels), notes(labels)) == (["network 1"] * 10, {})
+    assert trace.runtimes == ["armnn"]
+    assert (models(trace), notes(trace)) == (["network 1"] * 10, {})
 
 
 def test_no_other_trace_is_taken_for_arm_nn(shared):
@@ -45,11 +44,11 @@ def test_a_cut_file_gives_only_true_slices_and_owns_up_to_the_rest(sample):
     whole = set(slices(read(data)))
     for length in random.Random(1).sample(range(100, len(data)), 60):
         try:
-            labels = read(data[:length])
+            trace = read(data[:length])
         except TraceError:
             continue
-        assert set(slices(labels)) <= whole, length
-        assert set(slices(labels)) == whole or "file_cut" in notes(labels), length
+        assert set(slices(trace)) <= whole, length
+        assert set(slices(trace)) == whole or "file_cut" in notes(trace), length
 
 
 @pytest.mark.parametrize("sample", FORMATS)

@@ -6,11 +6,11 @@ from collections import defaultdict
 
 import pytest
 
-from nntrace_cli.runtimes.labels import Operator
 from nntrace_cli.support.errors import TraceError
 
-from support.armnn import cells, durations, models, names, notes, operator_calls, read, recorded, slices
+from support.armnn import Operator, cells, durations, models, names, notes, operator_calls, read, recorded, slices
 from support.paths import SAMPLES
+from support.seen import load
 
 BEFORE = (SAMPLES / "armnn_before.json").read_bytes()
 REPORT = (SAMPLES / "armnn_report.txt").read_bytes()
@@ -75,15 +75,15 @@ def own_statistics(text):
 def test_both_outputs_give_the_reports_own_statistics(shared, name):
     text = recorded(shared, name.rpartition(".")[0] + ".txt")
     from_json, from_text = read(recorded(shared, name)), read(text)
-    for labels in (from_json, from_text):
-        ours = {name: times for name, times in durations(labels).items() if "KernelTimer" not in name}
+    for trace in (from_json, from_text):
+        ours = {name: times for name, times in durations(trace).items() if "KernelTimer" not in name}
         expected = own_statistics(text)
         assert ours.keys() == expected.keys()
         for key, times in ours.items():
             figures = [min(times) / 1000, max(times) / 1000, sum(times) / 1000, len(times)]
             assert figures == pytest.approx(expected[key], rel=1e-5)
-        assert len(models(labels)) == RUNS[name]
-        assert notes(labels).keys() <= {"reconstructed_positions", "json_repaired"}
+        assert len(models(trace)) == RUNS[name]
+        assert notes(trace).keys() <= {"reconstructed_positions", "json_repaired"}
     assert [each for each in slices(from_json) if "KernelTimer" not in each[0]] == slices(from_text)
     assert (operator_calls(from_json), models(from_json)) == (operator_calls(from_text), models(from_text))
 
@@ -99,17 +99,17 @@ def test_same_named_workloads_stay_apart():
 
 
 def test_cells_of_a_mixed_network(shared):
-    labels = read(recorded(shared, "v23.08_mixed_details.json"))
-    found = cells(labels)
+    trace = read(recorded(shared, "v23.08_mixed_details.json"))
+    found = cells(trace)
     assert found["Optimizer"] == found["LoadedNetwork"] == ("runtime", "compilation")
     assert found["EnqueueWorkload"] == ("runtime", "execution")
     assert found["CopyMemGeneric_Execute"] == ("cpu", "io")
     assert found["fc_NeonFullyConnectedWorkload_Execute"] == ("cpu", "computation")
     assert not [name for name in found if "KernelTimer" in name or name.startswith(("Sync", "Working"))]
-    calls = operator_calls(labels)
+    calls = operator_calls(trace)
     assert {len(times) for times in calls.values()} == {5}  # the constants that ran while loading are not calls
     assert Operator("_NeonPooling2dWorkload_Execute", "Pooling2d", "CpuAcc") in calls
-    assert durations(labels)["NeonKernelTimer/0: CpuTransposeKernel"] == [1_524_408]  # later zeros did not run
+    assert durations(trace)["NeonKernelTimer/0: CpuTransposeKernel"] == [1_524_408]  # later zeros did not run
 
 
 def test_independent_documents_are_networks(shared):
@@ -117,41 +117,55 @@ def test_independent_documents_are_networks(shared):
 
 
 def test_the_public_gpu_log_ranks_convolutions_first(shared):
-    labels = read((shared / "traces/public/armnn/public_v21.05_gpuacc_executenetwork.log").read_bytes())
-    calls = operator_calls(labels)
-    on_gpu = {operator: times for operator, times in calls.items() if operator.backend == "GpuAcc"}
-    assert (len(on_gpu), {len(times) for times in calls.values()}) == (65, {1})
-    assert sum(map(sum, on_gpu.values())) == pytest.approx(546_727_719, abs=102)
-    assert all("Convolution" in operator.op_type for operator in sorted(calls, key=calls.get)[-10:])
-    assert sum(map(sum, calls.values())) <= durations(labels)["EnqueueWorkload"][0]
-    assert notes(labels) == {"reconstructed_positions": 102}
+    trace = read((shared / "traces/public/armnn/public_v21.05_gpuacc_executenetwork.log").read_bytes())
+    operators = trace.stats().operators
+    on_gpu = operators[operators["backend"] == "GpuAcc"]
+    assert (len(on_gpu), set(operators["count"])) == (65, {1})
+    assert on_gpu["self_ns"].sum() == pytest.approx(546_727_719, abs=102)
+    assert all("Convolution" in op_type for op_type in operators.nlargest(10, "self_ns")["op_type"])
+    assert operators["self_ns"].sum() <= durations(trace)["EnqueueWorkload"][0]
+    assert notes(trace) == {"reconstructed_positions": 102}
+
+
+def callers_of_kernels(tree, start):
+    """When the call above each kernel began, in µs. The tree's inference began at `start`."""
+    began, found = {}, {}
+    for call in tree.itertuples():
+        began[call.depth] = start + call.offset_ns // 1000
+        if "Kernel" in call.name:
+            found[call.name[-1]] = began[call.depth - 1]
+    return found
 
 
 def test_gpu_kernels_queue_up_and_the_copy_waits_for_them():
     kernels = [("OpenClKernelTimer/0: a", [10, 0]), ("OpenClKernelTimer/1: b", [20, 5])]
-    labels = read(
-        profile(
-            [0, 100],
-            [50, 50],
-            timed("ClAWorkload_Execute", [1, 101], [2, 2], kernels=kernels),
-            timed("ClAWorkload_Execute", [4, 110], [2, 2], kernels=[("OpenClKernelTimer/0: c", [7, 7])]),
-            timed("CopyMemGeneric_Execute", [8, 113], [40, 6]),
-        )
+    data = profile(
+        [0, 100],
+        [50, 50],
+        timed("ClAWorkload_Execute", [1, 101], [2, 2], kernels=kernels),
+        timed("ClAWorkload_Execute", [4, 110], [2, 2], kernels=[("OpenClKernelTimer/0: c", [7, 7])]),
+        timed("CopyMemGeneric_Execute", [8, 113], [40, 6]),
     )
-    on_gpu = [(name[-1], start // 1000, end // 1000) for name, start, end in slices(labels) if "Kernel" in name]
+    trace = read(data)
+    on_gpu = [(name[-1], start // 1000, end // 1000) for name, start, end in slices(trace) if "Kernel" in name]
     assert on_gpu == [("a", 1, 11), ("b", 11, 31), ("c", 31, 38), ("b", 101, 106), ("c", 110, 117)]
-    assert (labels.timeline.start[labels.parent[labels.callees]] // 1000).tolist() == [1, 1, 4, 101, 110]
-    assert list(operator_calls(labels).values()) == [[10_000, 2_000], [30_000, 5_000], [7_000, 7_000]]
-    assert cells(labels)["ClAWorkload_Execute"] == ("runtime", "execution")
-    assert cells(labels)["OpenClKernelTimer/0: a"] == ("driver", "computation")
+    callers = [callers_of_kernels(trace.inference(index).tree, start) for index, start in enumerate((0, 100))]
+    assert callers == [{"a": 1, "b": 1, "c": 4}, {"b": 101, "c": 110}]
+    both, second = (load(data, warmup=each).stats().operators.set_index("name") for each in (0, 1))
+    order = ["CopyMemGeneric_Execute", "ClAWorkload_Execute", "ClAWorkload_Execute (2)"]
+    assert both["count"].to_dict() == dict.fromkeys(order, 2)
+    assert (both["self_ns"] - second["self_ns"])[order].tolist() == [10_000, 30_000, 7_000]
+    assert second["self_ns"][order].tolist() == [2_000, 5_000, 7_000]
+    assert cells(trace)["ClAWorkload_Execute"] == ("runtime", "execution")
+    assert cells(trace)["OpenClKernelTimer/0: a"] == ("driver", "computation")
 
 
 def test_without_kernel_times_the_gpu_workload_is_the_operator():
     workload = timed("ClAWorkload_Execute", [1], [2], kernels=[("OpenClKernelTimer/0: a", [0])])
     for data in (profile([0], [9], workload), report(*inference_rows(0, ("ClAWorkload_Execute", "GpuAcc")))):
-        labels = read(data)
-        assert list(operator_calls(labels)) == [Operator("ClAWorkload_Execute", "A", "GpuAcc")]
-        assert notes(labels) == {"no_kernel_times": 1}
+        trace = read(data)
+        assert list(operator_calls(trace)) == [Operator("ClAWorkload_Execute", "A", "GpuAcc")]
+        assert notes(trace) == {"no_kernel_times": 1}
 
 
 def test_other_backends_keep_their_workloads():
@@ -161,14 +175,14 @@ def test_other_backends_keep_their_workloads():
 
 def test_the_old_layout_keeps_repeated_keys(shared):
     data = (shared / "traces/synthetic/synthetic_armnn_v19.05.json").read_bytes()
-    labels = read(data + data)
-    assert [each for each in slices(labels) if each[0] == "EnqueueWorkload"] == [
+    trace = read(data + data)
+    assert [each for each in slices(trace) if each[0] == "EnqueueWorkload"] == [
         ("EnqueueWorkload", 0, 3_100_000),
         ("EnqueueWorkload", 3_100_000, 5_500_000),
     ]
-    microseconds = [[time // 1000 for time in times] for times in operator_calls(labels).values()]
+    microseconds = [[time // 1000 for time in times] for times in operator_calls(trace).values()]
     assert microseconds == [[30, 10], [900, 500], [60, 40], [2000, 1800], [10, 4]]
-    assert notes(labels).keys() == {"reconstructed_positions"}
+    assert notes(trace).keys() == {"reconstructed_positions"}
     assert durations(read(data.replace(b'"us"', b'"ms"')))["Execute"] == [3_050_000_000, 2_380_000_000]
 
 
@@ -200,8 +214,8 @@ def test_the_old_layout_keeps_repeated_keys(shared):
     ],
 )
 def test_ways_of_saving_change_nothing(data):
-    labels, clean = read(data), read(BEFORE)
-    assert (slices(labels), operator_calls(labels)) == (slices(clean), operator_calls(clean))
+    trace, clean = read(data), read(BEFORE)
+    assert (slices(trace), operator_calls(trace)) == (slices(clean), operator_calls(clean))
 
 
 @pytest.mark.parametrize("name", ['say "x": {y', "dir\\new", "a_#7", "end\\", "caf\udce9"])
@@ -220,10 +234,10 @@ def test_children_nest_despite_noise_and_keep_their_durations():
         return timed(name, [f"1700000000000{start}"], [length], stops=[f"1700000000000{stop}"])
 
     first, second = noisy("A", "000.000", "5.001", "005.250"), noisy("B", "005.250", "4.998", "010.250")
-    labels = read(profile(["1700000000000000.125"], ["10"], first, second, stops=["1700000000000010.25"]))
-    relative = [(name, start % 10**9, end % 10**9) for name, start, end in slices(labels)]
+    trace = read(profile(["1700000000000000.125"], ["10"], first, second, stops=["1700000000000010.25"]))
+    relative = [(name, start % 10**9, end % 10**9) for name, start, end in slices(trace)]
     assert relative[1:] == [("Execute", 125, 10_125), ("A", 125, 5_126), ("B", 5_127, 10_125)]
-    assert labels.timeline.parent.tolist() == [-1, 0, 1, 1]
+    assert trace.slices["parent"].fillna(-1).tolist() == [-1, 0, 1, 1]
 
 
 def test_values_filed_under_the_wrong_keys_are_put_back():
@@ -236,32 +250,32 @@ def test_values_filed_under_the_wrong_keys_are_put_back():
 
 
 def test_an_inference_with_fewer_events_has_no_operators():
-    labels = read(profile([0, 100], [9, 9], timed("A", [1, 101], [2, 2]), timed("B", [4], [2])))
-    assert list(operator_calls(labels).values()) == [[2000], [2000]]
-    assert (notes(labels), cells(labels)["Execute"]) == ({"unplaced_measurement": 1}, ("other", "execution"))
+    trace = read(profile([0, 100], [9, 9], timed("A", [1, 101], [2, 2]), timed("B", [4], [2])))
+    assert list(operator_calls(trace).values()) == [[2000], [2000]]
+    assert (notes(trace), cells(trace)["Execute"]) == ({"unplaced_measurement": 1}, ("other", "execution"))
 
 
 def test_the_workloads_that_a_cut_loses_are_not_called_runtime():
-    labels = read(BEFORE[: BEFORE.index(b"RefSoftmax")])
-    assert (len(models(labels)), len(operator_calls(labels)), notes(labels)) == (10, 11, {"file_cut": 1})
-    assert cells(labels)["Execute"] == ("other", "execution")
+    trace = read(BEFORE[: BEFORE.index(b"RefSoftmax")])
+    assert (len(models(trace)), len(operator_calls(trace)), notes(trace)) == (10, 11, {"file_cut": 1})
+    assert cells(trace)["Execute"] == ("other", "execution")
 
 
 @pytest.mark.parametrize("start", [10**12, 10**14])
 def test_wide_numbers_in_a_report_may_touch(start):
-    labels = read(report(*inference_rows(start, ("v1.5 2.000000_RefAWorkload_Execute", "CpuRef"))))
-    assert slices(labels)[2] == ("v1.5 2.000000_RefAWorkload_Execute", start * 1000 + 1000, start * 1000 + 2000)
+    trace = read(report(*inference_rows(start, ("v1.5 2.000000_RefAWorkload_Execute", "CpuRef"))))
+    assert slices(trace)[2] == ("v1.5 2.000000_RefAWorkload_Execute", start * 1000 + 1000, start * 1000 + 2000)
 
 
 def test_one_report_tells_networks_apart_by_their_workloads():
     a, b, copy = ("A_Execute", "CpuRef"), ("B_Execute", "CpuRef"), ("CopyMemGeneric_Execute", "Unknown")
-    labels = read(report(*inference_rows(0, a), *inference_rows(20, a, b), *inference_rows(40, copy, a)))
-    assert models(labels) == ["network 1", "network 2", "network 1"]
+    trace = read(report(*inference_rows(0, a), *inference_rows(20, a, b), *inference_rows(40, copy, a)))
+    assert models(trace) == ["network 1", "network 2", "network 1"]
 
 
 def test_a_damaged_row_costs_only_its_inference():
-    labels = read(re.sub(rb"(RefSoftmaxWorkload_Execute +)\d", rb"\1?", REPORT, count=1))
-    assert (models(labels), notes(labels)) == (["network 1"] * 9, {"bad_event": 1, "cut_inference": 1})
+    trace = read(re.sub(rb"(RefSoftmaxWorkload_Execute +)\d", rb"\1?", REPORT, count=1))
+    assert (models(trace), notes(trace)) == (["network 1"] * 9, {"bad_event": 1, "cut_inference": 1})
 
 
 @pytest.mark.parametrize(

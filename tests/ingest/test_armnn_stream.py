@@ -7,10 +7,10 @@ from itertools import count
 import pytest
 
 from nntrace_cli.model.timeline import Series
-from nntrace_cli.runtimes.labels import Operator
 from nntrace_cli.support.errors import TraceError
 
-from support.armnn import cells, models, notes, operator_calls, read, recorded, slices
+from support import timelines
+from support.armnn import Operator, cells, models, notes, operator_calls, read, recorded, slices
 from support.paths import SAMPLES
 
 SAMPLE = (SAMPLES / "armnn_stream.bin").read_bytes()
@@ -122,22 +122,18 @@ def test_recorded_streams_hold_what_they_should(shared):
     paths = sorted((shared / "traces/recorded/armnn").glob("*.bin"))
     assert paths
     for path in paths:
-        labels, expected = read(path.read_bytes()), json.loads(path.with_suffix(".expected.json").read_text())
+        trace, expected = read(path.read_bytes()), json.loads(path.with_suffix(".expected.json").read_text())
         spans = [("inference", each) for each in expected["inferences"]]
         spans += [(each["layer"], each) for inference in expected["inferences"] for each in inference["workloads"]]
-        assert sorted(slices(labels)) == sorted(
+        assert sorted(slices(trace)) == sorted(
             (name, each["start_ns"], each["start_ns"] + each["duration_ns"]) for name, each in spans
         )
-        timeline, by_layer = labels.timeline, []
-        for kind in set(timeline.kind[labels.operator >= 0]):
-            times = (timeline.end - timeline.start)[timeline.kind == kind]
-            (operator,) = {list(labels.operators)[code] for code in labels.operator[timeline.kind == kind]}
-            by_layer.append((operator.backend, len(times), min(times), max(times), sum(times)))
         keys = "backend", "count", "min_ns", "max_ns", "total_ns"
+        by_layer = trace.stats().operators[list(keys)].itertuples(index=False, name=None) if spans else []
         assert sorted(by_layer) == sorted(tuple(map(each.get, keys)) for each in expected["per_layer"])
         number = {network["guid"]: index for index, network in enumerate(expected["networks"], 1)}
-        assert models(labels) == [f"network {number[each['network_guid']]}" for each in expected["inferences"]]
-        counters = labels.timeline.counters
+        assert models(trace) == [f"network {number[each['network_guid']]}" for each in expected["inferences"]]
+        counters = timelines.read(path.read_bytes()).counters
         assert [(each.name, each.unit, each.description, each.increments) for each in counters.series] == [
             (each["name"], each["units"], each["description"], True)
             for each in expected["counter_directory"]["counters"]
@@ -145,18 +141,18 @@ def test_recorded_streams_hold_what_they_should(shared):
         sums = {
             counters.series[code].name: counters.value[counters.of_series == code].sum() for code in counters.of_series
         }
-        assert (sums, notes(labels)) == (expected["counter_sums"], {})
+        assert (sums, notes(trace)) == (expected["counter_sums"], {})
 
 
 def test_inputs_outputs_and_copies_are_io_but_constants_are_not(shared):
-    labels = read(recorded(shared, "v23.08_mixed_details.bin"))
-    assert {operator.name: operator.op_type for operator in labels.operators if operator.op_type} == {
+    trace = read(recorded(shared, "v23.08_mixed_details.bin"))
+    assert {operator.name: operator.op_type for operator in operator_calls(trace) if operator.op_type} == {
         "input": "Input",
         "[ fused-relu-into-depthwise (0) -> pool1 (0) ]": "Copy",
         "[ pool1 (0) -> fused-relu-into-conv2 (0) ]": "Copy",
         "output": "Output",
     }
-    assert (cells(labels)["input"], cells(labels)["weights"]) == (("cpu", "io"), ("cpu", "computation"))
+    assert (cells(trace)["input"], cells(trace)["weights"]) == (("cpu", "io"), ("cpu", "computation"))
 
 
 @pytest.mark.parametrize("order", "<>")
@@ -164,14 +160,15 @@ def test_inputs_outputs_and_copies_are_io_but_constants_are_not(shared):
 def test_every_layout_in_both_byte_orders(release, order):
     writer = Writer(release, order)
     captures = writer.capture(0x0804, 5, 10, 6, 30) + writer.capture(3000, 5, 14)
-    labels = read(writer.metadata() + writer.counter_directory() + writer.timeline() + captures)
-    assert operator_calls(labels) == {
+    data = writer.metadata() + writer.counter_directory() + writer.timeline() + captures
+    trace, timeline = read(data), timelines.read(data)
+    assert operator_calls(trace) == {
         Operator("relu", "", "CpuAcc"): [10, 10],
         Operator("relu (3)", "", "CpuAcc"): [20, 20],
         Operator("relu (2)", "", "CpuAcc"): [30, 30],
     }
-    assert (models(labels), notes(labels), labels.timeline.process_names) == (["network 1"] * 2, {}, {"77": "app"})
-    counters = labels.timeline.counters
+    assert (models(trace), notes(trace), timeline.process_names) == (["network 1"] * 2, {}, {"77": "app"})
+    counters = timeline.counters
     assert counters.series == [
         *(
             Series(f"cycles (core {n})", "77", "Npu", "k", "Busy; device npu0; set pmu", release > 20.02)
@@ -203,13 +200,13 @@ def test_an_unreadable_message_costs_only_its_inference():
     writer = Writer(20.08)
     data = writer.metadata() + writer.timeline()
     at = data.index(writer.pack("IQ", 4, 1200))
-    labels = read(data[:at] + b"\x63" + data[at + 1 :])
-    assert slices(labels)[0] == ("inference", 2000, 2500)
-    assert notes(labels) == {"bad_event": 1, "cut_inference": 1}
+    trace = read(data[:at] + b"\x63" + data[at + 1 :])
+    assert slices(trace)[0] == ("inference", 2000, 2500)
+    assert notes(trace) == {"bad_event": 1, "cut_inference": 1}
 
 
 def test_unknown_packets_and_other_processes_are_skipped():
     writer = Writer(20.08)
-    labels = read(SAMPLE + writer.packet(0x0C080000, bytes(21)) + writer.metadata() + writer.timeline())
-    assert slices(labels) == slices(read(SAMPLE))
-    assert notes(labels) == {"unknown_packet": 1, "trailing_data": 1}
+    trace = read(SAMPLE + writer.packet(0x0C080000, bytes(21)) + writer.metadata() + writer.timeline())
+    assert slices(trace) == slices(read(SAMPLE))
+    assert notes(trace) == {"unknown_packet": 1, "trailing_data": 1}

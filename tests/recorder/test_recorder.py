@@ -1,7 +1,6 @@
 """The recorder, on a clock that the tests move."""
 
 import asyncio
-import re
 import runpy
 import subprocess
 import sys
@@ -11,10 +10,11 @@ import pytest
 
 import nntrace_cli
 from nntrace_cli import NntraceError
-from nntrace_cli.model.vocabulary import CELLS, LAYER_NAMES, PHASE_NAMES
+from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
 from nntrace_cli.recorder import Recorder, categories
 
 from support.paths import ROOT
+from support.seen import Seen
 
 EPOCH = 1_800_000_000_000_000_001  # more digits than a double holds
 
@@ -39,14 +39,7 @@ def recorder(tmp_path):
 
 def saved(recorder, **options):
     recorder.save()
-    return nntrace_cli.load(recorder.path, **options)
-
-
-def cells(trace, of="inferences"):
-    """Of the first inference or run."""
-    found = trace.attribution
-    times = getattr(found, of).cells[0].tolist()
-    return {"/".join(CELLS[cell]): time for cell, time in zip(found.cells.tolist(), times, strict=True) if time}
+    return Seen(recorder.path, unit=1, **options)
 
 
 def in_threads(target, count=1):
@@ -83,18 +76,18 @@ def test_spans_switches_and_subtraction(recorder, work):
             recorder.switch("results")
             work(32)
         work(64)
-    trace = saved(recorder)
-    assert (trace.runtimes, trace.attribution.models) == (["recorder"], ["net"])
-    assert cells(trace) == {
+    seen = saved(recorder)
+    assert (seen.trace.runtimes, seen.models) == (["recorder"], ["net"])
+    assert seen.cells[0] == {
         "application/execution": 65,
         "application/io": 4,
         "runtime/execution": 2,
         "cpu/computation": 24,
         "runtime/results": 32,
     }
-    assert trace.slices["name"].tolist() == ["net", "execute", "callback", "computation", "inherits", "results"]
-    assert (trace.slices["start_ns"] - EPOCH).tolist() == [0, 1, 3, 7, 15, 31]
-    assert trace.diagnostics.empty
+    assert seen.trace.slices["name"].tolist() == ["net", "execute", "callback", "computation", "inherits", "results"]
+    assert (seen.trace.slices["start_ns"] - EPOCH).tolist() == [0, 1, 3, 7, 15, 31]
+    assert seen.trace.diagnostics.empty
 
 
 def test_runs_and_warm_up(recorder, work):
@@ -105,16 +98,16 @@ def test_runs_and_warm_up(recorder, work):
             work(20)
         with recorder.inference():
             work(3)
-    trace = saved(recorder)
-    assert (trace.attribution.models, trace.attribution.inferences.warm_up.tolist()) == (["bench"], [True, False])
-    assert cells(trace, "runs") == {"runtime/compilation": 100, "application/execution": 23}
+    seen = saved(recorder)
+    assert (seen.models, seen.warm_ups) == (["bench"] * 2, [True, False])
+    assert seen.run_cells[0] == {"runtime/compilation": 100, "application/execution": 23}
 
 
 def test_a_bare_span_is_the_applications_and_can_be_the_marker(recorder, work):
     with recorder.span("step"), recorder.span("call", "driver"):
         work(5)
-    assert cells(saved(recorder), "runs") == {"driver/other": 5}
-    assert cells(saved(recorder, inference_marker="step")) == {"driver/execution": 5}
+    assert saved(recorder).run_cells[0] == {"driver/other": 5}
+    assert saved(recorder, inference_marker="step").cells[0] == {"driver/execution": 5}
 
 
 def test_a_helper_thread_works_for_the_inference(recorder, work):
@@ -122,9 +115,9 @@ def test_a_helper_thread_works_for_the_inference(recorder, work):
         work(1)
         in_threads(recorder.span("kernel", "cpu", "computation")(lambda: work(10)))
         work(2)
-    trace = saved(recorder)
-    assert cells(trace) == {"application/execution": 3, "cpu/computation": 10}
-    assert trace.slices["track"].iloc[1].startswith("helper")
+    seen = saved(recorder)
+    assert seen.cells[0] == {"application/execution": 3, "cpu/computation": 10}
+    assert seen.trace.slices["track"].iloc[1].startswith("helper")
 
 
 def test_an_inference_that_raises_is_saved_but_not_counted(recorder, work):
@@ -135,18 +128,18 @@ def test_an_inference_that_raises_is_saved_but_not_counted(recorder, work):
             recorder.switch("io")
             work(1)
             raise KeyError
-    trace = nntrace_cli.load(recorder.path)
-    assert trace.slices["dur_ns"].tolist() == [9, 1, 1]
-    assert trace.attribution.inferences.dur.tolist() == [9]
-    assert trace.diagnostics["code"].tolist() == ["cut_inference"]
+    seen = Seen(recorder.path, unit=1)
+    assert seen.trace.slices["dur_ns"].tolist() == [9, 1, 1]
+    assert seen.latencies == [9]
+    assert seen.trace.diagnostics["code"].tolist() == ["cut_inference"]
 
 
 def test_a_span_still_open_is_unfinished(recorder, work):
     with recorder.span("open"):
         with recorder.span("done"):
             work(1)
-        assert saved(recorder).slices["dur_ns"].isna().tolist() == [True, False]
-    assert saved(recorder).slices["dur_ns"].tolist() == [1, 1]
+        assert saved(recorder).trace.slices["dur_ns"].isna().tolist() == [True, False]
+    assert saved(recorder).trace.slices["dur_ns"].tolist() == [1, 1]
 
 
 def test_a_decorated_function_recurses_and_keeps_its_name(recorder, work):
@@ -156,7 +149,7 @@ def test_a_decorated_function_recurses_and_keeps_its_name(recorder, work):
         return depth and down(depth - 1) + 1
 
     assert (down(2), down.__name__) == (2, "down")
-    slices = saved(recorder).slices
+    slices = saved(recorder).trace.slices
     assert (slices["dur_ns"].tolist(), set(slices["name"])) == ([3, 2, 1], {'odd "name"\n😀'})
 
 
@@ -171,7 +164,7 @@ def test_interleaved_coroutines_keep_their_own_times(recorder, work):
         await asyncio.gather(request(1, 4), request(2, 8))
 
     asyncio.run(both())
-    assert saved(recorder).slices["dur_ns"].tolist() == [7, 14]
+    assert saved(recorder).trace.slices["dur_ns"].tolist() == [7, 14]
 
 
 def test_threads_lose_nothing(recorder):
@@ -180,9 +173,9 @@ def test_threads_lose_nothing(recorder):
         recorder.counter("steps").increment()
 
     in_threads(lambda: [step() for _ in range(2000)], 4)
-    trace = saved(recorder)
-    assert (len(trace.slices), trace.slices["depth"].max()) == (8000, 0)
-    assert trace.counters["value"].tolist() == list(range(1, 8001))
+    seen = saved(recorder)
+    assert (len(seen.trace.slices), seen.trace.slices["depth"].max()) == (8000, 0)
+    assert seen.trace.counters["value"].tolist() == list(range(1, 8001))
 
 
 def test_counters(recorder):
@@ -193,7 +186,8 @@ def test_counters(recorder):
     held.increment()
     recorder.counter("held", category="memory").decrement()
     held.set(float("nan"))
-    trace = saved(recorder)
+    recorder.save()
+    trace = nntrace_cli.load(recorder.path)
     assert trace.counters["value"].tolist() == [10, 10.5, 6.5, 7.5, 6.5]
     assert trace.counters.loc[0, ["name", "category", "unit"]].tolist() == ["held", "memory", "bytes"]
     assert trace.diagnostics["code"].tolist() == ["bad_counter_value"]
@@ -228,20 +222,13 @@ def test_off_does_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    manual = (ROOT / "docs" / "recorder.md").read_text(encoding="utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
-    assert nntrace_cli.load("harness.json").attribution.inferences.warm_up.tolist() == [True] + [False] * 20
-
-
 def test_the_onnxruntime_example_passes_its_gate(tmp_path):
     pytest.importorskip("onnx")
     pytest.importorskip("onnxruntime")
     runpy.run_path(str(ROOT / "examples" / "onnxruntime_gate" / "test_latency.py"))["test_latency"](tmp_path)
-    trace = nntrace_cli.load(tmp_path / "classifier.json")
-    assert trace.attribution.inferences.warm_up.tolist() == [True] * 3 + [False] * 30
-    assert cells(trace).keys() >= {"application/io", "runtime/execution", "application/results"}
+    seen = Seen(tmp_path / "classifier.json")
+    assert seen.warm_ups == [True] * 3 + [False] * 30
+    assert seen.cells[0].keys() >= {"application/io", "runtime/execution", "application/results"}
     (tmp_path / "tight.toml").write_text('version = 1\n[[budget]]\nmax = "1ns"\n')
     with pytest.raises(AssertionError, match="latency"):
         nntrace_cli.assert_budget(tmp_path / "classifier.json", tmp_path / "tight.toml")

@@ -4,8 +4,8 @@ import pytest
 
 import nntrace_cli
 from nntrace_cli import report
-from nntrace_cli.render.document import Table
 
+from support import internals
 from support.chrome import counter, event, mark, write_events
 from support.cli import run_process
 from support.ort import CPU, GPU, model_run, node, short_ort
@@ -41,11 +41,10 @@ def budget(tmp_path):
 @pytest.mark.parametrize("name", ["armnn_after.json", "armnn_report.txt", "armnn_stream.bin", "nnapi_simulated.txt"])
 def test_every_row_of_stats_is_on_the_page(page_of, name):
     page = page_of(SAMPLES / name)
-    for table in nntrace_cli.load(SAMPLES / name).stats().document(top=0):
-        if isinstance(table, Table):
-            width = sum(column.kind != "chart" for column in table.columns)
-            shown = [row[:width] for row in page.rows]
-            assert all(list(row.cells[:width]) in shown for row in table.rows)
+    rows = list(internals.text_rows(nntrace_cli.load(SAMPLES / name).stats()))
+    assert rows
+    for row in rows:
+        assert row in [shown[: len(row)] for shown in page.rows]
 
 
 def test_warm_up_and_outliers_are_marked(page_of, trace):

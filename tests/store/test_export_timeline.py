@@ -12,6 +12,7 @@ import pytest
 import nntrace_cli
 from nntrace_cli import NntraceError
 
+from support import internals
 from support.atrace import systrace
 from support.chrome import chrome_json, counter, event, mark
 from support.nnapi import COMPUTE
@@ -37,7 +38,7 @@ def assert_same(before, after):
     for table in ("slices", "counters", "diagnostics"):
         pd.testing.assert_frame_equal(getattr(before, table), getattr(after, table), check_exact=True, obj=table)
     assert before.runtimes == after.runtimes
-    old, new = before.attribution.timeline, after.attribution.timeline
+    old, new = internals.timeline_of(before), internals.timeline_of(after)
     assert (old.tracks, old.counters.series) == (new.tracks, new.counters.series)
     assert old.end.tolist() == new.end.tolist()
     for old, new in ((before.stats(), after.stats()), (before.stats(by="name"), after.stats(by="name"))):
@@ -117,7 +118,7 @@ def test_lost_events_still_exclude_an_inference_and_stop_the_gate(suffix, tmp_pa
     path = exported(trace, tmp_path, suffix)
     after = load(path)
     assert_same(trace, after)
-    assert after.attribution.inferences.dur.tolist() == [10_000, 10_000]
+    assert after.inferences().inferences["dur_ns"].tolist() == [10_000, 10_000]
     assert {"events_lost", "inference_in_gap"} <= set(after.diagnostics["code"])
     (tmp_path / "budget.toml").write_text('version = 1\n[[budget]]\nmax = "1s"\n')
     with pytest.raises((AssertionError, NntraceError), match="lost"):

@@ -1,17 +1,15 @@
-"""Reading Arm NN's three formats."""
+"""Reading Arm NN's three formats. Times are nanoseconds."""
 
-from collections import defaultdict
+from collections import defaultdict, namedtuple
 
-import numpy as np
-
-from nntrace_cli.ingest import stream
 from nntrace_cli.ingest.armnn import JSON_FORMAT, REPORT_FORMAT, STREAM_FORMAT
-from nntrace_cli.ingest.builder import TimelineBuilder
-from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
-from nntrace_cli.runtimes.armnn import RUNTIME
-from nntrace_cli.runtimes.labels import Labels
+
+from support import internals, timelines
+from support.seen import load
 
 FORMATS = {"armnn_before.json": JSON_FORMAT, "armnn_report.txt": REPORT_FORMAT, "armnn_stream.bin": STREAM_FORMAT}
+
+Operator = namedtuple("Operator", ["name", "op_type", "backend"])
 
 
 def formats_of(data):
@@ -19,67 +17,62 @@ def formats_of(data):
 
 
 def read(data):
-    """The labels of a file's content, once its timeline has passed the checks that every timeline must."""
-    (chosen,) = formats_of(data)
-    builder = TimelineBuilder(RUNTIME.args)
-    chosen.read(stream.Stream([data]), builder)
-    timeline = builder.build(chosen.name)
-    child = np.flatnonzero(timeline.parent >= 0)
+    """The trace in a file's content, once it has passed the checks that every one of Arm NN's must."""
+    assert len(formats_of(data)) == 1
+    trace = load(data)
+    timeline = timelines.sound(internals.timeline_of(trace))
     assert timeline.finished.all()
-    assert (timeline.end >= timeline.start).all()
-    assert (timeline.start[child] >= timeline.start[timeline.parent[child]]).all()
-    assert (timeline.end[child] <= timeline.end[timeline.parent[child]]).all()
-    assert {key for kind in timeline.kinds for key, _ in kind.args} <= set(RUNTIME.args)
-    labels = Labels(timeline)
-    RUNTIME.label(labels)
-    return labels
+    keys = {key for kind in timeline.kinds for key, _ in kind.args}
+    assert keys <= {key for key in internals.wanted_args() if key.startswith("armnn_")}
+    return trace
 
 
 def recorded(shared, name):
     return (shared / "traces/recorded/armnn" / name).read_bytes()
 
 
-def names(labels):
-    return [labels.timeline.kinds[kind].name for kind in labels.timeline.kind]
+def _rows(table, *columns):
+    return list(zip(*(table[each].tolist() for each in columns), strict=True))
 
 
-def slices(labels):
-    timeline = labels.timeline
-    return list(zip(names(labels), timeline.start.tolist(), timeline.end.tolist(), strict=True))
+def names(trace):
+    return trace.slices["name"].tolist()
 
 
-def durations(labels):
+def slices(trace):
+    """(name, start, end), by track and start."""
+    return [(name, start, start + dur) for name, start, dur in _rows(trace.slices, "name", "start_ns", "dur_ns")]
+
+
+def durations(trace):
     by_name = defaultdict(list)
-    for name, start, end in slices(labels):
-        by_name[name].append(end - start)
+    for name, dur in _rows(trace.slices, "name", "dur_ns"):
+        by_name[name].append(dur)
     return dict(by_name)
 
 
-def operator_calls(labels):
-    """The self time of each call of each operator."""
-    own = labels.timeline.end - labels.timeline.start
-    for rows, waited in labels.waiting:
-        own[rows] -= waited
-    operators, calls = list(labels.operators), defaultdict(list)
-    for row in np.flatnonzero(labels.operator >= 0):
-        times = calls[operators[labels.operator[row]]]
-        times.append(int(own[row]) + (times.pop() if labels.continues_call[row] else 0))
+def operator_calls(trace):
+    """The duration of each slice of each operator. Where a GPU's kernels are timed, use `stats` instead."""
+    table, calls = trace.slices[trace.slices["operator"].notna()], defaultdict(list)
+    for name, op_type, backend, dur in _rows(table, "operator", "op_type", "backend", "dur_ns"):
+        calls[Operator(name, op_type if isinstance(op_type, str) else "", backend)].append(dur)
     return dict(calls)
 
 
-def cells(labels):
+def cells(trace):
+    """The layer and phase of each name that has its own."""
+    classified = {name for name, is_classified in _rows(trace.stats().events, "name", "classified") if is_classified}
     return {
-        name: (LAYER_NAMES[labels.layer[row]], PHASE_NAMES[labels.phase[row]])
-        for row, name in enumerate(names(labels))
-        if labels.classified[row]
+        name: (layer, phase)
+        for name, layer, phase in _rows(trace.slices, "name", "layer", "phase")
+        if name in classified
     }
 
 
-def models(labels):
+def models(trace):
     """The model of each inference, by start."""
-    order = np.argsort(labels.timeline.start[labels.inferences.row])
-    return [list(labels.names)[code] for code in labels.inferences.name[order]]
+    return trace.inferences().inferences["model"].tolist() if len(trace.slices) else []
 
 
-def notes(labels):
-    return {note.code: count for note, count in labels.diagnostics.counts.items()}
+def notes(trace):
+    return dict(_rows(trace.diagnostics, "code", "count"))

@@ -8,13 +8,14 @@ import numpy as np
 import nntrace_cli
 from nntrace_cli.ingest import stream
 from nntrace_cli.ingest.registry import read_timeline
-from nntrace_cli.runtimes.registry import WANTED_ARGS
 from nntrace_cli.support.errors import NntraceError
+
+from support import internals
 
 
 def read(data):
     size = stream.BLOCK_BYTES
-    return sound(read_timeline((data[at : at + size] for at in range(0, len(data), size)), WANTED_ARGS))
+    return sound(read_timeline((data[at : at + size] for at in range(0, len(data), size)), internals.wanted_args()))
 
 
 def sound(timeline):
@@ -38,7 +39,7 @@ def analyse(data):
     except NntraceError as error:
         assert "\n" not in str(error)
         return
-    sound(trace.attribution.timeline)
+    read(data)
     assert not (trace.slices.self_ns < 0).any()
     for result in (trace.stats, trace.inferences, trace.counter_stats):
         with suppress(NntraceError):
