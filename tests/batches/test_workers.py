@@ -15,6 +15,7 @@ import pytest
 from nntrace_cli import NntraceError, batch
 
 from support import internals
+from support.cli import start_process
 from support.moody import until
 from support.ort import short_ort
 from support.paths import ROOT, TESTS
@@ -56,7 +57,7 @@ def test_a_stopped_run_leaves_no_worker_and_carries_on(farm, name, monkeypatch):
     script.write_text("import support.moody\nfrom nntrace_cli.cli.main import run\nrun()\n")
     (farm / ".hold").touch()
     command = [sys.executable, script, "batch", f"moody://{farm}", "-o", table, "--jobs", "1"]
-    with subprocess.Popen(command, env=ENVIRONMENT, stderr=subprocess.PIPE, start_new_session=True) as parent:
+    with start_process(command, env=ENVIRONMENT) as parent:
         until((farm / ".pid").exists)
         children = psutil.Process(parent.pid).children(recursive=True)
         (os.killpg if name == "SIGINT" else os.kill)(parent.pid, getattr(signal, name))  # Ctrl-C goes to the group

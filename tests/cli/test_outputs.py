@@ -15,7 +15,7 @@ from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import replacing
 
 from support.chrome import chrome_json, event
-from support.cli import NNTRACE, run_cli, run_process
+from support.cli import NNTRACE, run_cli, run_process, start_process
 from support.paths import SAMPLES
 
 TRACE = SAMPLES / "nnapi_simulated.txt"
@@ -108,14 +108,8 @@ def test_a_full_disk(tmp_path):
 @posix
 @pytest.mark.parametrize("to_group", [True, False], ids=["ctrl-c", "kill"])
 def test_an_interruption_leaves_no_worker_or_file(to_group, tmp_path):
-    with subprocess.Popen(
-        [*NNTRACE, "export", "-", "-o", tmp_path / "out.csv"],
-        stdin=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        env=os.environ | {"NNTRACE_JOBS": "2"},
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
-    ) as process:
+    command = [*NNTRACE, "export", "-", "-o", tmp_path / "out.csv"]
+    with start_process(command, stdin=subprocess.PIPE, env=os.environ | {"NNTRACE_JOBS": "2"}) as process:
         while len(workers := psutil.Process(process.pid).children()) < 2:
             process.stdin.write(TRACE.read_bytes() * 50)
             process.stdin.flush()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 
@@ -28,3 +29,14 @@ def run_process(*arguments, environment=(), **options):
     """For what only a real process shows. `options` are those of `subprocess.run`."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     return subprocess.run([*NNTRACE, *map(str, arguments)], env=os.environ | dict(environment), check=False, **options)
+
+
+def start_process(command, **options):
+    """In a group of its own, where Ctrl-C works as at a terminal. A background job would inherit "ignore"."""
+    return subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **options,
+    )
