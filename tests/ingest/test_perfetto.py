@@ -255,6 +255,19 @@ def test_counters():
     assert samples(found) == [("read", 1, 20), ("read", 2, 50), ("read", 3, 10), ("heat", 4, -0.5)]
 
 
+def test_a_large_incremental_counter_does_not_round_a_small_one():
+    found = of(
+        *(
+            {"track_descriptor": {"uuid": uuid, "name": name, "counter": {"is_incremental": True}}}
+            for uuid, name in ((5, "cycles"), (6, "joules"))
+        ),
+        track_event(1, COUNTER, track_uuid=5, counter_value=2**53),
+        track_event(2, COUNTER, track_uuid=6, double_counter_value=0.5),
+        track_event(3, COUNTER, track_uuid=6, double_counter_value=0.25),
+    )
+    assert samples(found) == [("cycles", 1, 2**53), ("joules", 2, 0.5), ("joules", 3, 0.75)]
+
+
 def test_legacy_events():
     def delta(packet, micros):
         return {"timestamp": 999, "track_event": packet["track_event"] | {"timestamp_delta_us": micros}}
