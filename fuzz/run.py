@@ -1,32 +1,38 @@
 """Fuzz one parser with atheris: `python fuzz/run.py TARGET SECONDS`, or all of them with `make fuzz`.
 
-An input passes if it gives a sound result or nntrace's own error. The first input to fail at each place in the code is
+An input passes if every command gives a sound result or nntrace's own error. The first to fail at each place is
 saved in fuzz/work/findings/, and the run goes on. Once it is fixed, move it to tests/data/fuzz/.
 """
 
+import pkgutil
 import sys
 import traceback
 import warnings
 import zlib
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import atheris
-import seeds
 
 WORK = Path(__file__).parent / "work"
-# Analysis costs ten times as much as reading, so only a share of the inputs goes through it.
+# The commands cost far more than reading, so only a share of the inputs goes through them.
 ANALYSED_ONE_IN = 16
 
-sys.path.insert(0, str(seeds.ROOT / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 with atheris.instrument_imports(include=["nntrace_cli"]):
-    import reading
+    import seeds
 
-    import nntrace_cli.ingest.perfetto.reader  # noqa: F401 - the product imports it late, which would escape coverage
-    from nntrace_cli.analysis.budgets.spec import read_budgets
+    import nntrace_cli
+    from nntrace_cli import NntraceError
     from nntrace_cli.ingest import stream
-    from nntrace_cli.runtimes.user_rules import read_rules
-    from nntrace_cli.support.errors import NntraceError
+
+    from support import commands, timelines
+
+    # The product imports much of itself late, which would escape coverage.
+    for module in pkgutil.walk_packages(nntrace_cli.__path__, "nntrace_cli."):
+        if not module.name.endswith("__main__"):
+            import_module(module.name)
 
 BLOCK_SIZES = (stream.BLOCK_BYTES,) * 6 + (1500, 400)
 
@@ -34,16 +40,17 @@ BLOCK_SIZES = (stream.BLOCK_BYTES,) * 6 + (1500, 400)
 def read_trace(data):
     lot = zlib.crc32(data)
     stream.BLOCK_BYTES = BLOCK_SIZES[(lot >> 8) % len(BLOCK_SIZES)]
-    with suppress(NntraceError):
-        (reading.read if lot % ANALYSED_ONE_IN else reading.analyse)(data)
+    if (lot >> 16) % ANALYSED_ONE_IN:  # the low bits choose the output formats
+        with suppress(NntraceError):
+            timelines.read(data)
+    else:
+        commands.analyse(data)
 
 
 def read_settings(data):
     path = WORK / "settings.toml"
     path.write_bytes(data)
-    for reader in (read_budgets, read_rules):
-        with suppress(NntraceError):
-            reader(path)
+    commands.use_settings(path)
 
 
 def main(target, seconds):

@@ -4,13 +4,12 @@ import gzip
 import io
 import zipfile
 import zlib
-from pathlib import Path
 
 import zstandard
 
-ROOT = Path(__file__).parents[1]
-SAMPLES = ROOT / "sample_traces"
-CASES = ROOT.parent / "shared" / "cases" / "formats"  # used where it exists
+from support.paths import SAMPLES, SHARED
+
+CASES = SHARED / "cases" / "formats"  # used where it exists
 
 
 def _heads(*names, size):

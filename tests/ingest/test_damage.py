@@ -10,14 +10,12 @@ from contextlib import suppress
 import pytest
 import zstandard
 
-from nntrace_cli.analysis.budgets.spec import read_budgets
 from nntrace_cli.ingest import stream
 from nntrace_cli.ingest.perfetto.framing import field_at, field_ends
-from nntrace_cli.runtimes.user_rules import read_rules
 from nntrace_cli.support import parallel
-from nntrace_cli.support.errors import NntraceError, TraceError
+from nntrace_cli.support.errors import TraceError
 
-from support import timelines
+from support.commands import ALL_WARM_UP, analyse, every_command, use_settings
 from support.paths import DATA, SAMPLES
 from support.timelines import everything, notes, read, rows
 
@@ -40,7 +38,7 @@ MARKS = first_events(sample("nnapi_simulated.json"), 150)
 WHOLE_SLICES = first_events(gzip.decompress(sample("onnxruntime_before.json.gz")), 30)
 FILES = {
     "text": TEXT,
-    "text.gz": gzip.compress(TEXT),
+    "text.gz": gzip.compress(TEXT, mtime=0),
     "text.zst": zstandard.compress(TEXT[:7000]) + zstandard.compress(TEXT[7000:]),
     "utf-16": TEXT.decode().encode("utf-16"),
     "ctrace": (b"TRACE:\n" + zlib.compress(TEXT)).replace(b"\n", b"\r\n"),
@@ -136,6 +134,12 @@ def test_a_cut_file_gives_what_it_holds_and_says_so(name):
     assert earlier
 
 
+@pytest.mark.parametrize("name", ["text", "json slices", "perfetto", "armnn json", "armnn report", "armnn stream"])
+def test_a_cut_file_goes_through_every_command(name):
+    for share in (0.3, 0.9):
+        analyse(FILES[name][: int(len(FILES[name]) * share)])
+
+
 @every_file
 def test_a_corrupt_file_gives_a_result_or_our_error(name):
     chance = random.Random(name)
@@ -149,7 +153,7 @@ def test_a_corrupt_file_gives_a_result_or_our_error(name):
             with suppress(TraceError):
                 read(bytes(data))
         else:
-            timelines.analyse(bytes(data))
+            analyse(bytes(data))
 
 
 @pytest.mark.parametrize("damage", [b"@", b'"', b"\0\0", b"{", b"[", b"]", b"}}", b"\\"])
@@ -208,9 +212,8 @@ def test_a_bad_line_or_packet_never_changes_a_time():
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("path", sorted((DATA / "fuzz").iterdir()), ids=lambda path: path.name)
 def test_what_the_fuzzer_found(path):
-    if path.suffix != ".toml":
-        return timelines.analyse(path.read_bytes())
-    for reader in (read_budgets, read_rules):
-        with suppress(NntraceError):
-            reader(path)
-    return None
+    if path.suffix == ".toml":
+        use_settings(path)
+    else:
+        for warmup in (0, 1, ALL_WARM_UP):
+            every_command(path.read_bytes(), warmup=warmup)

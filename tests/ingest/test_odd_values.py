@@ -10,7 +10,8 @@ from nntrace_cli.ingest.perfetto import schema
 from nntrace_cli.ingest.perfetto.framing import framed
 from nntrace_cli.support.errors import TraceError
 
-from support import timelines
+from support.commands import analyse
+from support.timelines import read
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")  # numpy's overflows
 
@@ -88,5 +89,8 @@ def events(chance):
 @pytest.mark.parametrize("make", [packets, events])
 def test_the_outcome_is_a_result_or_our_error(make):
     for seed in range(60):
+        data = make(random.Random(seed))
         with suppress(TraceError):
-            (timelines.read if seed % 10 else timelines.analyse)(make(random.Random(seed)))
+            read(data)
+        if seed % 10 == 0:
+            analyse(data)

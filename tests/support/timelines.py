@@ -1,14 +1,9 @@
 """Reading bytes into a timeline, and what must hold for every one. The fuzzer uses this too."""
 
-import io
-from contextlib import suppress
-
 import numpy as np
 
-import nntrace_cli
 from nntrace_cli.ingest import stream
 from nntrace_cli.ingest.registry import read_timeline
-from nntrace_cli.support.errors import NntraceError
 
 from support import internals
 
@@ -30,20 +25,6 @@ def sound(timeline):
     assert np.all((start[parent] <= start[child]) & (end[child] <= end[parent]))
     assert np.all(np.isfinite(timeline.counters.value))
     return timeline
-
-
-def analyse(data):
-    """Go all the way from bytes to results. Only our own error may stop that, and it is one line."""
-    try:
-        trace = nntrace_cli.load(io.BytesIO(data))
-    except NntraceError as error:
-        assert "\n" not in str(error)
-        return
-    read(data)
-    assert not (trace.slices.self_ns < 0).any()
-    for result in (trace.stats, trace.inferences, trace.counter_stats):
-        with suppress(NntraceError):
-            result().to_json()
 
 
 def slices(timeline):
