@@ -14,10 +14,10 @@ from pathlib import Path
 from calibration_runs import CULPRITS
 
 import nntrace_cli
-from nntrace_cli.analysis.compare.changes import compare_figures
-from nntrace_cli.analysis.compare.figures import model_figures
 from nntrace_cli.analysis.compare.noise import Tolerance
-from nntrace_cli.inputs.sides import expand, sample_of
+from nntrace_cli.analysis.compare.verdicts import compare_figures
+from nntrace_cli.analysis.figures import model_figures
+from nntrace_cli.inputs.finding import expand
 
 SIZES = ((1, 1), (2, 2), (3, 3), (6, 1), (6, 6))
 
@@ -25,8 +25,8 @@ SIZES = ((1, 1), (2, 2), (3, 3), (6, 1), (6, 6))
 def read_builds(folder):
     builds = defaultdict(list)
     for path in expand(folder):
-        sample = sample_of(nntrace_cli.load(path))
-        builds[path.name.split("_")[0]].append(model_figures(sample, sample.models[0]))
+        profile = nntrace_cli.load(path).profile
+        builds[path.name.split("_")[0]].append(model_figures(profile.by_model[0]))
     return builds
 
 
@@ -37,7 +37,7 @@ def is_hit(changes, build, culprits):
     if culprits is None:
         return changes.latency.verdict == "slower"
     first = changes.of("operator")[0]
-    return first.verdict == "slower" and any(culprit in first.name for culprit in culprits)
+    return first.verdict == "slower" and any(culprit in first.figure.name for culprit in culprits)
 
 
 def rate(builds, build, culprits, sizes, draws):

@@ -10,10 +10,10 @@ import argparse
 import random
 from pathlib import Path
 
-from nntrace_cli.analysis.compare.figures import model_figures
 from nntrace_cli.analysis.compare.noise import Tolerance
+from nntrace_cli.analysis.figures import model_figures
 from nntrace_cli.analysis.trends.steps import causes_of, find_steps
-from nntrace_cli.inputs.sides import read_side
+from nntrace_cli.inputs.sides import read_sides
 
 # Builds before the step, builds after it, and traces in each.
 SHAPES = [
@@ -32,7 +32,7 @@ SHAPES = [
 
 
 def figures(pattern):
-    return [model_figures(sample, sample.models[0]) for sample in read_side(pattern, {}).samples]
+    return [model_figures(each.by_model[0]) for each in read_sides(pattern, options={})[0].profiles]
 
 
 def rates(base, slow, operator, shape, histories):
@@ -47,7 +47,7 @@ def rates(base, slow, operator, shape, histories):
     for _ in range(histories):
         false += bool(steps(draw(base, (before + after) * repeats)))
         planted = steps(draw(base, before * repeats) + draw(slow, after * repeats))
-        named = [(step.build, [each.name for each in causes_of(step.changes)[:1]]) for step in planted]
+        named = [(step.build, [each.figure.name for each in causes_of(step.changes)[:1]]) for step in planted]
         found += named == [(before, [operator])]
         misplaced += bool(named) and named != [(before, [operator])]
     return false / histories, found / histories, misplaced / histories

@@ -6,17 +6,23 @@ Names are imported on first use, so that the command line and the recorder start
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from nntrace_cli.support.version import __version__
+
 if TYPE_CHECKING:
-    from nntrace_cli.api.gating import Check, Diff, assert_budget, check, diff, save_baseline, suggest_budget
+    from nntrace_cli.api.batches import batch, trend
+    from nntrace_cli.api.gating import assert_budget, check, diff, save_baseline, suggest_budget
     from nntrace_cli.api.reporting import report
-    from nntrace_cli.api.results import Counters, Inference, Inferences, Stats
     from nntrace_cli.api.trace import Trace, load
-    from nntrace_cli.api.trends import Trend, trend
-    from nntrace_cli.batches.running import Batch, batch
     from nntrace_cli.recorder import Recorder
+    from nntrace_cli.render.views.batch import Batch
+    from nntrace_cli.render.views.check import Check
+    from nntrace_cli.render.views.counters import Counters
+    from nntrace_cli.render.views.diff import Diff
+    from nntrace_cli.render.views.inferences import Inference, Inferences
+    from nntrace_cli.render.views.stats import Stats
+    from nntrace_cli.render.views.trend import Trend
     from nntrace_cli.support.errors import NntraceError, TraceError
 
-__version__ = "0.1.0"
 __all__ = [
     "Batch",
     "Check",
@@ -30,6 +36,7 @@ __all__ = [
     "Trace",
     "TraceError",
     "Trend",
+    "__version__",
     "assert_budget",
     "batch",
     "check",
@@ -41,14 +48,14 @@ __all__ = [
     "trend",
 ]
 _NAMES_BY_MODULE = {
-    "batches.running": ("Batch", "batch"),
-    "api.gating": ("Check", "Diff", "assert_budget", "check", "diff", "save_baseline", "suggest_budget"),
+    "api.batches": ("batch", "trend"),
+    "api.gating": ("assert_budget", "check", "diff", "save_baseline", "suggest_budget"),
     "api.reporting": ("report",),
-    "api.results": ("Counters", "Inference", "Inferences", "Stats"),
     "api.trace": ("Trace", "load"),
-    "api.trends": ("Trend", "trend"),
-    "support.errors": ("NntraceError", "TraceError"),
     "recorder": ("Recorder",),
+    "render.views.inferences": ("Inference", "Inferences"),
+    "support.errors": ("NntraceError", "TraceError"),
+    **{f"render.views.{name.lower()}": (name,) for name in ("Batch", "Check", "Counters", "Diff", "Stats", "Trend")},
 }
 
 

@@ -1,115 +1,101 @@
-"""What a reader should not miss, in sentences."""
+"""What a reader should not miss, as codes and figures."""
 
+from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from nntrace_cli.attribute.attribution import Attribution
-from nntrace_cli.attribute.calls import Calls
-from nntrace_cli.columns.arrays import Codes, Ints, ints, sum_by
-from nntrace_cli.model.vocabulary import CELLS, PHASE_NAMES, SET_UP_PHASES, Layer, Phase
-from nntrace_cli.support.units import counted, format_ns, format_share, listing
+from nntrace_cli.analysis.statistics import statistic
+from nntrace_cli.columns.arrays import sum_by
+from nntrace_cli.model.profile import Profile
+from nntrace_cli.model.vocabulary import WARM_UP_PHASES, Operator
 
-_MOST_MODELS = 8
 _SLOW_FIRST = 1.5  # times the median
 _DRIFT = 1.15  # the last third against the first
 _GROUP_GAP = 1.25  # between the slowest of one group and the fastest of the next
 _SMALLEST_GROUP = 0.15  # of the inferences
-
-NO_INFERENCES = (
-    "No inferences are marked. Name the slice that is one with --inference-marker PATTERN, "
-    "or describe the runtime with --rules FILE."
-)
+_ENOUGH_FOR_A_PATTERN = 9
 
 
-def findings(found: Attribution, calls: Calls) -> list[str]:
-    if not found.models:
-        return ["The trace holds no whole inference." if len(found.labels.inferences.row) else NO_INFERENCES]
-    sentences = []
-    for model, name in enumerate(found.models[:_MOST_MODELS]):
-        rows = np.flatnonzero(found.inferences.model == model)
-        placement = _device_use if found.labels.cpu_drives_device else _cpu_fallback
-        about = [*placement(found, calls, model, rows), *_set_up(found, rows), *_shape(found, rows)]
-        sentences += [f"{name}: {sentence}" if len(found.models) > 1 else sentence for sentence in about]
-    return sentences
+class Finding:
+    """`render/wording` has a sentence for each code, made of these figures."""
+
+    def __init__(self, code: str, model: str | None = None, **figures: Any) -> None:
+        self.code, self.model, self.figures = code, model, figures
 
 
-def _device_use(found: Attribution, calls: Calls, model: int, rows: Ints) -> Iterator[str]:
-    types = Codes[str]()
-    op_type = ints(
-        types[node.op_type] if node.layer == "driver" and of_model == model else -1
-        for node, of_model in zip(calls.nodes, calls.model.tolist(), strict=True)
-    )
-    time = sum_by(op_type[calls.node], calls.self_time, len(types))
-    if time.any():
-        busy = found.inferences.cells[rows][:, found.cells // len(Phase) == Layer.DRIVER].sum()
-        names = list(types)
-        costliest = [f"{names[each]} ({format_share(time[each] / time.sum())})" for each in np.argsort(-time)[:3]]
-        yield (
-            f"The device is busy for {format_share(busy / max(found.inferences.dur[rows].sum(), 1))} of inference "
-            f"time, and the rest is the CPU's alone. Most device time goes to {listing(costliest)}."
-        )
+def findings(profile: Profile) -> list[Finding]:
+    if not profile.models:
+        return [Finding("no_whole_inference" if profile.inference_basis else "no_inferences")]
+    placement = _device_use if profile.host_drives_device else _cpu_fallback
+    return [
+        Finding(finding.code, own.models[0].title, **finding.figures)
+        for own in profile.by_model
+        for finder in (placement, _set_up, _slow_first, _patterns)
+        for finding in finder(own)
+    ]
 
 
-def _cpu_fallback(found: Attribution, calls: Calls, model: int, rows: Ints) -> Iterator[str]:
-    time = sum_by(calls.node, calls.self_time, len(calls.nodes))
-    nodes = [(calls.nodes[each], time[each]) for each in np.argsort(-time).tolist() if calls.model[each] == model]
-    on_cpu = [(node, ns) for node, ns in nodes if node.is_cpu_work]
-    accelerators = list(dict.fromkeys(node.backend for node, _ in nodes if node.is_accelerated))
+def _operator_times(profile: Profile) -> list[tuple[Operator, int]]:
+    """Largest first."""
+    time = sum_by(profile.counted_calls.operator, profile.counted_calls.self_time, len(profile.operators))
+    return sorted(zip(profile.operators, time.tolist(), strict=True), key=lambda each: -each[1])
+
+
+def _device_use(profile: Profile) -> Iterator[Finding]:
+    by_type: Counter[str] = Counter()
+    for operator, ns in _operator_times(profile):
+        if operator.layer == "driver":
+            by_type[operator.op_type] += ns
+    if by_type.total():
+        busy = profile.layer_time("driver").sum() / max(profile.inferences.latency.sum(), 1)
+        costliest = {name: ns / by_type.total() for name, ns in by_type.most_common(3)}
+        yield Finding("device_use", busy_share=busy, op_type_shares=costliest)
+
+
+def _cpu_fallback(profile: Profile) -> Iterator[Finding]:
+    times = _operator_times(profile)
+    on_cpu = [(operator.title, ns) for operator, ns in times if operator.is_cpu_work]
+    accelerators = list(dict.fromkeys(operator.backend for operator, _ in times if operator.is_accelerated))
+    cpu, driver = profile.layer_time("cpu"), profile.layer_time("driver")
     if on_cpu and accelerators:
-        share = sum(ns for _, ns in on_cpu) / max(sum(ns for _, ns in nodes), 1)
-        yield (
-            f"{counted(len(on_cpu), 'operator')} ran on the CPU beside {listing(accelerators)}, for "
-            f"{format_share(share)} of operator time: {listing([node.title for node, _ in on_cpu])}."
-        )
-        return
-    # NNAPI has no operators, but its CPU layer is the fall-back, and its marks name the kernels.
-    cells = found.inferences.cells[rows].sum(axis=0)
-    layer = found.cells // len(Phase)
-    cpu, driver = cells[layer == Layer.CPU].sum(), cells[layer == Layer.DRIVER].sum()
-    if cpu and driver and not any(node.layer == "cpu" for node, _ in nodes):
-        count = np.count_nonzero(found.inferences.cells[rows][:, layer == Layer.CPU].any(axis=1))
-        yield (
-            f"{count:,} of {counted(len(rows), 'inference')} ran wholly or partly on the CPU beside the driver, for "
-            f"{format_share(cpu / cells.sum())} of inference time."
-        )
+        share = sum(ns for _, ns in on_cpu) / max(sum(ns for _, ns in times), 1)
+        yield Finding("operators_on_cpu", operators=[title for title, _ in on_cpu], backends=accelerators, share=share)
+    elif cpu.any() and driver.any() and not any(operator.layer == "cpu" for operator in profile.operators):
+        share = cpu.sum() / profile.inferences.latency.sum()
+        yield Finding("inferences_on_cpu", count=np.count_nonzero(cpu), inference_count=len(cpu), share=share)
 
 
-def _set_up(found: Attribution, rows: Ints) -> Iterator[str]:
-    inferences = found.inferences
-    for phase in SET_UP_PHASES:
-        time = inferences.cells[rows] @ (found.cells % len(Phase) == phase)
+def _set_up(profile: Profile) -> Iterator[Finding]:
+    for phase in WARM_UP_PHASES:
+        time = profile.phase_time(phase)
         if time.all():
-            share = format_share(time.sum() / inferences.dur[rows].sum())
-            median = format_ns(np.median(time))
-            yield f"Every inference pays for {PHASE_NAMES[phase]}: {median} at the median, {share} of its time."
+            share = time.sum() / profile.inferences.latency.sum()
+            yield Finding("always_sets_up", phase=phase, p50_ns=statistic(time, "p50"), share=share)
         elif time[0] and not time[1:].any():
-            yield f"Only the first inference pays for {PHASE_NAMES[phase]}: {format_ns(time[0])}."
-    first = inferences.dur[rows[0]]
-    if len(rows) >= 3 and first > _SLOW_FIRST * (usual := np.median(inferences.dur[rows[1:]])) > 0:
-        extra = inferences.cells[rows[0]] - np.median(inferences.cells[rows[1:]], axis=0)
-        yield (
-            f"The first inference is slow: {format_ns(first)}, {first / usual:.1f}× the "
-            f"median of the rest, with the most added in {' '.join(CELLS[found.cells[extra.argmax()]])}."
-        )
+            yield Finding("first_sets_up", phase=phase, ns=time[0])
 
 
-def _shape(found: Attribution, rows: Ints) -> Iterator[str]:
-    if found.inferences.warm_up[rows].all():
-        yield "Every inference is warm-up, so there is no latency to report. Record more, or lower --warmup."
-    latency = found.inferences.dur[rows[1:]][~found.inferences.warm_up[rows[1:]]].clip(1)
-    if len(latency) < 9:
+def _slow_first(profile: Profile) -> Iterator[Finding]:
+    latency, cell_time = profile.inferences.latency, profile.inferences.cell_time
+    if len(latency) >= 3 and latency[0] > _SLOW_FIRST * (usual := statistic(latency[1:], "p50")) > 0:
+        cell = profile.cells[(cell_time[0] - np.median(cell_time[1:], axis=0)).argmax()]
+        yield Finding("slow_first", first_ns=latency[0], ratio=latency[0] / usual, **cell._asdict())
+
+
+def _patterns(profile: Profile) -> Iterator[Finding]:
+    if not profile.counted.any():
+        yield Finding("all_warm_up")
+    latency = profile.inferences.latency[1:][profile.counted[1:]].clip(1)  # the first has a finding of its own
+    if len(latency) < _ENOUGH_FOR_A_PATTERN:
         return
     third = len(latency) // 3
     early, late = (np.percentile(part, (25, 50, 75)) for part in (latency[:third], latency[-third:]))
     if max(late[1] / early[1], early[1] / late[1]) > _DRIFT and (late[0] > early[2] or early[0] > late[2]):
-        yield (
-            f"Latency drifts {'up' if late[1] > early[1] else 'down'}, from {format_ns(early[1])} in the first third "
-            f"to {format_ns(late[1])} in the last."
-        )
+        yield Finding("drift", early_ns=early[1], late_ns=late[1])
     ordered = np.sort(latency)
     parts = np.split(ordered, np.flatnonzero(ordered[1:] > _GROUP_GAP * ordered[:-1]) + 1)
     groups = [part for part in parts if len(part) >= max(_SMALLEST_GROUP * len(latency), 3)]
     if len(groups) > 1:
-        near = listing([f"{len(group):,} near {format_ns(np.median(group))}" for group in groups], 6)
-        yield f"Latencies fall into {len(groups)} separate groups: {near}. Inputs, backends or load may differ."
+        yield Finding("groups", groups=[{"count": len(each), "p50_ns": statistic(each, "p50")} for each in groups])

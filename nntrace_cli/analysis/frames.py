@@ -1,14 +1,15 @@
 """Columns to DataFrames, with the same types everywhere."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from nntrace_cli.analysis.tables import Columns
-from nntrace_cli.columns.arrays import Bools, Codes, Ints, lookup
+from nntrace_cli.columns.arrays import Bools, Codes, Column, Ints, lookup
 from nntrace_cli.model.diagnostics import Diagnostic
+
+Columns: TypeAlias = dict[str, Column | Sequence[Any]]
 
 
 def frame(columns: Columns) -> pd.DataFrame:
@@ -35,3 +36,14 @@ def categorical(texts: Iterable[str | None], codes: Ints) -> Any:
 
 def diagnostics_frame(diagnostics: Sequence[Diagnostic]) -> pd.DataFrame:
     return frame_of(diagnostics, Diagnostic._fields)
+
+
+def with_text_changed(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame:
+    """Every text cell and every heading, changed."""
+
+    def changed(column: "pd.Series[Any]") -> "pd.Series[Any]":
+        if pd.api.types.is_numeric_dtype(column):
+            return column
+        return column.map(lambda cell: change(cell) if isinstance(cell, str) else cell, na_action="ignore")
+
+    return pd.DataFrame({change(str(name)): changed(column) for name, column in table.items()})

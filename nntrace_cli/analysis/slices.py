@@ -7,31 +7,23 @@ import pandas as pd
 
 from nntrace_cli.analysis.frames import categorical, nullable
 from nntrace_cli.attribute.attribution import Attribution
-from nntrace_cli.attribute.inheritance import inherit
 from nntrace_cli.columns.arrays import Ints, ints
 from nntrace_cli.columns.trees import accumulate
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
 
 
-def slice_cells(found: Attribution) -> tuple[Ints, Ints]:
-    """The layer and phase of every slice, with the unclassified ones inheriting theirs."""
-    labels = found.labels
-    layer, phase = labels.layer.copy(), labels.phase.copy()
-    for column in (layer, phase):
-        inherit(labels, column, ~labels.classified & ~labels.is_summary)
-    return layer, phase
-
-
-def slice_table(found: Attribution) -> pd.DataFrame:
+def slice_table(attributed: Attribution) -> pd.DataFrame:
     """A row for each slice that passes the filters, by track and start. `parent` is a position in this table."""
-    timeline, labels = found.timeline, found.labels
-    rows = slice(None) if found.selected.all() else np.flatnonzero(found.selected)
-    kind, track, operator = timeline.kind[rows], timeline.track[rows], labels.operator[rows]
-    unfinished, inference = ~timeline.finished[rows], found.inference[rows]
+    timeline, annotation = attributed.timeline, attributed.annotation
+    rows = slice(None) if attributed.selected.all() else np.flatnonzero(attributed.selected)
+    kind, track, operator = timeline.kind[rows], timeline.track[rows], annotation.operator[rows]
+    unfinished, inference = ~timeline.finished[rows], attributed.inference[rows]
     parent = timeline.parent[rows]
     if not isinstance(rows, slice):
-        parent = np.where((parent >= 0) & found.selected[parent], np.searchsorted(rows, parent), -1).astype(np.int32)
-    layer, phase = slice_cells(found)
+        parent = np.where((parent >= 0) & attributed.selected[parent], np.searchsorted(rows, parent), -1).astype(
+            np.int32
+        )
+    layer, phase = attributed.slice_cells
     columns = {
         "name": categorical((each.name for each in timeline.kinds), kind),
         "category": categorical((each.category or None for each in timeline.kinds), kind),
@@ -39,16 +31,16 @@ def slice_table(found: Attribution) -> pd.DataFrame:
         "tid": _ids([each.tid for each in timeline.tracks], track),
         "track": categorical(map(timeline.track_label, timeline.tracks), track),
         "start_ns": timeline.start[rows].copy(),
-        "dur_ns": nullable(found.dur[rows].copy(), unfinished),
+        "dur_ns": nullable(attributed.duration[rows].copy(), unfinished),
         "parent": nullable(parent.copy(), parent < 0),
         "depth": accumulate(parent, (parent >= 0).astype(np.int32), np.add),
-        "self_ns": nullable(found.self_time[rows].copy(), unfinished.copy()),
+        "self_ns": nullable(attributed.self_time[rows].copy(), unfinished.copy()),
         "layer": categorical(LAYER_NAMES, layer[rows]),
         "phase": categorical(PHASE_NAMES, phase[rows]),
-        "operator": categorical((each.name for each in labels.operators), operator),
-        "scope": categorical((each.scope or None for each in labels.operators), operator),
-        "op_type": categorical((each.op_type or None for each in labels.operators), operator),
-        "backend": categorical((each.backend for each in labels.operators), operator),
+        "operator": categorical((each.name for each in annotation.operators), operator),
+        "scope": categorical((each.scope or None for each in annotation.operators), operator),
+        "op_type": categorical((each.op_type or None for each in annotation.operators), operator),
+        "backend": categorical((each.backend for each in annotation.operators), operator),
         "inference": nullable(inference.copy(), inference < 0),
     }
     return pd.DataFrame(columns, copy=False)

@@ -1,21 +1,18 @@
 """Where the time went in one trace."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from functools import cached_property, partial
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from nntrace_cli.analysis import tables
+from nntrace_cli.analysis import slice_tables, tables
 from nntrace_cli.analysis.findings import findings
-from nntrace_cli.analysis.frames import diagnostics_frame, frame
-from nntrace_cli.analysis.tables import Columns
+from nntrace_cli.analysis.frames import Columns, diagnostics_frame, frame
 from nntrace_cli.attribute.attribution import Attribution
-from nntrace_cli.attribute.calls import Calls, operator_calls
-from nntrace_cli.columns.arrays import Ints
-from nntrace_cli.columns.sorting import split_by
-from nntrace_cli.support.errors import NntraceError
+from nntrace_cli.model.profile import Profile
+from nntrace_cli.support.settings import one_of
 
 # What each grouping is called in the result and in JSON.
 GROUPINGS = {
@@ -32,89 +29,134 @@ SORT_KEYS = {"self": "self_ns", "count": "count", "name": "name"} | {
 }
 
 
-@dataclass(frozen=True, repr=False)
-class Summary:
-    source: str
-    format: str
-    runtimes: list[str]
-    slice_count: int
-    inference_basis: str  # what bounds an inference
-    findings: list[str]
-    latency: pd.DataFrame
-    latencies: dict[str, Ints]  # by model: each inference's, without warm-up
-    layer_phase: pd.DataFrame
-    total_layer_phase: Callable[[], pd.DataFrame]  # the same, with the layers that each layer called
-    runs: pd.DataFrame
-    run_cells: pd.DataFrame  # run (a position in `runs`), layer, phase, self_ns
-    run_total_cells: pd.DataFrame  # run, layer, phase, total_ns
-    events: pd.DataFrame
-    operators: pd.DataFrame
-    backends: pd.DataFrame
-    op_types: pd.DataFrame | None  # where no few operators hold most of the time, and `by` was left open
+class Ranking(NamedTuple):
+    """The first rows of a table, and what they leave out."""
+
     by: str
-    only_classified: bool  # whether tables leave out the names that the runtime does not know
-    sort: str
-    groups: pd.DataFrame  # the table that `by` names, in the order of `sort`
-    diagnostics: pd.DataFrame
+    rows: pd.DataFrame  # with `share`
+    figure: str  # the column that the shares are of
+    count: int  # type: ignore[assignment]
+    total_ns: int
+    left_out_ns: int
+    left_out_share: float
+    unrelated_count: int  # names that the runtime does not know
 
 
-def summarize(found: Attribution, source: str, by: str | None, sort: str, depth: int) -> Summary:
-    by = by and by.replace("_", "-")
-    for value, choices in ((by or "name", GROUPINGS), (sort, SORT_KEYS)):
-        if value not in choices:
-            raise NntraceError(f"{value!r} is not one of {', '.join(choices)}.")
-    calls = tables.counted_calls(found, operator_calls(found))
-    only_classified = not by and not len(calls.node) and bool(found.labels.classified.any())
-    is_default, by = not by, by or ("operator" if len(calls.node) else "name")
-    shown = {
-        each: _sorted(frame(_grouped(found, calls, each, depth)), sort) for each in {"name", "operator", "backend", by}
-    }
-    operator_time = shown["operator"]["self_ns"]
-    is_spread = is_default and operator_time.nlargest(_FEW_OPERATORS).sum() < operator_time.sum() / 2
-    inferences = found.inferences
-    steady = ~inferences.warm_up
-    by_model = split_by(inferences.model[steady], inferences.dur[steady], len(found.models))
-    return Summary(
-        source=source,
-        format=found.timeline.format,
-        runtimes=found.runtimes,
-        slice_count=int(np.count_nonzero(found.selected)),
-        inference_basis=found.labels.inference_basis,
-        findings=findings(found, calls),
-        latency=frame(tables.latency(found)),
-        latencies=dict(zip(found.models, by_model, strict=True)),
-        layer_phase=frame(tables.layer_phase(found, found.cells, inferences.cells)),
-        total_layer_phase=lambda: frame(tables.layer_phase(found, *tables.with_called(found.cells, inferences.cells))),
-        runs=frame(tables.runs(found)),
-        run_cells=frame(tables.long_cells(found.cells, found.runs.cells, "run")),
-        run_total_cells=frame(tables.long_cells(*tables.with_called(found.cells, found.runs.cells), "run", "total_ns")),
-        events=shown["name"],
-        operators=shown["operator"],
-        backends=shown["backend"],
-        op_types=frame(_grouped(found, calls, "op-type", depth)) if is_spread else None,
-        by=by,
-        only_classified=only_classified and len(found.runtimes) > 0,
-        sort=sort,
-        groups=shown[by],
-        diagnostics=diagnostics_frame(found.timeline.diagnostics.listed()),
-    )
+class Summary:
+    """Each table is made when it is first asked for."""
 
+    def __init__(self, attributed: Attribution, profile: Profile, by: str | None, sort: str, depth: int) -> None:
+        self._attributed, self.profile, self._depth = attributed, profile, depth
+        self.sort = one_of(sort, SORT_KEYS, "order", "sort")
+        self.is_by_default = not by
+        self.by = one_of(by.replace("_", "-"), GROUPINGS, "grouping", "by") if by else "name"
+        if not by and len(profile.counted_calls.operator):
+            self.by = "operator"
+        self.format, self.runtimes, self.inference_basis = profile.format, profile.runtimes, profile.inference_basis
+        self.slice_count = int(np.count_nonzero(attributed.selected))
+        self.diagnostics = diagnostics_frame(profile.diagnostics)
+        self.finding_details = findings(profile)
+        self.latency = frame(tables.latency(profile))
+        runs = profile.runs
+        self.runs = frame(
+            {
+                "name": runs.name,
+                "wall_ns": runs.wall,
+                "complete": runs.complete,
+                "inference_count": runs.inference_count,
+            }
+        )
+        self._tables: dict[str, pd.DataFrame] = {}
 
-def _grouped(found: Attribution, calls: Calls, by: str, depth: int) -> Columns:
-    match by:
-        case "name":
-            return tables.events(found)
-        case "thread":
-            return tables.threads(found)
-        case "operator":
-            return tables.operators(found, calls)
-        case "prefix":
-            return tables.prefixes(calls, depth)
-        case _:
-            return tables.operator_groups(calls, attrgetter(by.replace("-", "_")))
+    @cached_property
+    def layer_phase(self) -> pd.DataFrame:
+        return frame(tables.layer_phase(self.profile, self.profile.cells, self.profile.inferences.cell_time))
 
+    @cached_property
+    def total_layer_phase(self) -> pd.DataFrame:
+        totals = tables.with_called(self.profile.cells, self.profile.inferences.cell_time)
+        return frame(tables.layer_phase(self.profile, *totals))
 
-def _sorted(table: pd.DataFrame, sort: str) -> pd.DataFrame:
-    if sort == "self":
-        return table
-    return table.sort_values(SORT_KEYS[sort], ascending=sort == "name", kind="stable", ignore_index=True)
+    @cached_property
+    def run_cells(self) -> pd.DataFrame:
+        """`run` is a position in `runs`."""
+        return frame(tables.long_cells(self.profile.cells, self.profile.runs.cell_time, "run"))
+
+    @cached_property
+    def run_total_cells(self) -> pd.DataFrame:
+        totals = tables.with_called(self.profile.cells, self.profile.runs.cell_time)
+        return frame(tables.long_cells(*totals, "run", "total_ns"))
+
+    @property
+    def events(self) -> pd.DataFrame:
+        return self.grouped("name")
+
+    @property
+    def operators(self) -> pd.DataFrame:
+        return self.grouped("operator")
+
+    @property
+    def backends(self) -> pd.DataFrame:
+        return self.grouped("backend")
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        return self.grouped(self.by)
+
+    def grouped(self, by: str) -> pd.DataFrame:
+        if by not in self._tables:
+            table = frame(self._columns(by))
+            if by == "name":
+                table["busy_ns"] = table["self_ns"] - table["waiting_ns"]
+            order = SORT_KEYS[self.sort]
+            self._tables[by] = table.sort_values(order, ascending=order == "name", kind="stable", ignore_index=True)
+        return self._tables[by]
+
+    def _columns(self, by: str) -> Columns:
+        match by:
+            case "name":
+                return slice_tables.events(self._attributed)
+            case "thread":
+                return slice_tables.threads(self._attributed)
+            case "operator":
+                return tables.operators(self.profile)
+            case "prefix":
+                prefix = partial(tables.prefix_of, depth=self._depth)
+                return tables.operator_groups(self.profile, prefix, per_inference=True)
+            case _:
+                return tables.operator_groups(self.profile, attrgetter(by.replace("-", "_")))
+
+    def ranking(self, by: str, top: int) -> Ranking:
+        """By default, a known runtime's names are ranked alone, less their waiting for other threads."""
+        rows, figure, unrelated = self.grouped(by), "self_ns", 0
+        if by == "name":
+            rows = rows[~rows["summary"]]
+            if self.is_by_default and self.runtimes and rows["classified"].any():
+                rows, figure, unrelated = rows[rows["classified"]], "busy_ns", int((~rows["classified"]).sum())
+                rows = rows.sort_values(figure, ascending=False, kind="stable") if self.sort == "self" else rows
+        shown, total = rows.head(top or len(rows)), int(rows[figure].sum())
+        rest = total - int(shown[figure].sum())
+        shown = shown.assign(share=shown[figure] / max(total, 1))
+        return Ranking(by, shown, figure, len(rows), total, rest, rest / max(total, 1), unrelated)
+
+    @property
+    def is_spread(self) -> bool:
+        """Whether no few operators hold most of the time."""
+        time = self.operators["self_ns"]
+        return bool(time.nlargest(_FEW_OPERATORS).sum() < time.sum() / 2)
+
+    @property
+    def backends_overlap(self) -> bool:
+        return len(self.backends) > 1 and bool(self.backends["self_ns"].sum() > self.profile.runs.cell_time.sum())
+
+    def cell_shares(self, *, total_times: bool) -> pd.DataFrame:
+        """`layer_phase` or `total_layer_phase`, with each cell's share of its model's time."""
+        cells = self.total_layer_phase if total_times else self.layer_phase
+        return cells.assign(share=cells["total_ns"] / cells["model"].map(self.latency.set_index("model")["total_ns"]))
+
+    def histogram(self, model: int, bins: int) -> list[int]:
+        """On a logarithmic axis, so that one stall does not squeeze the rest into a single bin."""
+        inferences = self.profile.inferences
+        latencies = inferences.latency[self.profile.counted & (inferences.model == model)]
+        counts: list[int] = np.histogram(np.log(latencies.clip(1)), bins)[0].tolist()
+        return counts

@@ -1,23 +1,25 @@
 """The HTML report."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Unpack
 
 import pandas as pd
 
-from nntrace_cli.analysis.budgets.checking import check_budgets
-from nntrace_cli.analysis.budgets.spec import BudgetFile, read_budgets
-from nntrace_cli.analysis.compare.diff import Comparison, compare
-from nntrace_cli.analysis.counters import summarize_counters
+from nntrace_cli.analysis.budgets.spec import read_budgets
+from nntrace_cli.analysis.repeats import merged_diagnostics
 from nntrace_cli.api.gating import tolerance_of, with_settings
-from nntrace_cli.api.trace import Trace
-from nntrace_cli.inputs.reading import Options, Source
-from nntrace_cli.inputs.sides import Side, Traces, read_side
-from nntrace_cli.support.errors import NntraceError
-from nntrace_cli.support.files import PathLike, refuse_to_overwrite, replacing
-from nntrace_cli.support.units import format_share, listing
+from nntrace_cli.api.trace import Trace, load
+from nntrace_cli.inputs.options import Options, read_options
+from nntrace_cli.inputs.outputs import refuse_to_destroy
+from nntrace_cli.inputs.reading import Source
+from nntrace_cli.inputs.sides import Traces, read_sides
+from nntrace_cli.render.views.check import Check
+from nntrace_cli.render.views.diff import Diff
+from nntrace_cli.support.errors import NntraceError, UnmeasurableError
+from nntrace_cli.support.files import PathLike, replacing
 
 
 def report(
@@ -33,65 +35,41 @@ def report(
     """Write one HTML page that opens offline, whatever the budget says. Returns the diagnostics that it shows."""
     from nntrace_cli.render.html.report import Report  # other calls need no Jinja2
 
-    tolerance = tolerance_of(noise, threshold)
-    file = None if budget is None else read_budgets(budget)
-    if file:
-        options = with_settings(options, file)
-        tolerance = replace(tolerance, noise=file.tolerance.noise) if noise is None else tolerance
-    if isinstance(trace, Trace):
-        options = _as_loaded(options, trace)
-    else:
-        refuse_to_overwrite(output, [trace] if isinstance(trace, str | os.PathLike) else [])  # before a long read
-        trace = Trace(trace, options)
-    found = trace.attribution
-    counters = summarize_counters(found.timeline, trace.pids)
-    summary = trace.stats() if len(found.timeline) or counters.counters.empty else None
-
-    base = Side([], []) if baseline is None else read_side(baseline, options)
-    samples = read_side(trace, options).samples if file or base.samples else []
-    comparison: Comparison | str | None = None
-    if base.samples and found.models:
-        comparison = compare(base.samples, samples, tolerance)
-    elif base.samples:
-        comparison = "Without inferences, there is nothing to compare with the baseline."
-    checked = None
-    if file:
-        checked = check_budgets(file.budgets, samples, base.samples, replace(file.tolerance, noise=tolerance.noise))
-    # A gate's diagnostics include the baseline's.
-    diagnostics = (checked or (comparison if isinstance(comparison, Comparison) else trace)).diagnostics
-
-    settings = _in_words(options, base, file)
-    settings += [] if tolerance.noise is None else [f"noise {format_share(tolerance.noise)}"]
-    page = Report(trace.source, found, summary, counters, trace.counters, comparison, checked, diagnostics, settings)
-    others = [path for path in (budget, options.get("rules")) if path is not None]
-    refuse_to_overwrite(output, inputs := [*trace.inputs, *base.inputs, *others])
+    named = (trace, baseline, budget, options.get("rules"))
+    refuse_to_destroy(output, "page", [each for each in named if isinstance(each, str | os.PathLike)])
     if Path(output).suffix.lower() not in (".html", ".htm", ""):
         raise NntraceError(f"{output}: a report is an HTML page. End its name with .html.")
-    with replacing(output, inputs) as stream:
+    tolerance, file = tolerance_of(noise, threshold), None if budget is None else read_budgets(budget)
+    if file:
+        options = with_settings(options, file)
+        tolerance = replace(tolerance, noise=file.noise) if noise is None else tolerance
+    loaded = trace if isinstance(trace, Trace) else load(trace, **options)
+    settings = read_options(options, loaded.attribution.options)
+    shown = loaded.with_options(settings)
+    if not shown.attribution.counters.series:
+        shown.require_slices()
+
+    # The baseline gets the filters of the trace, wherever they came from.
+    options |= {
+        "warmup": settings.warmup or options.get("warmup"),
+        "model": settings.model,
+        "process": settings.process,
+    }
+    new, base = read_sides(shown, baseline, options=options, needs_spans=bool(file and file.needs_spans))
+    comparison: Diff | str | None = None
+    try:
+        comparison = Diff(base.profiles, new.profiles, tolerance) if base.profiles else None
+    except UnmeasurableError as error:
+        comparison = f"There is no comparison with the baseline: {str(error).removeprefix(f'{shown.source}: ')}"
+    checked = Check(file.budgets, new.profiles, base.profiles, tolerance.noise) if file else None
+    diagnostics = merged_diagnostics([*base.profiles, *new.profiles])
+
+    files: dict[str, Sequence[PathLike | None]] = {
+        "baseline": base.inputs,
+        "budget": [budget],
+        "rules": [options.get("rules")],
+    }
+    page = Report(shown.attribution, shown.profile, comparison, checked, diagnostics, files, tolerance.noise)
+    with replacing(output) as stream:
         stream.write(page.render())
     return diagnostics
-
-
-def _as_loaded(options: Options, trace: Trace) -> Options:
-    """A loaded trace is already filtered. Its baseline gets the same filters, and no part of the page gets others."""
-    filters = trace.attribution.filters
-    loaded: Options = {"warmup": filters.warmup, "model": filters.model, "process": filters.process}
-    for key, value in loaded.items():
-        if (wanted := options.get(key)) and wanted != value:
-            raise NntraceError(f"{trace.source}: it was not loaded with {key}={wanted!r}. Do so, or pass its path.")
-    return options | loaded
-
-
-def _in_words(options: Options, base: Side, file: BudgetFile | None) -> list[str]:
-    """Files go by name alone, since the page will be sent on."""
-    rules = options.get("rules")
-    settings = {
-        "baseline": listing([PurePath(path).name for path in base.inputs]),
-        "budget": file and file.path.name,
-        "warm-up": options.get("warmup"),
-        "model": options.get("model"),
-        "process": options.get("process"),
-        "inference marker": options.get("inference_marker"),
-        "rules": rules and PurePath(rules).name,
-    }
-    return [f"{key} {value}" for key, value in settings.items() if value]

@@ -6,40 +6,39 @@ Each result imports what it needs when it is asked for. Reading can then start b
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, BinaryIO, Unpack
 
 from nntrace_cli.attribute.attribution import Attribution
-from nntrace_cli.attribute.membership import chosen_pids
-from nntrace_cli.inputs.reading import Options, Source, read, source_name
+from nntrace_cli.inputs.options import Options, read_options
+from nntrace_cli.inputs.reading import LoadedTrace, Source, read_file, source_name
 from nntrace_cli.support.errors import TraceError
-from nntrace_cli.support.files import PathLike
-from nntrace_cli.support.units import counted
+from nntrace_cli.support.files import PathLike, replacing
+from nntrace_cli.support.text import counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from nntrace_cli.api.results import Counters, Inference, Inferences, Stats
+    from nntrace_cli.render.views.counters import Counters
+    from nntrace_cli.render.views.inferences import Inference, Inferences
+    from nntrace_cli.render.views.stats import Stats
 
 
-class Trace:
+class Trace(LoadedTrace):
     """A trace that has been read and attributed. Get one from `load`."""
 
-    def __init__(self, source: Source, options: Options) -> None:
-        self.source = source_name(source)
-        self.attribution: Attribution = read(source, options)  # the inner form, which may change between releases
-        self.inputs: list[PathLike] = [
-            each for each in (source, options.get("rules")) if isinstance(each, str | os.PathLike)
-        ]
-        self.format = self.attribution.timeline.format
-        self.runtimes = self.attribution.runtimes
-        process = self.attribution.filters.process
-        # The processes that the filter chose, if there is one.
-        self.pids = None if process is None else chosen_pids(self.attribution.timeline, process)
+    @property
+    def format(self) -> str:
+        return self.attribution.timeline.format
+
+    @property
+    def runtimes(self) -> list[str]:
+        return self.attribution.runtimes
 
     def __repr__(self) -> str:
-        found = self.attribution
-        sizes = f"{counted(len(found.timeline), 'slice')}, {counted(len(found.inferences.row), 'inference')}"
+        slices, inferences = len(self.attribution.timeline), len(self.attribution.inferences.start)
+        sizes = f"{counted(slices, 'slice')}, {counted(inferences, 'inference')}"
         return f"<Trace {self.source!r}: {', '.join([self.format, *self.runtimes])}; {sizes}>"
 
     @cached_property
@@ -54,67 +53,62 @@ class Trace:
         """A row for each counter sample: name, category, unit, pid, time_ns, value."""
         from nntrace_cli.analysis.counters import counter_table
 
-        return counter_table(self.attribution.timeline, self.pids)
+        return counter_table(self.attribution.counters)
 
     @property
     def diagnostics(self) -> pd.DataFrame:
         """What was dropped, repaired or guessed: code, severity, count, message, remedy."""
         from nntrace_cli.analysis.frames import diagnostics_frame
 
-        return diagnostics_frame(self.attribution.timeline.diagnostics.listed())
+        return diagnostics_frame(self.attribution.diagnostics)
 
     def stats(self, *, by: str | None = None, sort: str = "self", depth: int = 1) -> Stats:
         """Latency, layer × phase, backends, operators and names. `by` and `sort` choose the table `groups`."""
-        from nntrace_cli.analysis.summary import summarize
-        from nntrace_cli.api.results import Stats
+        from nntrace_cli.render.views.stats import Stats
 
-        return Stats(**vars(summarize(self.with_slices(), self.source, by, sort, depth)))
+        self.require_slices()
+        return Stats(self.attribution, self.profile, by, sort, depth)
 
     def inferences(self) -> Inferences:
         """A row for each inference, with its split by layer."""
-        from nntrace_cli.analysis.inferences import list_inferences
-        from nntrace_cli.api.results import Inferences
+        from nntrace_cli.render.views.inferences import Inferences
 
-        return Inferences(**vars(list_inferences(self.with_slices())))
+        self.require_slices()
+        return Inferences(self.profile)
 
     def inference(self, index: int) -> Inference:
         """One inference's call tree across threads, beside the median inference's."""
-        from nntrace_cli.analysis.inferences import explain_inference
-        from nntrace_cli.api.results import Inference
+        from nntrace_cli.render.views.inferences import Inference
 
-        return Inference(**vars(explain_inference(self.with_slices(), index, self.source)))
+        self.require_slices()
+        return Inference(self.attribution, self.profile, index)
 
     def counter_stats(self) -> Counters:
         """Each counter's first, last, min, avg, max and sum."""
-        from nntrace_cli.analysis.counters import summarize_counters
-        from nntrace_cli.api.results import Counters
+        from nntrace_cli.render.views.counters import Counters
 
-        summary = summarize_counters(self.attribution.timeline, self.pids)
-        if summary.counters.empty:
+        if not self.attribution.counters.series:
             raise TraceError(f"{self.source}: it holds no counters. For its slices, use 'nntrace stats'.")
-        return Counters(**vars(summary))
+        return Counters(self.attribution)
 
     def export(self, output: PathLike) -> None:
         """Write the slices as .parquet, .csv or .jsonl, or a timeline for Perfetto's UI as .json or .pftrace."""
-        from nntrace_cli.store.export import export
+        write = checked_export(output, self.inputs)
+        self.require_slices()
+        with replacing(output) as file:
+            write(self.attribution, file)
 
-        export(self.with_slices(), output, self.inputs)
 
-    def with_slices(self) -> Attribution:
-        """The attribution, for a command that has nothing to say without slices."""
-        timeline = self.attribution.timeline
-        if len(timeline):
-            return self.attribution
-        losses = [each for each in timeline.diagnostics.listed() if each.is_loss]
-        if losses:
-            remedy = f"{losses[0].message} {losses[0].remedy}"
-        elif len(timeline.counters.time):
-            remedy = "It has counters: see 'nntrace counters'."
-        else:
-            remedy = "Record while the model runs, with its marks on (on Android: atrace -a PACKAGE nnapi hal)."
-        raise TraceError(f"{self.source}: this {self.format} trace has no slices. {remedy}")
+def checked_export(output: PathLike, inputs: Iterable[PathLike]) -> Callable[[Attribution, BinaryIO], None]:
+    from nntrace_cli.inputs.outputs import refuse_to_destroy
+    from nntrace_cli.store.export import writer_for
+
+    refuse_to_destroy(output, "timeline", inputs)
+    return writer_for(output)
 
 
 def load(source: Source, **options: Unpack[Options]) -> Trace:
     """Read a trace from a path, from "-" for standard input, or from a binary file object."""
-    return Trace(source, options)
+    name, settings = source_name(source), read_options(options)
+    inputs = [each for each in (source, options.get("rules")) if isinstance(each, str | os.PathLike)]
+    return Trace(name, read_file(source, options.get("progress")), settings, inputs)

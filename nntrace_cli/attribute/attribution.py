@@ -1,197 +1,139 @@
-"""From a labelled timeline to its inferences, runs and cells."""
+"""From an annotated timeline to its inferences, runs and cells."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.attribute.callers import Remote, follow_links
+from nntrace_cli.attribute.callers import RemoteWork, follow_links
 from nntrace_cli.attribute.cells import Claimants, inference_cells, run_cells
-from nntrace_cli.attribute.inheritance import settle_labels
-from nntrace_cli.attribute.membership import (
-    Stretches,
-    chosen_models,
-    chosen_pids,
-    find_runs,
-    name_models,
-    run_of,
-    whole_inferences,
-)
-from nntrace_cli.columns.arrays import Bools, Ints, bools, lookup, mask_of, sum_by
+from nntrace_cli.attribute.inheritance import cells_of_all_slices, with_inherited_cells
+from nntrace_cli.attribute.scope import Scope, chosen_pids, find_scope
+from nntrace_cli.columns.arrays import Bools, Ints, bools, mask_of, sum_by, take_rows
 from nntrace_cli.columns.intervals import covered
 from nntrace_cli.columns.sorting import occurrence, order_by
-from nntrace_cli.columns.trees import nearest_above
-from nntrace_cli.ingest.notes import ReadNote
-from nntrace_cli.model.diagnostics import TraceNote
-from nntrace_cli.model.timeline import Timeline
-from nntrace_cli.model.vocabulary import SET_UP_PHASES, Phase
-from nntrace_cli.runtimes.labels import Labels
+from nntrace_cli.columns.trees import nearest_of
+from nntrace_cli.model.annotation import Annotation
+from nntrace_cli.model.diagnostics import Diagnostic, Diagnostics, TraceNote
+from nntrace_cli.model.options import ReadOptions
+from nntrace_cli.model.profile import InferenceTable, Model, RunTable
+from nntrace_cli.model.timeline import CounterSamples, Timeline
+from nntrace_cli.model.vocabulary import CELLS, WARM_UP_PHASES, Cell
+from nntrace_cli.runtimes.annotating import annotate
 
 WHOLE_TRACE = "whole trace"
 
 
 @dataclass(frozen=True)
-class Filters:
-    warmup: int = 0
-    model: str | None = None
-    process: str | None = None
-
-
-class Inferences(NamedTuple):
-    """By start."""
-
-    row: Ints
-    start: Ints
-    dur: Ints
-    model: Ints
-    run: Ints
-    position: Ints  # among those of its model
-    warm_up: Bools  # by the trace or by the user
-    cells: Ints  # a column for each of `Attribution.cells`
-
-
-class Runs(NamedTuple):
-    """By start."""
-
-    name: list[str]
-    wall: Ints
-    complete: Bools
-    cells: Ints
-
-
-@dataclass(frozen=True)
 class Attribution:
-    labels: Labels
+    """A timeline, with each slice's place in an inference. Views of single slices read this; all else, its profile."""
+
+    annotation: Annotation
     runtimes: list[str]
-    filters: Filters
-    models: list[str]
-    cells: Ints  # positions in `CELLS`
-    inferences: Inferences
-    runs: Runs
-    inference: Ints  # of each slice, or -1
+    options: ReadOptions
+    diagnostics: list[Diagnostic]
+    remote: RemoteWork
     selected: Bools  # whether each slice passes the filters
-    remote: Remote
+    inference: Ints  # of each slice, or -1
+    models: list[Model]
+    cells: list[Cell]
+    inferences: InferenceTable
+    runs: RunTable
 
     @property
     def timeline(self) -> Timeline:
-        return self.labels.timeline
+        return self.annotation.timeline
 
     @cached_property
-    def dur(self) -> Ints:
+    def pids(self) -> set[str] | None:
+        return chosen_pids(self.timeline, self.options.process)
+
+    @cached_property
+    def counters(self) -> CounterSamples:
+        """Those of the chosen processes."""
+        counters = self.timeline.counters
+        if self.pids is None:
+            return counters
+        chosen = bools(each.pid in self.pids for each in counters.series)
+        rows = chosen[counters.of_series]
+        of_series = np.cumsum(chosen)[counters.of_series[rows]] - 1
+        return CounterSamples(
+            list(compress(counters.series, chosen)), of_series, counters.time[rows], counters.value[rows]
+        )
+
+    @cached_property
+    def duration(self) -> Ints:
         return self.timeline.end - self.timeline.start
 
     @cached_property
     def self_time(self) -> Ints:
         """Each slice's time outside its children."""
         timeline = self.timeline
-        if ReadNote.OVERLAPPING_SLICES in timeline.diagnostics.counts:
-            return self.dur - covered(timeline.parent, timeline.start, timeline.end, len(timeline))
-        in_children = sum_by(timeline.parent, self.dur, len(timeline))
-        return np.subtract(self.dur, in_children, out=in_children)
+        if timeline.has_overlaps:
+            return self.duration - covered(timeline.parent, timeline.start, timeline.end, len(timeline))
+        in_children = sum_by(timeline.parent, self.duration, len(timeline))
+        return np.subtract(self.duration, in_children, out=in_children)
 
     @cached_property
-    def counted(self) -> Bools:
-        """The slices that the tables by name and operator cover."""
-        counted = self.selected & self.timeline.finished
-        if self.filters.warmup:
-            counted &= ~lookup(self.inferences.warm_up, self.inference, False)
-        return counted
+    def slice_cells(self) -> tuple[Ints, Ints]:
+        return cells_of_all_slices(self.annotation)
 
 
-def attribute(labels: Labels, runtimes: list[str], filters: Filters) -> Attribution:
-    timeline = labels.timeline
-    settle_labels(labels)
-    remote = follow_links(labels)
-    runs, inferences = find_runs(labels), whole_inferences(labels, remote)
-    selected = np.ones(len(timeline), np.bool_)
-    if filters.process is not None:
-        pids = chosen_pids(timeline, filters.process)
-        selected = _with_callees(
-            bools(track.pid in pids for track in timeline.tracks)[timeline.track], remote, keep=True
-        )
-        runs, inferences = runs.take(selected[runs.row]), inferences.take(selected[inferences.row])
-    if len(runs.row):
-        inferences = inferences.take(run_of(labels, runs, inferences.row) >= 0)
-    run = _runs_of(labels, runs, inferences)
-    model, models = name_models(labels, inferences, run, runs)
-    if filters.model is not None:
-        wanted = chosen_models(models, filters.model)
-        runs, inferences, of_model = _only(labels, runs, inferences, run, wanted[model])
-        selected &= _with_callees(of_model, remote, keep=False)
-        model, models = (np.cumsum(wanted) - 1)[model[wanted[model]]], list(compress(models, wanted))
-        run = _runs_of(labels, runs, inferences)
+def attribute(timeline: Timeline, options: ReadOptions) -> Attribution:
+    annotation, runtimes = annotate(timeline, options)
+    annotation, notes = with_inherited_cells(annotation), Diagnostics()
+    remote = follow_links(annotation, notes)
+    scope = find_scope(annotation, remote, options, notes)
 
-    claimants = Claimants(labels, remote, selected)
-    by_inference = inference_cells(claimants, inferences)
-    by_run, wall = run_cells(claimants, runs, inferences, run, by_inference)
+    claimants = Claimants(annotation, remote, scope.selected)
+    by_inference = inference_cells(claimants, scope.inferences)
+    by_run, wall = run_cells(claimants, scope, by_inference, notes)
     in_use = by_run.any(axis=0) | by_inference.any(axis=0)
-    cells = claimants.columns[in_use]
+    cells = [CELLS[cell] for cell in claimants.columns[in_use]]
 
-    order, run_order = order_by(inferences.start), order_by(runs.start)
-    index = np.argsort(order).astype(np.int32)
-    inference = inferences.of_every_slice(len(timeline), index)
+    by_start = order_by(scope.inferences.start)
+    inferences = _inference_table(annotation, scope, by_start, by_inference[by_start][:, in_use], cells, notes)
+    return Attribution(
+        annotation,
+        runtimes,
+        options,
+        (annotation.diagnostics + notes).listed(),
+        remote,
+        scope.selected,
+        _inference_of_slices(scope, by_start, remote),
+        scope.models,
+        cells,
+        inferences,
+        _run_table(scope, wall, by_run[:, in_use]),
+    )
+
+
+def _inference_of_slices(scope: Scope, by_start: Ints, remote: RemoteWork) -> Ints:
+    inference = scope.inferences.of_every_slice(len(scope.selected), np.argsort(by_start).astype(np.int32))
     inference[~remote.is_local] = -1
     inference[remote.row] = inference[remote.call]
-    if len(runs.row):
-        names = list(labels.names)
-        run = np.argsort(run_order)[run]
-        by_start = Runs(
-            [names[each] for each in runs.name[run_order]],
-            wall[run_order],
-            runs.finished[run_order],
-            by_run[run_order][:, in_use],
-        )
-    else:
-        has_any = int(by_run.any() or len(order) > 0)
-        by_start = Runs([WHOLE_TRACE][:has_any], wall[:has_any], bools([True][:has_any]), by_run[:has_any, in_use])
-
-    inferences, model, by_inference = inferences.take(order), model[order], by_inference[order][:, in_use]
-    position = occurrence(model)
-    marked = _warm_ups(labels, inferences.row, model, by_inference[:, np.isin(cells % len(Phase), SET_UP_PHASES)])
-    warm_up = marked | (position < filters.warmup)
-    listed = Inferences(
-        inferences.row,
-        inferences.start,
-        inferences.end - inferences.start,
-        model,
-        run[order],
-        position,
-        warm_up,
-        by_inference,
-    )
-    return Attribution(labels, runtimes, filters, models, cells, listed, by_start, inference, selected, remote)
+    return inference
 
 
-def _with_callees(chosen: Bools, remote: Remote, *, keep: bool) -> Bools:
-    chosen[remote.row] = chosen[remote.call] | (chosen[remote.row] & keep)
-    return chosen
+def _inference_table(
+    annotation: Annotation, scope: Scope, by_start: Ints, cell_time: Ints, cells: list[Cell], notes: Diagnostics
+) -> InferenceTable:
+    inferences, model = take_rows(scope.inferences, by_start), scope.model[by_start]
+    timeline = annotation.timeline
+    is_warm_up = nearest_of(timeline.parent, mask_of(annotation.warm_ups, len(timeline)), inferences.row) >= 0
+    sets_up = cell_time[:, bools(cell.phase in WARM_UP_PHASES for cell in cells)].any(axis=1)
+    always_sets_up = (np.bincount(model, ~sets_up) == 0)[model]
+    notes.add(TraceNote.SET_UP_IN_EVERY_INFERENCE, np.count_nonzero(always_sets_up))
+    is_warm_up |= sets_up & ~always_sets_up
+    latency = inferences.end - inferences.start
+    return InferenceTable(model, occurrence(model), inferences.start, latency, is_warm_up, cell_time)
 
 
-def _runs_of(labels: Labels, runs: Stretches, inferences: Stretches) -> Ints:
-    return run_of(labels, runs, inferences.row) if len(runs.row) else np.zeros(len(inferences.row), np.int32)
-
-
-def _only(
-    labels: Labels, runs: Stretches, inferences: Stretches, run: Ints, chosen: Bools
-) -> tuple[Stretches, Stretches, Bools]:
-    """The chosen inferences, with their runs and slices."""
-    count = len(labels.timeline)
-    if chosen.all() and not len(runs.row):
-        return runs, inferences, np.ones(count, np.bool_)
-    runs = runs.take(np.unique(run[chosen])) if len(runs.row) else runs
-    inference = inferences.of_every_slice(count)
-    slices = np.where(inference >= 0, chosen[inference], runs.of_every_slice(count) >= 0)
-    return runs, inferences.take(chosen), slices
-
-
-def _warm_ups(labels: Labels, rows: Ints, model: Ints, set_up_cells: Ints) -> Bools:
-    """Those that the trace marks, and those that set up, unless every inference of their model does."""
-    is_marker = mask_of(labels.warm_ups, len(labels.timeline))
-    marked = is_marker[rows] | (nearest_above(labels.timeline.parent, is_marker, rows) >= 0)
-    sets_up = set_up_cells.any(axis=1)
-    always = np.bincount(model, ~sets_up) == 0
-    labels.diagnostics.add(TraceNote.SET_UP_IN_EVERY_INFERENCE, np.count_nonzero(always[model]))
-    warm_up: Bools = marked | (sets_up & ~always[model])
-    return warm_up
+def _run_table(scope: Scope, wall: Ints, cell_time: Ints) -> RunTable:
+    runs, count = scope.runs, np.bincount(scope.run, minlength=len(wall))
+    if not len(runs.row) and (cell_time.any() or count.any()):
+        return RunTable([WHOLE_TRACE], wall, bools([True]), count, cell_time)
+    order = order_by(runs.start)
+    names = [naming.name for naming in runs.naming[order]]
+    return RunTable(names, wall[order], runs.finished[order], count[order], cell_time[order])

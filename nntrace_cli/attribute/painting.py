@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Bools, Ints
+from nntrace_cli.columns.arrays import Ints
 from nntrace_cli.columns.sorting import stable_order
 
 
@@ -16,13 +16,6 @@ class Claims(NamedTuple):
     end: Ints
     tier: Ints
     cell: Ints
-
-    def take(self, rows: Ints | Bools | slice) -> "Claims":
-        return Claims._make(column[rows] for column in self)
-
-
-def together(*parts: Claims) -> Claims:
-    return Claims._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Painted(NamedTuple):

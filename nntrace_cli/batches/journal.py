@@ -9,9 +9,10 @@ from typing import NamedTuple
 import msgspec
 import pyarrow as pa
 
-from nntrace_cli.batches.rows import Outcome
+from nntrace_cli.batches.rows import TraceRows
 from nntrace_cli.store.batch_table import PIECE_ROWS, ROWS, VERSION
 from nntrace_cli.support.errors import NntraceError
+from nntrace_cli.support.files import real_path
 
 _MOST_TRACES_IN_PIECE = 1000
 
@@ -29,7 +30,7 @@ class Journal:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def add(self, trace: str, labels: dict[str, str], outcome: Outcome) -> None:
+    def add(self, trace: str, labels: dict[str, str], outcome: TraceRows) -> None:
         values = (trace, msgspec.json.encode(labels), *outcome)
         self._database.execute("INSERT OR REPLACE INTO traces VALUES (?, ?, ?, ?, ?, ?)", values)
 
@@ -58,7 +59,7 @@ def _piece(traces: list[str], batches: list[pa.RecordBatch]) -> pa.Table:
 
 
 def journal_files(output: Path) -> list[Path]:
-    return [output.resolve().with_name(f".{output.resolve().name}.journal{end}") for end in ("", "-wal")]
+    return [real_path(output).with_name(f".{real_path(output).name}.journal{end}") for end in ("", "-wal")]
 
 
 @contextmanager

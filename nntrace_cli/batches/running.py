@@ -1,51 +1,92 @@
 """`batch`: decide what to read, read it, and merge it into the table."""
 
 import os
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack
 
 import pandas as pd
 import pyarrow as pa
 
-from nntrace_cli import __version__
 from nntrace_cli.analysis.frames import diagnostics_frame, frame_of
-from nntrace_cli.api.results import Result
-from nntrace_cli.batches.journal import Entry, Journal, journal_files, open_journal
+from nntrace_cli.batches.journal import Entry, Journal, open_journal
 from nntrace_cli.batches.pools import DaskPool, LocalPool, run_all
-from nntrace_cli.batches.rows import Task, failed, read_rows
-from nntrace_cli.batches.sources import Found, checked_labels, find_traces
+from nntrace_cli.batches.rows import TraceTask, failed, read_rows
+from nntrace_cli.batches.sources import ListedTrace
 from nntrace_cli.batches.urls import digest
-from nntrace_cli.inputs.reading import Options, checked_options
-from nntrace_cli.render.data import records
-from nntrace_cli.render.document import Document, Text
-from nntrace_cli.store.batch_table import StoredTable, is_csv, schema_with, write_table
+from nntrace_cli.inputs.options import Progress
+from nntrace_cli.model.options import ReadOptions
+from nntrace_cli.store.batch_table import StoredTable, schema_with, write_table
 from nntrace_cli.support.errors import NntraceError
-from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.limits import MIB
 from nntrace_cli.support.parallel import JOBS_VARIABLE, core_count
-from nntrace_cli.support.units import counted
+from nntrace_cli.support.version import __version__
 
 # With less work than this, another worker costs more to start than it saves.
-_TRACES_PER_WORKER, _BYTES_PER_WORKER = 16, 4 * MIB
+_TRACES_PER_WORKER = 16
+_BYTES_PER_WORKER = 4 * MIB
 _KILLED = "its worker died while reading it. If memory ran out, use a machine with more."
 
 
-@dataclass(frozen=True, repr=False)
-class Batch(Result):
-    """The counts and the problems are of the traces that this run named."""
+class BatchRun:
+    """Brings a table up to date. The counts and the problems are of the traces that it names."""
 
-    output: Path
-    read: int
-    unchanged: int
-    relabelled: int  # of the unchanged
-    total: int  # traces in the table
-    errors: pd.DataFrame  # trace, error
-    data_loss: pd.DataFrame  # trace, data_loss
-    diagnostics: pd.DataFrame
+    def __init__(self, listed: list[ListedTrace], output: Path, options: ReadOptions) -> None:
+        self.output, self._listed, self._options = output, listed, options
+        self._settings = digest((__version__, options))  # all but the file that decides a trace's rows
+        self._entries: dict[str, Entry] = {}
+        self.read = self.unchanged = self.relabelled = self.total = 0
+        self.diagnostics = diagnostics_frame([])
+
+    def update(
+        self, labels: dict[str, str], jobs: int | None, scheduler: str | None, progress: Progress | None
+    ) -> None:
+        with open_journal(self.output) as journal:
+            stored = StoredTable(self.output) if self.output.exists() and self.output.stat().st_size else None
+            self._entries = _stored_entries(stored) | journal.entries()
+            if stale := [trace for trace in self._listed if self._relabel(trace, labels)]:
+                with closing(_local_pool(stale, jobs) if scheduler is None else DaskPool(scheduler)) as pool:
+                    self._read(stale, pool, journal, progress)
+            _merge(self.output, stored, journal, self._entries, is_relabelled=self.relabelled > 0)
+        self.read, self.unchanged, self.total = len(stale), len(self._listed) - len(stale), len(self._entries)
+
+    def _fingerprint(self, trace: ListedTrace) -> str | None:
+        return f"{trace.stamp}:{self._settings}" if trace.stamp else None
+
+    def _relabel(self, trace: ListedTrace, labels: dict[str, str]) -> bool:
+        """Give a trace this run's labels, and say whether it must be read."""
+        known = self._entries.get(trace.trace, Entry(None, None, None, {}))
+        # Labels given earlier describe the file as it was then.
+        is_replaced = trace.stamp and known.fingerprint and not known.fingerprint.startswith(trace.stamp)
+        merged = ({} if is_replaced else known.labels) | trace.labels | labels
+        self._entries[trace.trace] = known._replace(labels={key: value for key, value in merged.items() if value})
+        is_stale = not known.fingerprint or known.fingerprint != self._fingerprint(trace)
+        self.relabelled += not is_stale and self._entries[trace.trace] != known
+        return is_stale
+
+    def _read(
+        self, stale: list[ListedTrace], pool: LocalPool | DaskPool, journal: Journal, progress: Progress | None
+    ) -> None:
+        tasks = (TraceTask(each.trace, each.place, self._fingerprint(each), self._options) for each in stale)
+        for done, (task, answer) in enumerate(run_all(pool, read_rows, tasks), 1):
+            rows, labels = answer or failed(_KILLED), self._entries[task.trace].labels
+            journal.add(task.trace, labels, rows)
+            self._entries[task.trace] = Entry(rows.fingerprint, rows.error, rows.data_loss, labels)
+            if progress:
+                progress(task.trace, done, len(stale))
+
+    def _problems(self, column: str) -> pd.DataFrame:
+        rows = [(each.trace, text) for each in self._listed if (text := getattr(self._entries[each.trace], column))]
+        return frame_of(rows, ["trace", column])
+
+    @property
+    def errors(self) -> pd.DataFrame:
+        return self._problems("error")
+
+    @property
+    def data_loss(self) -> pd.DataFrame:
+        return self._problems("data_loss")
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -53,90 +94,8 @@ class Batch(Result):
         rows: pd.DataFrame = StoredTable(self.output).read().to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
         return rows
 
-    def _counts(self) -> dict[str, int]:
-        return {"read": self.read, "unchanged": self.unchanged, "relabelled": self.relabelled, "total": self.total}
 
-    def document(self) -> Document:
-        extras = {"relabelled": self.relabelled, "with errors": len(self.errors), "with data loss": len(self.data_loss)}
-        notes = "".join(f", {count:,} {words}" for words, count in extras.items() if count)
-        summary = f"{counted(self.read, 'trace')} read, {self.unchanged:,} unchanged{notes}."
-        return [Text(f"{summary} {self.output} holds {counted(self.total, 'trace')}.", wraps=False)]
-
-    def payload(self) -> dict[str, Any]:
-        problems = {"errors": records(self.errors), "data_loss": records(self.data_loss)}
-        return {"output": str(self.output)} | self._counts() | problems
-
-    def table(self) -> pd.DataFrame:
-        return self.rows
-
-
-def batch(
-    paths: PathLike | Iterable[PathLike],
-    output: PathLike,
-    *,
-    labels: Mapping[str, object] | None = None,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    **options: Unpack[Options],
-) -> Batch:
-    """Bring the table `output` up to date with these files, folders, globs and URLs.
-
-    A trace that cannot be read raises nothing: see `errors` in the result. `progress` is given counts of traces.
-    """
-    output, progress = Path(output), options.pop("progress", None)
-    is_csv(output)
-    if jobs is not None and (jobs < 1 or scheduler is not None):
-        raise NntraceError("jobs must be 1 or more, and cannot go with a scheduler, whose cluster sets the number.")
-    given, settings = checked_labels(labels or {}, "--label"), _settings(options)
-    rules = [Path(path).resolve()] if (path := options.get("rules")) else []
-    options["rules"] = rules[0] if rules else None
-    named = find_traces(
-        [paths] if isinstance(paths, str | os.PathLike) else paths, output, [*journal_files(output), *rules]
-    )
-
-    with open_journal(output) as journal:
-        stored = StoredTable(output) if output.exists() and output.stat().st_size else None
-        entries = _stored_entries(stored) | journal.entries()
-        stale, relabelled = [], 0
-        for found in named:
-            known = entries.get(found.trace, Entry(None, None, None, {}))
-            # Labels given earlier describe the file as it was then.
-            is_replaced = found.stamp and known.fingerprint and not known.fingerprint.startswith(found.stamp)
-            merged = ({} if is_replaced else known.labels) | found.labels | given
-            entries[found.trace] = known._replace(labels={key: value for key, value in merged.items() if value})
-            if known.fingerprint != f"{found.stamp}:{settings}":
-                stale.append(found)
-            else:
-                relabelled += entries[found.trace] != known
-
-        if stale:
-            tasks = (
-                Task(each.trace, each.place, f"{each.stamp}:{settings}" if each.stamp else None, options)
-                for each in stale
-            )
-            with closing(_local_pool(stale, jobs) if scheduler is None else DaskPool(scheduler)) as pool:
-                for done, (task, result) in enumerate(run_all(pool, read_rows, tasks), 1):
-                    outcome, own_labels = result or failed(_KILLED), entries[task.trace].labels
-                    journal.add(task.trace, own_labels, outcome)
-                    entries[task.trace] = Entry(outcome.fingerprint, outcome.error, outcome.data_loss, own_labels)
-                    if progress:
-                        progress(task.trace, done, len(stale))
-        _merge(output, stored, journal, entries, is_relabelled=relabelled > 0)
-
-    def problems(column: str) -> pd.DataFrame:
-        rows = [(each.trace, text) for each in named if (text := getattr(entries[each.trace], column))]
-        return frame_of(rows, ["trace", column])
-
-    counts = (len(stale), len(named) - len(stale), relabelled, len(entries))
-    return Batch(output, *counts, problems("error"), problems("data_loss"), diagnostics_frame([]))
-
-
-def _settings(options: Options) -> str:
-    """A digest of everything but the file that decides a trace's rows. Bad options are refused once, here."""
-    return digest((__version__, *checked_options(options), options.get("inference_marker")))
-
-
-def _local_pool(stale: list[Found], jobs: int | None) -> LocalPool:
+def _local_pool(stale: list[ListedTrace], jobs: int | None) -> LocalPool:
     is_remote = any(not isinstance(each.place, str) for each in stale)
     worth = 1 + len(stale) // _TRACES_PER_WORKER + sum(each.size for each in stale) // _BYTES_PER_WORKER
     workers = min(len(stale), jobs or (core_count() if is_remote else min(core_count(), worth)))

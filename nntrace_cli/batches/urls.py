@@ -34,8 +34,8 @@ def digest(value: object) -> str:
 def public(text: str) -> str:
     """Without user names and passwords. A query may hold a secret, so only a digest of it stays."""
 
-    def query(found: re.Match[str]) -> str:
-        kept = [each for each in found[1].split("&") if not _SIGNING.search(each.partition("=")[0])]
+    def query(match: re.Match[str]) -> str:
+        kept = [each for each in match[1].split("&") if not _SIGNING.search(each.partition("=")[0])]
         return f"?{digest(kept)}" if kept else ""
 
     return _QUERY.sub(query, _USER.sub("", text))
@@ -73,7 +73,7 @@ def list_url(url: str) -> Iterator[tuple[str, Remote, str]]:
         raise NntraceError(f"{public(url)}: no files are there. Check the URL.")
     for path, info in files.items():
         marks = sorted((key, str(info[key])) for key in info if key.lower() in _VALIDATORS + _VALIDATORS_OF_TIME)
-        yield public(_url_of(path, url, root)), Remote(filesystem, path), digest((info["size"], marks)) * bool(marks)
+        yield public(_url_of(path, url, root)), Remote(filesystem, path), digest((info["size"], marks)) if marks else ""
 
 
 def _url_of(path: str, url: str, root: str) -> str:

@@ -1,13 +1,15 @@
 """Standard output for results, and standard error for everything else."""
 
 import codecs
+import errno
 import io
 import os
 import shutil
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
@@ -17,8 +19,8 @@ from nntrace_cli.support.escaping import log_line, printable
 if TYPE_CHECKING:
     import pandas as pd
 
-    from nntrace_cli.api.results import Result
-    from nntrace_cli.inputs.reading import Progress
+    from nntrace_cli.inputs.options import Progress
+    from nntrace_cli.render.result import Result
 
 _SHOW_PROGRESS_AFTER_S = 1
 _ASCII = str.maketrans("µ×–…⇢≤≥▁▂▃▄▅▆▇█▏▎▍▌▋▊▉", "ux-~><>_.-:=+*#  ---##")
@@ -30,7 +32,10 @@ def _plainer(error: UnicodeError) -> tuple[str, int]:
 
 
 def prepare_streams() -> None:
-    """A console that lacks our symbols gets the nearest ASCII."""
+    """A closed stream becomes an empty one, and a console that lacks our symbols gets the nearest ASCII."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
     codecs.register_error("nntrace", _plainer)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -51,16 +56,24 @@ def print_saved(output: str) -> None:
 
 
 def print_remark(message: str) -> None:
-    click.echo(log_line(printable(message)), file=sys.stderr)
+    with suppress(OSError):  # the exit code must still tell
+        click.echo(log_line(printable(message)), file=sys.stderr)
+
+
+def print_result(output: str | bytes) -> None:
+    try:
+        click.echo(output, file=sys.stdout, nl=False, color=True)
+    except OSError as error:
+        raise BrokenPipeError if error.errno == errno.EINVAL else error from None  # as Windows says it
 
 
 def show(result: "Result", output_format: str, **view: Any) -> None:
     width = max(shutil.get_terminal_size().columns, 40)
+    colour = _takes_colour(sys.stdout)
     if output_format == "table":
-        colour = _takes_colour(sys.stdout)
-        click.echo(result.to_text(width, colour=colour, **view), file=sys.stdout, nl=False, color=colour)
+        print_result(result.to_text(width, colour=colour, **view))
     else:  # UTF-8 whatever the console's encoding, since programs read it
-        click.echo(getattr(result, f"to_{output_format}")(**view).encode(errors="replace"), nl=False)
+        print_result(getattr(result, f"to_{output_format}")(**view).encode(errors="replace"))
     show_diagnostics(result.diagnostics)
 
 
@@ -70,7 +83,8 @@ def show_diagnostics(diagnostics: "pd.DataFrame") -> None:
     if lines := markup.diagnostic_lines(diagnostics):
         width = shutil.get_terminal_size().columns if sys.stderr.isatty() else sys.maxsize
         text = terminal.render(lines, max(width, 40), colour=_takes_colour(sys.stderr))
-        click.echo("\n" * sys.stderr.isatty() + text, file=sys.stderr, nl=False)
+        with suppress(OSError):
+            click.echo(f"\n{text}" if sys.stderr.isatty() else text, file=sys.stderr, nl=False)
 
 
 @contextmanager

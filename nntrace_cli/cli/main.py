@@ -5,16 +5,19 @@ import os
 import pkgutil
 import signal
 import sys
+import traceback
 from importlib import import_module
 
 import click
 
 from nntrace_cli import __version__
 from nntrace_cli.cli import commands
-from nntrace_cli.cli.console import prepare_streams, print_error
+from nntrace_cli.cli.console import prepare_streams, print_error, print_remark
 from nntrace_cli.support.errors import NntraceError
 
-_CANNOT_RUN, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+_CANNOT_RUN = 2
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
 
 
 class _Commands(click.Group):
@@ -31,6 +34,14 @@ class _Commands(click.Group):
             print_error(f"{error.filename or 'cannot write the output'}: {error.strerror or error}.")
         except NntraceError as error:
             print_error(str(error))
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except Exception:  # Python would exit 1, which means that a budget is exceeded
+            for line in [
+                *traceback.format_exc().splitlines(),
+                "nntrace: this is a fault of nntrace. Please report it.",
+            ]:
+                print_remark(line)
         raise SystemExit(_CANNOT_RUN)
 
 
@@ -63,7 +74,7 @@ def run() -> None:
     prepare_streams()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files and workers are cleaned up
     try:
-        main(prog_name="nntrace")
+        main(prog_name="nntrace", windows_expand_args=False)  # a quoted glob is one argument, and nntrace expands it
     finally:
         gc.freeze()  # Python's last collection takes longer than reading a small trace
         try:

@@ -15,6 +15,7 @@ Floats: TypeAlias = Column
 Bools: TypeAlias = Column
 
 Key = TypeVar("Key", bound=Hashable)
+ColumnTuple = TypeVar("ColumnTuple", bound=tuple[Any, ...])
 
 
 class Codes(dict[Key, int], Generic[Key]):
@@ -76,6 +77,16 @@ def gather(column: Column, rows: Ints) -> Column:
     gathered = np.empty(len(rows), column.dtype)
     map_ranges(lambda part: column.take(rows[part], out=gathered[part], mode="wrap"), len(rows))
     return gathered
+
+
+def take_rows(table: ColumnTuple, rows: Ints | Bools | slice) -> ColumnTuple:
+    """Some rows of a named tuple of columns."""
+    return type(table)(*(column[rows] for column in table))
+
+
+def stack_rows(*tables: ColumnTuple) -> ColumnTuple:
+    """Named tuples of columns, one after another."""
+    return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))
 
 
 def lookup(values: Column, rows: Ints, missing: int = -1) -> Column:

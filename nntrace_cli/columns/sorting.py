@@ -3,7 +3,19 @@
 import numpy as np
 import pyarrow as pa
 
-from nntrace_cli.columns.arrays import Bools, Column, Ints, firsts, ints, last_true, min_by, ranges, spread, unique
+from nntrace_cli.columns.arrays import (
+    Bools,
+    Column,
+    Ints,
+    firsts,
+    ints,
+    join,
+    last_true,
+    min_by,
+    ranges,
+    spread,
+    unique,
+)
 
 _LONG = 1 << 18
 
@@ -92,7 +104,7 @@ def group_codes(*keys: Ints) -> tuple[Ints, Ints]:
             combined, span = _first_sight_codes(combined).astype(np.int64), len(key)
             key, low, width = _first_sight_codes(key), 0, len(key)
         combined *= width
-        combined += (key - low).astype(np.int64, copy=False)
+        combined += np.subtract(key, low, dtype=np.int64, casting="unsafe")
         span *= width
     if span == 1:
         return np.zeros(len(combined), np.int32), np.zeros(min(len(combined), 1), np.int64)
@@ -119,9 +131,12 @@ def running_totals(group: Ints, values: Column) -> Column:
     [1, 10, 3, 30]
     """
     order = stable_order(group)
-    total = np.cumsum(values[order])
+    total, begins = np.cumsum(values[order]), firsts(group[order])
     totals = np.empty_like(total)
-    totals[order] = total - (total - values[order])[last_true(firsts(group[order]))]
+    if values.dtype.kind == "f":  # one sum over all would let a large group round a small one
+        totals[order] = join(list(map(np.cumsum, np.split(values[order], np.flatnonzero(begins)))), totals.dtype)
+    else:
+        totals[order] = total - (total - values[order])[last_true(begins)]
     return totals
 
 

@@ -12,7 +12,7 @@ from nntrace_cli.columns.sorting import order_by, sort_stretches, stable_order
 from nntrace_cli.ingest.nesting import count_overlaps, find_parents
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.pairing import pair, pair_by_name
-from nntrace_cli.model.diagnostics import Diagnostics
+from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
 from nntrace_cli.model.timeline import Gaps, Kind
 from nntrace_cli.support.limits import MAX_TIME_NS
 
@@ -158,7 +158,7 @@ def _nest_by_time(
         _end_with_enclosing(mixed)
         mixed = mixed.take(order_by(mixed.track, mixed.start, -mixed.end))
     mixed_parent = find_parents(mixed.track, mixed.start, mixed.end)
-    diagnostics.add(ReadNote.OVERLAPPING_SLICES, count_overlaps(mixed.track, mixed.start, mixed.end, mixed_parent))
+    diagnostics.add(TraceNote.OVERLAPPING_SLICES, count_overlaps(mixed.track, mixed.start, mixed.end, mixed_parent))
     stacked = np.flatnonzero(~by_time)
     if not len(stacked):
         return mixed, mixed_parent

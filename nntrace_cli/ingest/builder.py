@@ -13,7 +13,7 @@ from nntrace_cli.ingest.kernel_threads import KernelThreads
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.refusals import beyond_time_limit
 from nntrace_cli.model.diagnostics import Diagnostics
-from nntrace_cli.model.timeline import Counters, Gaps, Kind, Series, Timeline, Track
+from nntrace_cli.model.timeline import CounterSamples, Gaps, Kind, Series, Timeline, Track
 from nntrace_cli.support.limits import MAX_COUNTER_VALUE, MAX_TIME_NS
 
 Value = TypeVar("Value")
@@ -128,10 +128,10 @@ class TimelineBuilder:
     def _take(self, name: str) -> Column:
         return self._columns.pop(name).view()
 
-    def _counters(self) -> Counters:
+    def _counters(self) -> CounterSamples:
         time, series, value = map(self._take, ("sample_time", "series", "value"))
         order = np.argsort(time, kind="stable")
-        return Counters(list(self.series), series[order], time[order], value[order])
+        return CounterSamples(list(self.series), series[order], time[order], value[order])
 
 
 def _in_use(values: list[Value], codes: Ints) -> tuple[list[Value], Ints, Ints]:

@@ -17,7 +17,7 @@ MARKER = "nntrace_manifest"
 VERSION = 1
 MIRROR = -1  # the track of a lane that only repeats slices, for the viewer
 
-# In Perfetto's format, a lane's uuid is `FIRST_UUID` plus its tid. Counters, and then all else, follow.
+# In Perfetto's format, a lane's uuid is `FIRST_UUID` plus its tid. CounterSamples, and then all else, follow.
 FIRST_UUID = 0x6E6E74 << 36
 FIRST_COUNTER_UUID = FIRST_UUID + (1 << 32)
 FIRST_PROCESS_UUID = FIRST_UUID + (2 << 32)

@@ -70,11 +70,6 @@ class ReadNote(Note):
         "Async begins that repeat an open one were dropped.",
         "Give each its own cookie.",
     )
-    OVERLAPPING_SLICES = (
-        "info",
-        "Slices overlap on one track without nesting; each keeps its own times.",
-        "No action is needed.",
-    )
     RECONSTRUCTED_POSITIONS = (
         "info",
         "Events with a duration but no start time were laid end to end.",

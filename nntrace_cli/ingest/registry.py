@@ -31,7 +31,11 @@ _OTHER_ARCHIVE = re.compile(rb".{257}ustar(\x0000|  \x00)|\xfd7zXZ\x00|BZh[1-9]1
 
 def read_timeline(chunks: Iterable[bytes], wanted_args: Collection[str] = (), file: Path | None = None) -> Timeline:
     """`file` is where the chunks come from, if that is a plain file."""
-    stream = unwrap(Stream(chunks, file), is_trace)
+    return read_content(unwrap(Stream(chunks, file), is_trace), wanted_args)
+
+
+def read_content(stream: Stream, wanted_args: Collection[str]) -> Timeline:
+    """From a stream whose wrappers are off."""
     chosen = _format_of(stream)
     if chosen is None:
         raise TraceError(_why_unknown(stream))

@@ -2,47 +2,98 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
-from typing import BinaryIO, TypeAlias, TypedDict
+from typing import BinaryIO, TypeAlias
 
-from nntrace_cli.attribute.attribution import Attribution, Filters, attribute
+from nntrace_cli.attribute.attribution import attribute
+from nntrace_cli.attribute.profiling import profile_of
 from nntrace_cli.ingest import stream
-from nntrace_cli.ingest.registry import read_timeline
+from nntrace_cli.ingest.registry import is_trace, read_content
+from nntrace_cli.ingest.stream import Stream
+from nntrace_cli.ingest.wrappers import unwrap
+from nntrace_cli.inputs.options import Progress
+from nntrace_cli.model.options import ReadOptions
+from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.timeline import Timeline
-from nntrace_cli.runtimes.registry import WANTED_ARGS, label
-from nntrace_cli.runtimes.user_rules import Rule, read_rules
-from nntrace_cli.support.errors import NntraceError, TraceError
-from nntrace_cli.support.files import PathLike
+from nntrace_cli.runtimes.registry import WANTED_ARGS
+from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.escaping import encodable
+from nntrace_cli.support.files import PathLike, real_path
 from nntrace_cli.support.parallel import map_ranges
 
 Source: TypeAlias = PathLike | BinaryIO
-Progress: TypeAlias = Callable[[str, int, int | None], None]  # the file's name, the bytes read, and its size if known
 
 _LARGE_FILE_BYTES = 1 << 25
 
 
-class Options(TypedDict, total=False):
-    """The filters, which mean the same for every call."""
+class LoadedTrace:
+    def __init__(self, source: str, timeline: Timeline, options: ReadOptions, inputs: Sequence[PathLike] = ()) -> None:
+        self.source, self.inputs = source, inputs
+        with errors_naming(source):
+            _refuse_overflow(timeline)
+            self.attribution = attribute(timeline, options)  # the inner form, which may change between releases
 
-    warmup: int | None  # mark each model's first N inferences as warm-up
-    model: str | None  # a pattern
-    process: str | int | None  # a pid, or a pattern for the name
-    inference_marker: str | None  # a pattern for the slices that are inferences
-    rules: PathLike | None
-    progress: Progress | None
+    @cached_property
+    def profile(self) -> Profile:
+        return profile_of(self.attribution, self.source)
+
+    def with_options(self, options: ReadOptions) -> "LoadedTrace":
+        """As if it had been read with these."""
+        if options == self.attribution.options:
+            return self
+        return LoadedTrace(self.source, self.attribution.timeline, options, self.inputs)
+
+    def require_slices(self) -> None:
+        timeline = self.attribution.timeline
+        if len(timeline):
+            return
+        if losses := self.profile.losses:
+            remedy = f"{losses[0].message} {losses[0].remedy}"
+        elif len(timeline.counters.time):
+            remedy = "It has counters: see 'nntrace counters'."
+        else:
+            remedy = "Record while the model runs, with its marks on (on Android: atrace -a PACKAGE nnapi hal)."
+        raise TraceError(f"{self.source}: this {timeline.format} trace has no slices. {remedy}")
+
+
+def read_file(source: Source, progress: Progress | None = None) -> Timeline:
+    with content_of(source, progress) as content:
+        return read_content(content, WANTED_ARGS)
 
 
 def source_name(source: Source) -> str:
     if isinstance(source, str | os.PathLike):
-        return "standard input" if source == "-" else os.fspath(source)
-    return str(getattr(source, "name", "the stream"))
+        return "standard input" if source == "-" else encodable(os.fspath(source))
+    if not hasattr(source, "read"):
+        raise TypeError(f"expected one path or binary file, not {type(source).__name__}")
+    return encodable(str(getattr(source, "name", "the stream")))
 
 
-def opened(source: Source) -> AbstractContextManager[BinaryIO]:
+@contextmanager
+def errors_naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except TraceError as error:
+        raise TraceError(f"{name}: {error}") from None
+    except OSError as error:
+        raise TraceError(f"{name}: {error.strerror or error}. Check the path.") from error
+
+
+@contextmanager
+def content_of(source: Source, progress: Progress | None = None) -> Iterator[Stream]:
+    """With its wrappers off. Every error names the file."""
+    name = source_name(source)
+    with errors_naming(name), _opened(source) as file:
+        path = _plain_file(source)
+        yield unwrap(Stream(_chunks(file, name, path.stat().st_size if path else None, progress), path), is_trace)
+
+
+def _opened(source: Source) -> AbstractContextManager[BinaryIO]:
     if not isinstance(source, str | os.PathLike):
         return nullcontext(source)
     if source == "-":
@@ -52,40 +103,11 @@ def opened(source: Source) -> AbstractContextManager[BinaryIO]:
     return Path(source).open("rb")
 
 
-def checked_options(options: Options) -> tuple[Filters, list[Rule]]:
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
-    if (warmup := options.get("warmup") or 0) < 0:
-        raise NntraceError("warmup must be 0 or more.")
-    process = options.get("process")
-    filters = Filters(warmup, options.get("model"), None if process is None else str(process))
-    return filters, read_rules(path) if (path := options.get("rules")) else []
-
-
-def read(source: Source, options: Options) -> Attribution:
-    """Read, label and attribute. Every error names the file."""
-    if not isinstance(source, str | os.PathLike) and not hasattr(source, "read"):
-        raise TypeError(f"expected one path or binary file, not {type(source).__name__}")
-    name = source_name(source)
-    filters, rules = checked_options(options)
-    try:
-        with opened(source) as file:
-            path = _plain_file(source)
-            size = path.stat().st_size if path else None
-            timeline = read_timeline(_chunks(file, name, size, options.get("progress")), WANTED_ARGS, path)
-        _refuse_overflow(timeline)
-        return attribute(*label(timeline, options.get("inference_marker"), rules), filters)
-    except TraceError as error:
-        raise TraceError(f"{name}: {error}") from None
-    except OSError as error:
-        raise TraceError(f"{name}: {error.strerror or error}. Check the path.") from error
-
-
 def _plain_file(source: Source) -> Path | None:
     """A path at which another process would find the same bytes. Files of /proc and /sys claim to be empty."""
     if not isinstance(source, str | os.PathLike) or source == "-":
         return None
-    path = Path(source).resolve()
+    path = real_path(source)
     return path if path.is_file() and path.stat().st_size and path.parts[1:3] != ("dev", "fd") else None
 
 

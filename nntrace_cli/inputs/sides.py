@@ -1,108 +1,125 @@
-"""One side of a comparison: traces, folders, globs and baselines, as samples."""
+"""The sides of a comparison: loaded traces, paths and baselines, as profiles that were read alike."""
 
-import glob
 import os
 from collections.abc import Iterable
-from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
 
-from nntrace_cli.analysis.compare.samples import Sample, take_sample
-from nntrace_cli.api.trace import Trace
-from nntrace_cli.ingest.registry import is_trace
-from nntrace_cli.ingest.stream import Stream
-from nntrace_cli.ingest.wrappers import unwrap
-from nntrace_cli.inputs.reading import Options
-from nntrace_cli.store.baseline import SIGNATURE, decode_baseline
-from nntrace_cli.support.errors import NntraceError, TraceError
+import msgspec
+
+from nntrace_cli.attribute.profiling import with_spans
+from nntrace_cli.ingest.registry import read_content
+from nntrace_cli.inputs.finding import expand
+from nntrace_cli.inputs.options import Options, read_options
+from nntrace_cli.inputs.reading import LoadedTrace, content_of, source_name
+from nntrace_cli.model.options import ReadOptions
+from nntrace_cli.model.profile import Profile
+from nntrace_cli.runtimes.registry import WANTED_ARGS
+from nntrace_cli.store.baseline import BASELINE_SIGNATURE, decode_baseline
+from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike
-from nntrace_cli.support.limits import MIB
+from nntrace_cli.support.patterns import matcher
 
-Traces: TypeAlias = Trace | PathLike | Iterable[Trace | PathLike]
+Traces: TypeAlias = LoadedTrace | PathLike | Iterable[LoadedTrace | PathLike]
 
-_LITTER = ("thumbs.db", "desktop.ini", "__macosx")
+# These decide what an inference and its parts are, so all that one call reads must share them.
+_DEFINING = ("inference_marker", "rules")
 
 
 class Side(NamedTuple):
-    samples: list[Sample]
+    profiles: list[Profile]
     inputs: list[PathLike]
+    baselines: list[Profile]  # those of `profiles` that were stored
 
 
-def expand(path: PathLike) -> list[Path]:
-    """The files of a folder (at any depth) or a glob, in order. Hidden files are left out."""
-    text = os.fspath(path)
-    if Path(text).is_dir():
-        inside = [each.relative_to(text) for each in Path(text).rglob("*") if each.is_file()]
-        files = [
-            Path(text, each)
-            for each in inside
-            if not any(p.startswith(".") or p.lower() in _LITTER for p in each.parts)
-        ]
-    elif Path(text).exists() or not any(special in text for special in "*?["):
-        return [Path(text)]
-    else:
-        # Names hold brackets more often than globs do, so only `*` and `?` are special unless that finds nothing.
-        matches = glob.glob(text.replace("[", "[[]"), recursive=True) or glob.glob(text, recursive=True)  # noqa: PTH207
-        files = [
-            file
-            for each in matches
-            for file in (expand(each) if Path(each).is_file() or any(Path(each).iterdir()) else ())
-        ]
-    if not files:
-        raise NntraceError(f"{text}: no files are there. Check the path.")
-    return sorted(set(files))
+def read_sides(*sides: Traces | None, options: Options, needs_spans: bool = False) -> list[Side]:
+    listed = [[] if side is None else _listed(side) for side in sides]
+    loaded = [each.attribution.options for each in chain(*listed) if isinstance(each, LoadedTrace)]
+    reader = _SideReader(options, loaded, needs_spans)
+    read = list(map(reader.read, listed))
+    baselines = [each for side in read for each in side.baselines]
+    only_stored = len(baselines) == sum(len(side.profiles) for side in read)
+    for each in baselines:
+        _require_read_alike(each, read_options(options, baselines[0].options) if only_stored else reader.options)
+    return read
 
 
-def read_side(traces: Traces, options: Options) -> Side:
-    side = Side([], [])
-    seen = set()
-    for each in [traces] if isinstance(traces, Trace | str | os.PathLike) else traces:
-        if isinstance(each, Trace):
-            side.samples.append(sample_of(each).filtered(options.get("warmup") or 0, options.get("model")))
-            side.inputs.extend(each.inputs)
-            continue
-        for path in expand(each):
-            if path.resolve() not in seen:  # one file twice is not a repeat
-                seen.add(path.resolve())
-                side.samples.extend(_samples(path, options))
-                side.inputs.append(path)
-    if not side.samples:
+def _listed(side: Traces) -> list[LoadedTrace | PathLike]:
+    given = [side] if isinstance(side, LoadedTrace | str | os.PathLike) else list(side)
+    if not given:
         raise NntraceError("no traces were given.")
-    return side
+    distinct: dict[object, LoadedTrace | PathLike] = {}
+    for each in given:
+        if isinstance(each, LoadedTrace) or each == "-":
+            distinct[each] = each
+        else:  # one file twice is not a repeat
+            for path in expand(each):
+                distinct.setdefault(os.path.realpath(path), path)
+    return list(distinct.values())
 
 
-def _samples(path: Path, options: Options) -> list[Sample]:
-    if stored := _baseline_bytes(path):
-        return [
-            each.filtered(options.get("warmup") or 0, options.get("model"))
-            for each in decode_baseline(stored, str(path))
-        ]
-    return [sample_of(Trace(str(path), options))]
+class _SideReader:
+    def __init__(self, stated: Options, loaded: list[ReadOptions], needs_spans: bool) -> None:
+        self._stated, self._needs_spans = stated, needs_spans
+        self._shared: dict[str, Any] = {
+            key: value for each in reversed(loaded) for key in _DEFINING if (value := getattr(each, key))
+        }
+        self.options = read_options(stated, ReadOptions(**self._shared))
+
+    def read(self, items: list[LoadedTrace | PathLike]) -> Side:
+        side = Side([], [], [])
+        for each in items:
+            if isinstance(each, LoadedTrace):
+                side.profiles.append(self._of_loaded(each))
+                side.inputs.extend(each.inputs)
+            else:
+                self._read_path(each, side)
+                side.inputs.append(each)
+        return side
+
+    def _of_loaded(self, trace: LoadedTrace) -> Profile:
+        own = trace.attribution.options
+        own = msgspec.structs.replace(
+            own, **{key: value for key, value in self._shared.items() if not getattr(own, key)}
+        )
+        return self._profile(trace.with_options(read_options(self._stated, own)))
+
+    def _read_path(self, path: PathLike, side: Side) -> None:
+        name = source_name(path)
+        with content_of(path, self._stated.get("progress")) as content:
+            if BASELINE_SIGNATURE.match(content.peek(1024)):
+                assumed = msgspec.structs.replace(self.options, warmup=0, model=None)
+                stored = decode_baseline(b"".join(content), name, assumed, self.options.model)
+                if self._stated.get("warmup") is not None:
+                    stored = [each.with_warmup(self.options.warmup) for each in stored]
+                side.profiles.extend(stored)
+                side.baselines.extend(stored)
+                return
+            timeline = read_content(content, WANTED_ARGS)
+        side.profiles.append(self._profile(LoadedTrace(name, timeline, self.options)))
+
+    def _profile(self, trace: LoadedTrace) -> Profile:
+        if not trace.profile.counters:
+            trace.require_slices()
+        return with_spans(trace.profile, trace.attribution) if self._needs_spans else trace.profile
 
 
-def sample_of(trace: Trace) -> Sample:
-    if not len(trace.attribution.timeline.counters.time):
-        trace.with_slices()
-    return take_sample(trace.attribution, trace.source, trace.pids)
+def _require_read_alike(baseline: Profile, wanted: ReadOptions) -> None:
+    saved = baseline.options
+    differing = [key for key in _DEFINING if getattr(saved, key) != getattr(wanted, key)]
+    are_pids = all(each and each.isdecimal() for each in (saved.process, wanted.process))  # each recording has its own
+    if wanted.process not in (None, saved.process) and not are_pids:
+        differing.append("process")
+    if saved.model and wanted.model and not matcher(saved.model)(wanted.model):
+        differing.append("model")
+    for key in differing:
+        before, now = (_in_words(key, getattr(each, key)) for each in (saved, wanted))
+        raise NntraceError(
+            f"{baseline.source}: it was saved with {before}, and the traces are read with "
+            f"{'other rules' if before == now else now}. Give the same to both, or save it again."
+        )
 
 
-def refuse_to_replace_a_trace(output: PathLike) -> None:
-    """Baselines and traces are both JSON files, and a slip of the shell's completion must not cost a recording."""
-    if Path(output).is_file() and _baseline_bytes(Path(output)) is None:
-        with suppress(OSError, TraceError), Path(output).open("rb") as file:
-            if is_trace(unwrap(Stream(iter(lambda: file.read(MIB), b"")), is_trace)):
-                raise NntraceError(f"{output}: it is a trace, and would be lost. Choose another name.")
-
-
-def _baseline_bytes(path: Path) -> bytes | None:
-    """None if it is no baseline. A file that cannot be read is left for the trace loader to explain."""
-    if not path.is_file():  # looking would use up a pipe
-        return None
-    try:
-        with path.open("rb") as file:
-            if file.peek(2).startswith(b"PK"):
-                return None
-            content = unwrap(Stream(iter(lambda: file.read(MIB // 16), b"")), lambda _: False)
-            return b"".join(content) if SIGNATURE.match(content.peek(1024)) else None
-    except (OSError, TraceError):
-        return None
+def _in_words(key: str, value: object) -> str:
+    option = f"--{key.replace('_', '-')}"
+    return f"no {option}" if not value else f"{option} {value!r}" if isinstance(value, str) else option

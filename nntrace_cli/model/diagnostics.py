@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, SupportsInt, TypeAlias
 Severity: TypeAlias = Literal["error", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
+NO_ACTION = "No action is needed."
 WHOLE_RECORDING = "Start recording before the work, and stop after it."
 
 
@@ -30,6 +31,11 @@ class TraceNote(Note):
     """Those that any format or runtime can give."""
 
     EVENT_CAP = ("error", "The profiler reached its event limit and dropped the rest.", "Profile fewer inferences.")
+    OVERLAPPING_SLICES = (
+        "info",
+        "Slices overlap on one track without nesting; each keeps its own times.",
+        NO_ACTION,
+    )
     AMBIGUOUS_LINK = (
         "info",
         "Work on another thread had several possible callers; timing decided.",
@@ -64,7 +70,12 @@ class TraceNote(Note):
     SUMMARY_SLICES = (
         "info",
         "Slices that only repeat or sum up other work have no self time, and tables leave them out.",
-        "No action is needed.",
+        NO_ACTION,
+    )
+    NESTED_INFERENCE = (
+        "warning",
+        "Inferences inside another of the same kind count as part of it.",
+        "Mark only one level, and give concurrent inferences a track each.",
     )
     UNUSED_RULE = ("warning", "Rules match no slice.", "Compare their patterns with 'nntrace stats --by name'.")
 
@@ -90,6 +101,11 @@ class Diagnostics:
     def add(self, note: Note, count: SupportsInt = 1) -> None:
         if int(count) > 0:
             self.counts[note] += int(count)
+
+    def __add__(self, other: "Diagnostics") -> "Diagnostics":
+        both = Diagnostics()
+        both.counts = self.counts + other.counts
+        return both
 
     def update(self, other: "Diagnostics") -> None:
         self.counts.update(other.counts)

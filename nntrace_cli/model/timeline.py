@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Bools, Codes, Ints, bools, gather
-from nntrace_cli.model.diagnostics import Diagnostics
+from nntrace_cli.columns.arrays import Bools, Codes, Floats, Ints, bools, gather
+from nntrace_cli.columns.sorting import split_by
+from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
 
 
 class Kind(NamedTuple):
@@ -42,13 +43,16 @@ class Series(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Counters:
+class CounterSamples:
     """Counter samples in time order. A series may be declared and have no samples."""
 
     series: list[Series]
     of_series: Ints
     time: Ints
-    value: np.typing.NDArray[np.float64]
+    value: Floats
+
+    def by_series(self) -> list[tuple[Series, Floats]]:
+        return list(zip(self.series, split_by(self.of_series, self.value, len(self.series)), strict=True))
 
 
 @dataclass(frozen=True)
@@ -80,12 +84,17 @@ class Timeline:
     correlation: Ints | None  # joins a launch to its device work; -1 where a slice has none
     thread_names: dict[Track, str]
     process_names: dict[str, str]
-    counters: Counters
+    counters: CounterSamples
     gaps: Gaps
     diagnostics: Diagnostics
 
     def __len__(self) -> int:
         return len(self.kind)
+
+    @property
+    def has_overlaps(self) -> bool:
+        """Whether any siblings share time."""
+        return TraceNote.OVERLAPPING_SLICES in self.diagnostics.counts
 
     def where(self, test: Callable[[Kind], object]) -> Bools:
         """A mask of the slices whose kind passes `test`."""

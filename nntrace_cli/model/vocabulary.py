@@ -1,6 +1,7 @@
-"""Layers and phases, and the cells that they make."""
+"""The parts of an inference: layers and phases, the cells that they make, and operators."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,19 +35,61 @@ class Phase(IntEnum):
 LAYER_NAMES = [layer.name.lower() for layer in Layer]
 PHASE_NAMES = [phase.name.lower() for phase in Phase]
 SUBPHASES = (Phase.IO, Phase.TRANSFORMATION, Phase.COMPUTATION, Phase.RESULTS)
-SET_UP_PHASES = (Phase.INITIALIZATION, Phase.COMPILATION)
+SET_UP_PHASES = ("initialization", "preparation", "compilation")
+# Callers may prepare their buffers in every inference, so only these make one a warm-up.
+WARM_UP_PHASES = ("initialization", "compilation")
 
 # What each layer calls, for total times. The CPU stands beside IPC and the driver, not below them.
 CALLED_LAYERS = {
-    Layer.APPLICATION: (Layer.RUNTIME, Layer.IPC, Layer.DRIVER, Layer.CPU, Layer.OTHER),
-    Layer.RUNTIME: (Layer.IPC, Layer.DRIVER, Layer.CPU, Layer.OTHER),
-    Layer.IPC: (Layer.DRIVER,),
+    "application": ("runtime", "ipc", "driver", "cpu", "other"),
+    "runtime": ("ipc", "driver", "cpu", "other"),
+    "ipc": ("driver",),
 }
 
-# Parts of a runtime that run on the host whatever the model's backend is, and so are no fall-back to the CPU.
-HOUSEKEEPING_BACKENDS = ("builtin", "controlflow")
 
-CELLS = [(layer, phase) for layer in LAYER_NAMES for phase in PHASE_NAMES]
+class Cell(NamedTuple):
+    layer: str
+    phase: str
+
+    @property
+    def main_phase(self) -> str:
+        return "execution" if self.phase and Phase[self.phase.upper()] in SUBPHASES else self.phase
+
+
+CELLS = [Cell(layer, phase) for layer in LAYER_NAMES for phase in PHASE_NAMES]
+
+
+class Operator(NamedTuple):
+    """One node of a graph. Nodes that are equal here are one row."""
+
+    name: str
+    op_type: str
+    backend: str
+    scope: str = ""  # tells apart nodes of one name: the loop that holds it, or its position
+    is_housekeeping: bool = False  # the runtime always runs it on the host
+    layer: str = ""  # these two are filled in by attribution
+    phase: str = ""
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.layer, self.phase)
+
+    @property
+    def title(self) -> str:
+        return operator_title(self.name, self.scope)
+
+    @property
+    def is_cpu_work(self) -> bool:
+        """Copies and housekeeping are no fall-back to the CPU."""
+        return self.layer == "cpu" and self.phase != "io" and not self.is_housekeeping
+
+    @property
+    def is_accelerated(self) -> bool:
+        return self.layer in ("driver", "runtime") and self.phase != "io"
+
+
+def operator_title(name: str, scope: str) -> str:
+    return f"{name} ({scope})" if scope else name
 
 
 def cell_of(layer: Layer, phase: Phase) -> int:

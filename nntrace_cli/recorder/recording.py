@@ -1,11 +1,12 @@
 """The recorder."""
 
+from contextvars import ContextVar
 from time import perf_counter_ns
 from typing import Self
 
 from nntrace_cli.recorder.categories import INFERENCE, RUN, SUBTRACTED, SWITCH, WARM_UP, Categories
 from nntrace_cli.recorder.counters import Counter
-from nntrace_cli.recorder.spans import NO_SPAN, PerThread, RecordedSpan, Span, ThreadLog
+from nntrace_cli.recorder.spans import NO_SPAN, InferenceSpan, PerThread, RecordedSpan, Span, ThreadLog
 from nntrace_cli.recorder.writing import write_trace
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike, replacing
@@ -26,7 +27,7 @@ class Recorder:
         self.path = path
         self._enabled = enabled
         self._logs: list[ThreadLog] = []
-        self._threads = PerThread(self._logs)
+        self._threads = PerThread(self._logs, ContextVar("lane", default=None))
         self._counters: dict[tuple[str, str], Counter] = {}
 
     def __enter__(self) -> Self:
@@ -49,14 +50,14 @@ class Recorder:
         """Give the rest of this thread's innermost span, up to its next switch, to another phase."""
         category = _SWITCHES[layer, phase]
         if self._enabled:
-            log = self._threads.log
+            log = self._threads.log()
             if log.open_spans <= 0:
                 raise NntraceError(f"switch to {phase!r}: this thread has no open span. Call it inside one.")
             log.marks.extend((name or phase, category, NO_SPAN, perf_counter_ns()))
 
     def inference(self, model: str = "model") -> Span:
         """One inference. If it raises, it is not counted, and a diagnostic says so."""
-        return self._span(model, _INFERENCE)
+        return InferenceSpan(self._threads, model, _INFERENCE) if self._enabled else _OFF
 
     def warm_up(self, name: str = "warm-up") -> Span:
         """Every inference inside it, on this thread, is warm-up."""

@@ -3,6 +3,7 @@
 import inspect
 import threading
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import wraps
 from time import perf_counter_ns
 from typing import Any, TypeVar, cast
@@ -21,18 +22,26 @@ class ThreadLog:
     time. The identity pairs them even where coroutines interleave.
     """
 
-    __slots__ = ("marks", "name", "open_spans", "tid")
+    __slots__ = ("lanes", "marks", "name", "open_inferences", "open_spans", "thread", "tid")
 
-    def __init__(self) -> None:
+    def __init__(self, thread: "ThreadLog | None" = None) -> None:
+        self.thread = thread or self
+        self.lanes: list[ThreadLog] = []  # for the inferences of further coroutines
+        self.open_inferences: list[ThreadLog | None] = []  # for each, the lane to go back to
         self.marks: list[Any] = []
         self.open_spans = 0
         self.tid, self.name = threading.get_native_id(), threading.current_thread().name
 
 
 class PerThread(threading.local):
-    def __init__(self, logs: list[ThreadLog]) -> None:
-        self.log = ThreadLog()
-        logs.append(self.log)
+    def __init__(self, logs: list[ThreadLog], lane: ContextVar[ThreadLog | None]) -> None:
+        self.own = ThreadLog()
+        self.lane = lane  # that of the inference which the running coroutine is in
+        logs.append(self.own)
+
+    def log(self) -> ThreadLog:
+        own, lane = self.own, self.lane.get()
+        return lane if lane and lane.thread is own else own
 
 
 class Span:
@@ -59,13 +68,13 @@ class RecordedSpan(Span):
         self._category = category
 
     def __enter__(self) -> None:
-        log = self._threads.log
+        log = self._threads.log()
         log.open_spans += 1
         log.marks.extend((self._name, self._category, id(self), perf_counter_ns()))
 
     def __exit__(self, error_type: object, error: object, traceback: object) -> None:
         now = perf_counter_ns()
-        log = self._threads.log
+        log = self._threads.log()
         log.open_spans -= 1
         log.marks.extend((error_type is not None, None, id(self), now))
 
@@ -81,7 +90,30 @@ class RecordedSpan(Span):
 
         @wraps(function)
         async def call_and_await(*args: Any, **kwargs: Any) -> Any:
-            with RecordedSpan(threads, name, category):  # calls interleave, so each needs its own identity
+            with type(self)(threads, name, category):  # calls interleave, so each needs its own identity
                 return await function(*args, **kwargs)
 
         return cast("Function", call_and_await if inspect.iscoroutinefunction(function) else call)
+
+
+class InferenceSpan(RecordedSpan):
+    """Slices nest by time, so one that starts while another coroutine's is open takes a lane of its own."""
+
+    __slots__ = ()
+
+    def __enter__(self) -> None:
+        threads = self._threads
+        own, around = threads.own, threads.lane.get()
+        log = threads.log()
+        if log.open_inferences and around is not log:
+            log = next((each for each in own.lanes if not each.open_inferences), None) or ThreadLog(own)
+            if log not in own.lanes:
+                own.lanes.append(log)
+        log.open_inferences.append(around)
+        threads.lane.set(log)
+        super().__enter__()
+
+    def __exit__(self, error_type: object, error: object, traceback: object) -> None:
+        super().__exit__(error_type, error, traceback)
+        if open_inferences := self._threads.log().open_inferences:
+            self._threads.lane.set(open_inferences.pop())

@@ -5,14 +5,16 @@ import math
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
-from nntrace_cli.recorder.categories import FAILED, INFERENCE, PREFIX
+from nntrace_cli.recorder.categories import FAILED, INFERENCE, PREFIX, WARM_UP
 from nntrace_cli.recorder.counters import Counter
 from nntrace_cli.recorder.spans import NO_SPAN, ThreadLog
+
+_ABOVE_ANY_TID = 1 << 22
 
 
 @dataclass(slots=True)
@@ -66,12 +68,27 @@ def _end_switch(span: _Slice, time: int) -> None:
 
 def _thread_events(log: ThreadLog, pid: int) -> Iterator[str]:
     slices = _slices(log)
+    yield from _track_events(slices, pid, log.tid, log.name)
+    warm_ups = [each for each in slices if each.category.endswith(WARM_UP)]
+    for number, lane in enumerate(log.lanes, 1):
+        own = _slices(lane)
+        # Warm-up is a slice around an inference, so a lane gets a copy for each of its own.
+        copies = [
+            replace(warm_up, start=each.start, end=each.end)
+            for warm_up in warm_ups
+            for each in own
+            if each.category.endswith(INFERENCE) and warm_up.start <= each.start < (warm_up.end or math.inf)
+        ]
+        yield from _track_events(copies + own, pid, log.tid + number * _ABOVE_ANY_TID, f"{log.name} ({number + 1})")
+
+
+def _track_events(slices: list[_Slice], pid: int, tid: int, name: str) -> Iterator[str]:
     if slices:
-        yield _name_event("thread_name", pid, log.tid, log.name)
+        yield _name_event("thread_name", pid, tid, name)
     for each in slices:
         extent = '"ph":"B"' if each.end is None else f'"ph":"X","dur":{_microseconds(each.end - each.start)}'
         yield (
-            f'{{"name":{_quoted(str(each.name))},"cat":"{each.category}","pid":{pid},"tid":{log.tid},'
+            f'{{"name":{_quoted(str(each.name))},"cat":"{each.category}","pid":{pid},"tid":{tid},'
             f'"ts":{_microseconds(each.start)},{extent}}}'
         )
 

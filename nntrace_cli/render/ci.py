@@ -1,28 +1,45 @@
 """A check's result for CI systems."""
 
-from collections import Counter
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from xml.etree import ElementTree
 
-from nntrace_cli.analysis.budgets.checking import Checked
-from nntrace_cli.render.views.check import outcomes, sentence
+from nntrace_cli.analysis.budgets.checking import Outcome
+from nntrace_cli.inputs.outputs import refuse_to_destroy
+from nntrace_cli.render.wording.outcomes import outcome_sentence
+from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.escaping import log_line, printable
+from nntrace_cli.support.files import PathLike, real_path, replacing
+from nntrace_cli.support.text import numbered_namesakes
 
 _JUNIT_ELEMENTS = {"fail": "failure", "error": "error", "inconclusive": "skipped"}
 _ANNOTATION_LEVELS = {"fail": "error", "error": "error", "inconclusive": "warning"}
 
 
-def junit(checked: Checked) -> bytes:
+def junit(outcomes: list[Outcome]) -> bytes:
     """A test case for each budget."""
-    return _suite([(each.name, each.status, sentence(each)) for each in outcomes(checked)])
+    return _suite([(each.budget.title, each.status, outcome_sentence(each)) for each in outcomes])
 
 
-def junit_of_error(message: str) -> bytes:
-    """For a check that could not run."""
-    return _suite([("nntrace check", "error", message)])
-
-
-def is_junit(head: bytes) -> bool:
-    return head.startswith((b"<?xml", b"<testsuite")) and b"<testsuite" in head
+@contextmanager
+def no_stale_junit(output: PathLike) -> Iterator[None]:
+    """Remove an earlier run's JUnit file, and report an error in its place. Any other file may be an input."""
+    refuse_to_destroy(output, "other")
+    path = Path(output)
+    if path.is_file():
+        with path.open("rb") as earlier:
+            is_stale = re.match(rb"(<\?xml.*)?<testsuite", earlier.read(256), re.DOTALL)
+        if is_stale:
+            real_path(path).unlink()
+    try:
+        yield
+    except NntraceError as error:
+        if not path.exists() and path.parent.is_dir():
+            with replacing(output) as file:
+                file.write(_suite([("nntrace check", "error", str(error))]))
+        raise
 
 
 def _suite(cases: list[tuple[str, str, str]]) -> bytes:
@@ -31,10 +48,8 @@ def _suite(cases: list[tuple[str, str, str]]) -> bytes:
     totals = {"tests": str(len(statuses))} | {key: str(statuses.count(status)) for key, status in counts.items()}
     suites = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(suites, "testsuite", totals, name="nntrace")
-    seen: Counter[str] = Counter()
-    for title, status, message in cases:
-        seen[title] += 1
-        name = title if seen[title] == 1 else f"{title} ({seen[title]})"  # CI systems merge cases of one name
+    names = numbered_namesakes(title for title, _, _ in cases)  # CI systems merge cases of one name
+    for name, (_, status, message) in zip(names, cases, strict=True):
         case = ElementTree.SubElement(suite, "testcase", classname="nntrace.budgets", name=printable(name))
         text = printable(message)
         if status == "pass":
@@ -45,10 +60,10 @@ def _suite(cases: list[tuple[str, str, str]]) -> bytes:
     return bytes(ElementTree.tostring(suites, "utf-8", xml_declaration=True)) + b"\n"
 
 
-def github_annotations(checked: Checked) -> str:
+def github_annotations(outcomes: list[Outcome]) -> str:
     lines = []
-    for each in outcomes(checked):
+    for each in outcomes:
         if each.status != "pass":
-            message = log_line(printable(f"{each.name}: {sentence(each)}")).replace("%", "%25")
+            message = log_line(printable(f"{each.budget.title}: {outcome_sentence(each)}")).replace("%", "%25")
             lines.append(f"::{_ANNOTATION_LEVELS[each.status]} title=nntrace budget {each.status}::{message}\n")
     return "".join(lines)

@@ -5,12 +5,13 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from nntrace_cli.support.units import format_ns
+from nntrace_cli.support.text import format_ns, format_share
 
 Tone: TypeAlias = Literal["", "strong", "faint", "good", "bad", "warning"]
 
 NOT_RECORDED = "–"
-_LEVELS, _EIGHTHS = "▁▂▃▄▅▆▇█", "▏▎▍▌▋▊▉█"
+_LEVELS = "▁▂▃▄▅▆▇█"
+_EIGHTHS = "▏▎▍▌▋▊▉█"
 BAR_WIDTH = 10
 
 
@@ -50,6 +51,10 @@ def time_cell(ns: Any, *, signed: bool = False) -> str:
 def bar(share: float) -> str:
     whole, part = divmod(round(min(max(share, 0), 1) * BAR_WIDTH * 8), 8)
     return _EIGHTHS[-1] * whole + _EIGHTHS[part - 1 : part]
+
+
+def share_cells(share: float) -> tuple[str, str]:
+    return format_share(share), bar(share)
 
 
 def sparkline(values: Sequence[float], low: float | None = None) -> str:

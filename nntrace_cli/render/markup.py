@@ -4,6 +4,7 @@ from html import escape
 
 import pandas as pd
 
+from nntrace_cli.model.diagnostics import NO_ACTION
 from nntrace_cli.render.document import Document, Table, Text, Tone
 from nntrace_cli.support.escaping import markdown_text, printable
 
@@ -14,7 +15,7 @@ _EMPHASISED = ("strong", "bad")
 def diagnostic_lines(diagnostics: pd.DataFrame) -> Document:
     lines: Document = []
     for code, severity, count, message, remedy in diagnostics.itertuples(index=False):
-        advice = "" if remedy.endswith("o action is needed.") else f" {remedy}"
+        advice = "" if remedy == NO_ACTION else f" {remedy}"
         lines.append(Text(f"{severity}: {code} ({count:,}): {message}{advice}", _SEVERITY_TONES[severity], bool(lines)))
     return lines
 

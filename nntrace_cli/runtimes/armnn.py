@@ -8,10 +8,11 @@ from nntrace_cli.columns.arrays import Codes, Ints, lookup, mask_of
 from nntrace_cli.columns.intervals import overlap
 from nntrace_cli.columns.sorting import group_codes, occurrence
 from nntrace_cli.columns.trees import nearest_above
+from nntrace_cli.model.annotation import Naming, Timed
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.timeline import Kind
-from nntrace_cli.model.vocabulary import Layer, Phase
-from nntrace_cli.runtimes.labels import Label, Labels, Operator, Runtime
+from nntrace_cli.model.vocabulary import Layer, Operator, Phase
+from nntrace_cli.runtimes.draft import Draft, Label, Runtime, op_types_of
 
 _EVENT, _INFERENCE, _WORKLOAD, _LAYER = "armnn", "armnn.inference", "armnn.workload", "armnn.layer"
 _QUEUEING, _GPU_KERNEL = "armnn.queueing", "armnn.gpu_kernel"
@@ -62,37 +63,35 @@ def _label_of(kind: Kind) -> Label | None:
     return None
 
 
-def _label(labels: Labels) -> None:
-    timeline = labels.timeline
-    labels.classify_kinds(_label_of)
+def _annotate(draft: Draft) -> None:
+    timeline = draft.timeline
+    draft.classify_kinds(_label_of)
     is_inference = timeline.where(lambda kind: kind.category == _INFERENCE)
     inferences = np.flatnonzero(is_inference)
-    networks = (kind.arg(_NETWORK) if kind.category == _INFERENCE else None for kind in timeline.kinds)
-    name = np.array([-1 if network is None else labels.names[network] for network in networks])
     basis = "EnqueueWorkload" if any(kind.category == _EVENT for kind in timeline.kinds) else "Arm NN's inferences"
-    labels.add_inferences(labels.spans(inferences, name[timeline.kind[inferences]]), basis)
+    draft.inferences = draft.spans_by_kind(inferences, lambda kind: Naming(kind.arg(_NETWORK), basis, is_given=False))
 
-    kernels = _link_kernels(labels)
-    kernels_inference = nearest_above(labels.parent, is_inference, kernels)
+    kernels = _link_kernels(draft)
+    kernels_inference = nearest_above(draft.parent, is_inference, kernels)
     workloads = np.flatnonzero(timeline.where(lambda kind: kind.category in (_WORKLOAD, _LAYER)))
     inference = nearest_above(timeline.parent, is_inference, workloads)
     if len(kernels):
         # The copy that follows GPU work blocks until the queue has drained.
-        is_copy = labels.phase[workloads] == Phase.IO
+        is_copy = draft.phase[workloads] == Phase.IO
         copies = workloads[is_copy]
         during_kernels = kernels_inference, timeline.start[kernels], timeline.end[kernels]
         waited = overlap(inference[is_copy], timeline.start[copies], timeline.end[copies], *during_kernels)
-        labels.waiting.append((copies, waited))
+        draft.waiting += (Timed(copies, waited),)
 
     on_gpu = timeline.where(lambda kind: kind.category in (_WORKLOAD, _LAYER) and _operator(kind).backend == _GPU)
     # Beside timed kernels, a GPU workload that has none (a constant, say) is not missing anything.
     untimed = on_gpu[workloads] & ~mask_of(kernels_inference, len(timeline) + 1)[inference]
-    labels.diagnostics.add(ArmnnNote.NO_KERNEL_TIMES, int(np.count_nonzero(untimed)))
+    draft.diagnostics.add(ArmnnNote.NO_KERNEL_TIMES, int(np.count_nonzero(untimed)))
 
 
-def _link_kernels(labels: Labels) -> Ints:
+def _link_kernels(draft: Draft) -> Ints:
     """The GPU runs kernels in the order queued, so an operator's nth batch belongs to its nth workload."""
-    timeline = labels.timeline
+    timeline = draft.timeline
     kernels = np.flatnonzero(timeline.where(lambda kind: kind.category == _GPU_KERNEL and kind.arg(_OPERATOR)))
     if not len(kernels):
         return kernels
@@ -100,19 +99,21 @@ def _link_kernels(labels: Labels) -> Ints:
     operator = Codes[tuple[str, str]]().of((kind.arg(_NETWORK), kind.arg(_OPERATOR)) for kind in timeline.kinds)
     continues = timeline.where(lambda kind: kind.arg(_CONTINUES))[kernels]
     continues[0] = False
-    labels.continues_call[kernels] = continues
+    draft.continued_calls = kernels[continues]
 
     keys = [operator[timeline.kind[rows]] for rows in (workloads, kernels[~continues])]
     call, first_row = group_codes(np.concatenate(keys), np.concatenate([occurrence(key) for key in keys if len(key)]))
     partner = first_row[call[len(workloads) :]]
     workload_of_batch = lookup(workloads, np.where(partner < len(workloads), partner, -1))
-    labels.link(kernels, workload_of_batch[np.cumsum(~continues) - 1])
+    draft.link(kernels, workload_of_batch[np.cumsum(~continues) - 1])
     return kernels
 
 
 RUNTIME = Runtime(
     "armnn",
     lambda kind: kind.category == _INFERENCE or (kind.category == _EVENT and kind.name in _COMPILING),
-    _label,
+    _annotate,
     (_NETWORK, _OPERATOR, _OP_TYPE, _BACKEND, _CONTINUES, _INCOMPLETE),
+    backends=("CpuRef", "CpuAcc", "GpuAcc", "GpuFsa", "EthosNAcc", "TosaRef"),
+    op_types=op_types_of("armnn"),
 )

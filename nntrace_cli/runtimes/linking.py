@@ -11,8 +11,9 @@ from nntrace_cli.columns.intervals import on_one_axis, overlaps_another
 from nntrace_cli.columns.sorting import stable_order
 from nntrace_cli.columns.trees import outermost
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
+from nntrace_cli.model.timeline import Timeline
 from nntrace_cli.model.vocabulary import UNSET, Layer, Phase, main_phase
-from nntrace_cli.runtimes.labels import Labels
+from nntrace_cli.runtimes.draft import Draft
 
 _UNCLAIMED, _SHARED = -1, -2
 
@@ -103,33 +104,34 @@ def _choose_in_turn(
     return chosen
 
 
-def slice_intervals(labels: Labels, rows: Ints, key: Ints, end: Ints | None = None) -> Intervals:
-    return Intervals(key, labels.timeline.start[rows], labels.timeline.end[rows] if end is None else end)
+def slice_intervals(timeline: Timeline, rows: Ints, key: Ints, end: Ints | None = None) -> Intervals:
+    return Intervals(key, timeline.start[rows], timeline.end[rows] if end is None else end)
 
 
-def innermost_in_process(labels: Labels, rows: Ints, calls: Ints, call_end: Ints | None = None) -> Ints:
+def innermost_in_process(
+    timeline: Timeline, rows: Ints, calls: Ints, call_end: Ints | None, notes: Diagnostics
+) -> Ints:
     """For each of `rows`, the position of the innermost of `calls` in its process that contains its start, or -1."""
-    timeline = labels.timeline
     return link(
-        slice_intervals(labels, rows, timeline.process(rows)),
-        slice_intervals(labels, calls, timeline.process(calls), call_end),
-        labels.diagnostics,
+        slice_intervals(timeline, rows, timeline.process(rows)),
+        slice_intervals(timeline, calls, timeline.process(calls), call_end),
+        notes,
         thread=timeline.track[calls],
     )
 
 
-def adopt_helpers(labels: Labels, *, any_process: bool = False) -> None:
+def adopt_helpers(draft: Draft, *, any_process: bool = False) -> None:
     """Link work on threads that never call an inference, such as a thread pool's, to the inference that it runs in."""
-    timeline, inferences = labels.timeline, labels.inferences
+    said = draft.with_outer()
+    timeline, inferences = said.timeline, said.inferences
     calls_inferences = mask_of(timeline.track[inferences.row], len(timeline.tracks))
     if not len(inferences.row) or calls_inferences.all():
         return
-    works = labels.classified & (labels.layer != Layer.APPLICATION) & ~calls_inferences.take(timeline.track)
-    roots = without(outermost(timeline.parent, works), np.append(labels.callees, labels.unlinked))
-    roots = roots[np.isin(main_phase(labels.phase[roots]), (Phase.EXECUTION, UNSET))]
-    callees, calls = (
-        slice_intervals(labels, rows, timeline.process(rows) * (not any_process), end)
-        for rows, end in ((roots, None), (inferences.row, inferences.end))
-    )
-    found = pick(inferences.row, link(callees, calls, labels.diagnostics, thread=timeline.track[inferences.row]))
-    labels.link(roots[found >= 0], found[found >= 0])
+    works = said.classified & (said.layer != Layer.APPLICATION) & ~calls_inferences.take(timeline.track)
+    roots = without(outermost(timeline.parent, works), np.append(said.callees, said.unlinked))
+    roots = roots[np.isin(main_phase(said.phase[roots]), (Phase.EXECUTION, UNSET))]
+    process = np.zeros(len(timeline.tracks), np.int32) if any_process else timeline.process_of_track
+    callees = slice_intervals(timeline, roots, process[timeline.track[roots]])
+    calls = slice_intervals(timeline, inferences.row, process[timeline.track[inferences.row]], inferences.end)
+    call = pick(inferences.row, link(callees, calls, draft.diagnostics, thread=timeline.track[inferences.row]))
+    draft.link(roots[call >= 0], call[call >= 0])

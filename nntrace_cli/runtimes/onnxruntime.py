@@ -7,10 +7,11 @@ import numpy as np
 from nntrace_cli.columns.arrays import Bools, Ints, lookup, mask_of, pick
 from nntrace_cli.columns.sorting import group_codes
 from nntrace_cli.columns.trees import nearest_above
+from nntrace_cli.model.annotation import Naming
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
 from nntrace_cli.model.timeline import Kind
-from nntrace_cli.model.vocabulary import Layer, Phase
-from nntrace_cli.runtimes.labels import Label, Labels, Operator, Runtime
+from nntrace_cli.model.vocabulary import Layer, Operator, Phase
+from nntrace_cli.runtimes.draft import Draft, Label, Runtime, op_types_of
 from nntrace_cli.runtimes.linking import Intervals, adopt_helpers, link
 
 _SUFFIX = "_kernel_time"
@@ -27,6 +28,8 @@ _SESSION_PHASES = {
     "ParallelExecutor::Execute": Phase.EXECUTION,
 }
 _CPU_PROVIDERS = {f"{name}ExecutionProvider" for name in ("CPU", "Xnnpack", "Dnnl", "ACL", "ArmNN")} | {""}
+_PROVIDERS = """CPU CUDA Tensorrt ROCM MIGraphX OpenVINO Nnapi QNN SNPE CoreML Xnnpack Dnnl Dml ACL ArmNN CANN VitisAI
+    Rknpu WebGpu WebNN VSINPU"""
 _HOLDS_A_GRAPH = {"Loop", "If", "Scan", "SequenceMap", "BeamSearch", "WhisperBeamSearch", "GreedySearch", "Sampling"}
 _EVENT_CAP = 1_000_000
 
@@ -44,27 +47,28 @@ def _label_of(kind: Kind) -> Label | None:
     return None
 
 
-def _label(labels: Labels) -> None:
-    timeline = labels.timeline
-    labels.classify_kinds(_label_of)
+def _annotate(draft: Draft) -> None:
+    timeline = draft.timeline
+    draft.classify_kinds(_label_of)
     is_node = timeline.where(_is_node)
     holds_graph = timeline.where(lambda kind: _is_node(kind) and kind.arg("op_name") in _HOLDS_A_GRAPH)
     runs = np.flatnonzero(timeline.where(lambda kind: (kind.category, kind.name) == ("Session", "model_run")))
-    labels.add_inferences(labels.spans(_outermost_twins(labels, runs, is_node & ~holds_graph), "model"), "model_run")
-    adopt_helpers(labels)
-    _name_nodes(labels, np.flatnonzero(is_node), np.flatnonzero(holds_graph))
+    runs = _outermost_twins(draft, runs, is_node & ~holds_graph)
+    draft.inferences = draft.spans(runs, Naming("model", "model_run", is_given=False))
+    adopt_helpers(draft)
+    _name_nodes(draft, np.flatnonzero(is_node), np.flatnonzero(holds_graph))
 
     caps = [kind.arg("dropped_event_count") for kind in timeline.kinds if kind.name == "profile_truncated"]
     dropped = sum(int(count) if count.isdecimal() and len(count) < 19 else 1 for count in caps)
-    labels.diagnostics.add(TraceNote.EVENT_CAP, dropped or len(timeline) == _EVENT_CAP)
+    draft.diagnostics.add(TraceNote.EVENT_CAP, dropped or len(timeline) == _EVENT_CAP)
 
 
-def _outermost_twins(labels: Labels, runs: Ints, is_leaf: Bools) -> Ints:
+def _outermost_twins(draft: Draft, runs: Ints, is_leaf: Bools) -> Ints:
     """Children are written first, so one as long as its parent, to the microsecond, was nested the wrong way round."""
-    timeline = labels.timeline
-    wrappers = np.flatnonzero(labels.layer == Layer.RUNTIME)
+    timeline = draft.timeline
+    wrappers = np.flatnonzero(draft.layer == Layer.RUNTIME)
     inverted = wrappers[nearest_above(timeline.parent, is_leaf, wrappers) >= 0]
-    labels.unclassify(inverted)
+    draft.unclassify(inverted)
     while True:
         parent = timeline.parent[runs]
         is_twin = (
@@ -77,9 +81,9 @@ def _outermost_twins(labels: Labels, runs: Ints, is_leaf: Bools) -> Ints:
         runs = np.where(is_twin, parent, runs)
 
 
-def _name_nodes(labels: Labels, nodes: Ints, holders: Ints) -> None:
+def _name_nodes(draft: Draft, nodes: Ints, holders: Ints) -> None:
     """A name is unique only within its graph, so a node's scope is the chain of loops and branches around it."""
-    timeline = labels.timeline
+    timeline = draft.timeline
     # Starts and lengths are truncated separately, so a node can overhang its loop. Its start decides.
     holder = link(
         Intervals(timeline.track[nodes], timeline.start[nodes], timeline.start[nodes]),
@@ -110,13 +114,15 @@ def _name_nodes(labels: Labels, nodes: Ints, holders: Ints) -> None:
             indexes[operator].append(kind.arg("node_index"))
         if rank := indexes[operator].index(kind.arg("node_index")):
             operator = operator._replace(scope=f"{operator.scope}#{rank + 1}")
-        operators.append(labels.operators[operator])
-    labels.operator[nodes] = np.array(operators, np.int32)[code]
+        operators.append(draft.operators[operator])
+    draft.operator[nodes] = np.array(operators, np.int32)[code]
 
 
 RUNTIME = Runtime(
     "onnxruntime",
     lambda kind: _label_of(kind) is not None,
-    _label,
+    _annotate,
     args=("op_name", "provider", "node_index", "dropped_event_count"),
+    backends=[f"{name}ExecutionProvider" for name in _PROVIDERS.split()],
+    op_types=op_types_of("onnx"),
 )

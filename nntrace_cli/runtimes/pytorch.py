@@ -7,15 +7,16 @@ import numpy as np
 from nntrace_cli.columns.arrays import Bools, Codes, Ints, mask_of, pick, sum_by
 from nntrace_cli.columns.sorting import group_codes, occurrence, order_by
 from nntrace_cli.columns.trees import nearest_of, outermost
+from nntrace_cli.model.annotation import Naming
 from nntrace_cli.model.timeline import Kind
-from nntrace_cli.model.vocabulary import Layer, Phase
-from nntrace_cli.runtimes.labels import Label, Labels, Operator, Runtime
+from nntrace_cli.model.vocabulary import Layer, Operator, Phase
+from nntrace_cli.runtimes.draft import Draft, Label, Runtime
 from nntrace_cli.runtimes.linking import adopt_helpers
-from nntrace_cli.support.patterns import stable_name
 
 _OPERATORS = ("cpu_op", "Operator")
 _DEVICE_PHASES = {"kernel": Phase.COMPUTATION, "Kernel": Phase.COMPUTATION, "mtia_ccp_events": Phase.COMPUTATION}
 _DEVICE_PHASES |= dict.fromkeys(("gpu_memcpy", "gpu_memset", "Memcpy", "Memset"), Phase.IO)
+_UNSTABLE = re.compile(r"(?<=CompiledFxGraph )\w+|(?<=Step#)\d+")  # torch.compile's cache key, and a step's number
 _KERNEL_FAMILY = re.compile(r"(?:void )?(?:(?:\w+|\(anonymous namespace\))::)*([^<(]*)")
 
 
@@ -39,69 +40,70 @@ def _label_of(kind: Kind) -> Label | None:
     return Label(Layer.DRIVER, _DEVICE_PHASES[kind.category]) if kind.category in _DEVICE_PHASES else None
 
 
-def _label(labels: Labels) -> None:
-    timeline = labels.timeline
-    labels.classify_kinds(_label_of)
+def _annotate(draft: Draft) -> None:
+    timeline = draft.timeline
+    draft.classify_kinds(_label_of)
     name = Codes[str]().of(kind.name for kind in timeline.kinds).take(timeline.kind)
     is_operator = timeline.where(lambda kind: kind.category in _OPERATORS and not _is_step(kind))
-    _fold_redispatch(labels, is_operator, name)
-    device_work = np.flatnonzero(timeline.where(lambda kind: kind.category in _DEVICE_PHASES) & labels.classified)
-    labels.cpu_drives_device = len(device_work) > 0
-    _mark_inferences(labels)
-    labels.link(device_work, _launches(labels, device_work))
-    adopt_helpers(labels, any_process=True)  # some traces give the step another pid than its operators
-    _name_operators(labels, is_operator, device_work, name)
+    _fold_redispatch(draft, is_operator, name)
+    device_work = np.flatnonzero(timeline.where(lambda kind: kind.category in _DEVICE_PHASES) & draft.classified)
+    draft.host_drives_device = len(device_work) > 0
+    _mark_inferences(draft)
+    draft.link(device_work, _launches(draft, device_work))
+    adopt_helpers(draft, any_process=True)  # some traces give the step another pid than its operators
+    _name_operators(draft, is_operator, device_work, name)
 
 
-def _fold_redispatch(labels: Labels, is_operator: Bools, name: Ints) -> None:
+def _fold_redispatch(draft: Draft, is_operator: Bools, name: Ints) -> None:
     """An only child with its parent's name is the same call, as in PyTorch's own summary."""
-    parent = labels.timeline.parent
+    parent = draft.timeline.parent
     rows = np.flatnonzero(is_operator & (parent >= 0) & (name.take(parent) == name))
     if len(rows):
         rows = rows[np.bincount(parent + 1)[parent[rows] + 1] == 1]
         is_operator[rows] = False
-        labels.unclassify(rows)
+        draft.unclassify(rows)
 
 
-def _mark_inferences(labels: Labels) -> None:
-    timeline = labels.timeline
+def _mark_inferences(draft: Draft) -> None:
+    timeline = draft.timeline
     steps = np.flatnonzero(timeline.where(_is_step))
     if len(steps):
-        labels.add_inferences(labels.spans(steps, "ProfilerStep"), "ProfilerStep#N")
+        draft.inferences = draft.spans(steps, Naming("ProfilerStep", "ProfilerStep#N", is_given=False))
         return
     rows = outermost(timeline.parent, timeline.where(lambda kind: kind.category == "user_annotation"))
     names = Codes[str]()
-    name = names.of(stable_name(timeline.kinds[kind].name) for kind in timeline.kind[rows].tolist())
+    name = names.of(_UNSTABLE.sub("*", timeline.kinds[kind].name) for kind in timeline.kind[rows].tolist())
     time = sum_by(name, timeline.end[rows] - timeline.start[rows], len(names)) * (np.bincount(name) > 1)
     if time.any():
         chosen = list(names)[time.argmax()]
-        labels.add_inferences(labels.spans(rows[name == time.argmax()], chosen), f"the label {chosen!r}")
+        draft.inferences = draft.spans(rows[name == time.argmax()], Naming(chosen, f"the label {chosen!r}"))
 
 
-def _launches(labels: Labels, device_work: Ints) -> Ints:
-    correlation = labels.timeline.correlation
+def _launches(draft: Draft, device_work: Ints) -> Ints:
+    correlation = draft.timeline.correlation
     if correlation is None:
         return np.full(len(device_work), -1)
-    launches = np.flatnonzero(labels.timeline.where(_is_launch) & (correlation >= 0))
+    launches = np.flatnonzero(draft.timeline.where(_is_launch) & (correlation >= 0))
     launches = launches[order_by(correlation[launches])]
-    found = pick(launches, np.searchsorted(correlation[launches], correlation[device_work], "right") - 1)
-    return np.where(pick(correlation, found, -2) == correlation[device_work], found, -1)
+    launch = pick(launches, np.searchsorted(correlation[launches], correlation[device_work], "right") - 1)
+    return np.where(pick(correlation, launch, -2) == correlation[device_work], launch, -1)
 
 
-def _name_operators(labels: Labels, is_operator: Bools, device_work: Ints, name: Ints) -> None:
+def _name_operators(draft: Draft, is_operator: Bools, device_work: Ints, name: Ints) -> None:
     """Nodes have no identity, so position gives one: `aten::conv2d#3/aten::mkldnn_convolution`.
 
     That is the third top-level `aten::conv2d` of its inference, and a call inside it. Without inferences, only the name
     is left.
     """
-    timeline = labels.timeline
+    timeline = draft.timeline
     is_work = is_operator | mask_of(device_work, len(timeline))
-    rows, tops = np.flatnonzero(is_work), outermost(labels.parent, is_work)
+    rows, tops = np.flatnonzero(is_work), outermost(draft.parent, is_work)
     tops = tops[order_by(timeline.start[tops])]
-    inference = labels.inference_of(tops)
+    said = draft.with_outer()
+    inference = nearest_of(said.parent, mask_of(said.inferences.row, len(timeline)), tops)
     top_position = np.zeros(len(timeline), np.int32)
     top_position[tops] = np.where(inference >= 0, occurrence(inference, name[tops]) + 1, 0)
-    top = nearest_of(labels.parent, mask_of(tops, len(timeline)), rows)
+    top = nearest_of(draft.parent, mask_of(tops, len(timeline)), rows)
     placed = top_position[top] > 0
     is_inner = placed & (top != rows)
     position = np.where(is_inner, occurrence(top, name[rows]) + 1, 0)
@@ -118,8 +120,8 @@ def _name_operators(labels: Labels, is_operator: Bools, device_work: Ints, name:
             path = f"{timeline.kinds[top_kind].name}#{outer_position}/{inner}"
         else:
             path = f"{kind.name}#{outer_position}" if outer_position else kind.name
-        operators.append(labels.operators[Operator(path, *_type_and_backend(kind))])
-    labels.operator[rows] = np.array(operators, np.int32)[code]
+        operators.append(draft.operators[Operator(path, *_type_and_backend(kind))])
+    draft.operator[rows] = np.array(operators, np.int32)[code]
 
 
 def _type_and_backend(kind: Kind) -> tuple[str, str]:
@@ -135,4 +137,11 @@ def _wrote(kind: Kind) -> bool:
     return is_own or is_old_operator or (kind.category == "Trace" and kind.name.startswith("PyTorch Profiler"))
 
 
-RUNTIME = Runtime("pytorch", _wrote, _label)
+RUNTIME = Runtime(
+    "pytorch",
+    _wrote,
+    _annotate,
+    backends=("cpu", "cuda", "mtia"),
+    op_types=("aten::*",),
+    unstable_names=_UNSTABLE.pattern,
+)

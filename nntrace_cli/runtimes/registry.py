@@ -1,11 +1,11 @@
-"""The runtimes, and labelling a timeline with all that show in it."""
+"""The runtimes, and what they declare."""
 
-from nntrace_cli.model.timeline import Timeline
+import difflib
+import re
+from collections.abc import Collection
+
 from nntrace_cli.runtimes import armnn, nnapi, onert, onnxruntime, pytorch, recorded, tflite
-from nntrace_cli.runtimes.labels import Labels
-from nntrace_cli.runtimes.linking import adopt_helpers
-from nntrace_cli.runtimes.summaries import mark_summaries
-from nntrace_cli.runtimes.user_rules import Rule, apply_rules, mark_users_inferences
+from nntrace_cli.support.patterns import matcher
 
 # A runtime comes before those that it can call.
 RUNTIMES = (
@@ -20,17 +20,24 @@ RUNTIMES = (
 
 WANTED_ARGS = tuple(dict.fromkeys(arg for runtime in RUNTIMES for arg in runtime.args))
 
+_ADDRESS = r"0x[0-9a-fA-F]{6,}"
+_HASH = r"(?<![0-9A-Za-z])(?=[a-f]*\d)[0-9a-f]{10,}(?![0-9A-Za-z])"
+_LINE_NUMBER = r"(?<=\.py:)\d+(?=\))|(?<=\.py\()\d+(?=\))"
+_UNSTABLE = re.compile(
+    "|".join(filter(None, [_ADDRESS, _HASH, _LINE_NUMBER, *(each.unstable_names for each in RUNTIMES)]))
+)
+_LOOKS_MISSPELT = 0.9
 
-def label(timeline: Timeline, inference_marker: str | None, rules: list[Rule]) -> tuple[Labels, list[str]]:
-    """The labels, and the names of the runtimes found."""
-    labels = Labels(timeline)
-    mark_summaries(labels)
-    mark_users_inferences(labels, inference_marker, rules)
-    found = [each for each in RUNTIMES if any(map(each.wrote, timeline.kinds)) and each.fits(timeline)]
-    for runtime in found:
-        runtime.label(labels)
-    if rules:
-        apply_rules(labels, rules)
-        adopt_helpers(labels, any_process=True)
-    labels.keep_outermost_inferences()
-    return labels, [runtime.name for runtime in found]
+
+def stable_name(name: str) -> str:
+    """The name with `*` for the parts that differ between two recordings of the same thing."""
+    return _UNSTABLE.sub("*", name)
+
+
+def could_mean(selector: str, pattern: str, present: Collection[str]) -> bool:
+    """Whether a pattern names a real backend or operator type, and is no misspelling of one that is `present`."""
+    known = [name for each in RUNTIMES for name in (each.backends if selector == "backend" else each.op_types)]
+    if any(name.endswith("*") and pattern.startswith(name[:-1]) for name in known):
+        return not difflib.get_close_matches(pattern, present, 1, _LOOKS_MISSPELT)
+    matches = matcher(pattern.replace("_", ""), ignore_case=True)
+    return any(matches(name.replace("_", "")) for name in known)

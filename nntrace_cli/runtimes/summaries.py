@@ -4,21 +4,21 @@ import numpy as np
 
 from nntrace_cli.columns.arrays import bools
 from nntrace_cli.model.diagnostics import TraceNote
-from nntrace_cli.runtimes.labels import Labels
+from nntrace_cli.runtimes.draft import Draft
 
 
-def mark_summaries(labels: Labels) -> None:
-    timeline = labels.timeline
+def mark_summaries(draft: Draft) -> None:
+    timeline = draft.timeline
     is_kineto = timeline.where(
         lambda kind: kind.category == "gpu_user_annotation" or (kind.category == "Trace" and "Profiler" in kind.name)
     )
-    labels.is_summary |= is_kineto
+    draft.is_summary |= is_kineto
     if any(kind.name == "Total ExecuteCompiler" for kind in timeline.kinds):  # clang
-        labels.is_summary |= timeline.where(lambda kind: kind.name.startswith("Total ")) & (timeline.start == 0)
+        draft.is_summary |= timeline.where(lambda kind: kind.name.startswith("Total ")) & (timeline.start == 0)
     # TensorFlow 1 shows GPU work on its own stream, and again on "all".
     repeats = bools("/stream:all" in timeline.process_names.get(track.pid, "") for track in timeline.tracks)
     if repeats.any() and any(
         "/stream:" in name and "/stream:all" not in name for name in timeline.process_names.values()
     ):
-        labels.is_summary |= repeats[timeline.track]
-    labels.diagnostics.add(TraceNote.SUMMARY_SLICES, np.count_nonzero(labels.is_summary))
+        draft.is_summary |= repeats[timeline.track]
+    draft.diagnostics.add(TraceNote.SUMMARY_SLICES, np.count_nonzero(draft.is_summary))

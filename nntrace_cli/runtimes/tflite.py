@@ -6,10 +6,12 @@ import numpy as np
 
 from nntrace_cli.columns.arrays import Codes, Ints, mask_of
 from nntrace_cli.columns.trees import nearest_above, outermost
+from nntrace_cli.model.annotation import Naming
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.timeline import Kind
-from nntrace_cli.model.vocabulary import Layer, Phase
-from nntrace_cli.runtimes.labels import Label, Labels, Operator, Runtime
+from nntrace_cli.model.vocabulary import Layer, Operator, Phase
+from nntrace_cli.runtimes.draft import Draft, Label, Runtime, op_types_of
+from nntrace_cli.runtimes.nnapi.marks import is_tagged
 
 _SECTION = re.compile(r"(.+)@-?\d+/\d+")
 _INTERPRETER = {
@@ -21,6 +23,7 @@ _INTERPRETER = {
 }
 _MARKERS = ("delegate_settings", "delegate_status")
 _CPU_DELEGATES = ("TfLiteXNNPackDelegate", "TfLiteFlexDelegate")
+_DELEGATES = (*_CPU_DELEGATES, "TfLiteNnapiDelegate", "TfLiteHexagonDelegate", "TfLiteGpuDelegateV2", "LITERT_CL")
 
 
 class TfliteNote(Note):
@@ -32,8 +35,8 @@ class TfliteNote(Note):
 
 
 def _tag(kind: Kind) -> str:
-    found = "@" in kind.name and _SECTION.fullmatch(kind.name)
-    return found[1] if found else ""
+    section = "@" in kind.name and _SECTION.fullmatch(kind.name)
+    return section[1] if section else ""
 
 
 def _is_delegate(tag: str) -> bool:
@@ -48,29 +51,27 @@ def _label_of(kind: Kind) -> Label | None:
     return Label(layer, Phase.COMPUTATION, Operator(kind.name, tag, tag if _is_delegate(tag) else "cpu"))
 
 
-def _label(labels: Labels) -> None:
-    timeline = labels.timeline
-    labels.classify_kinds(_label_of)
+def _annotate(draft: Draft) -> None:
+    timeline = draft.timeline
+    draft.classify_kinds(_label_of)
     # Older releases never close `invoke`, which would then claim all the time between inferences.
-    labels.unclassify(timeline.where(lambda kind: _tag(kind) == "invoke") & ~timeline.finished)
+    draft.unclassify(timeline.where(lambda kind: _tag(kind) == "invoke") & ~timeline.finished)
 
     # Where NNAPI's own marks show the work, the delegate's node is only the runtime that calls it.
     is_delegate = timeline.where(lambda kind: _is_delegate(_tag(kind)))
-    holders = nearest_above(
-        timeline.parent, is_delegate, np.flatnonzero(timeline.where(lambda kind: "[NN_L" in kind.name))
-    )
-    labels.classify(holders[holders >= 0], Layer.RUNTIME, Phase.EXECUTION)
+    holders = nearest_above(timeline.parent, is_delegate, np.flatnonzero(timeline.where(is_tagged)))
+    draft.classify(holders[holders >= 0], Layer.RUNTIME, Phase.EXECUTION)
 
     invokes = outermost(timeline.parent, timeline.where(lambda kind: _tag(kind) == "Invoke"))
-    labels.add_inferences(labels.spans(invokes, _models(labels, invokes)), "TFLite's Invoke")
-    labels.diagnostics.add(TfliteNote.HIDDEN_TIME, len(invokes))
+    draft.inferences = draft.spans(invokes, *_models(draft, invokes))
+    draft.diagnostics.add(TfliteNote.HIDDEN_TIME, len(invokes))
 
 
-def _models(labels: Labels, invokes: Ints) -> Ints:
+def _models(draft: Draft, invokes: Ints) -> tuple[list[Naming], Ints]:
     """Nothing names a model, but its subgraph and top-level nodes are the same in every inference."""
-    timeline = labels.timeline
-    nodes = np.flatnonzero(labels.operator >= 0)
-    holder = nearest_above(timeline.parent, labels.classified, nodes)
+    timeline = draft.timeline
+    nodes = np.flatnonzero(draft.operator >= 0)
+    holder = nearest_above(timeline.parent, draft.classified, nodes)
     on_top = mask_of(invokes, len(timeline) + 1)[holder]
     nodes, holder = nodes[on_top], np.searchsorted(invokes, holder[on_top])
     # A sum of random weights stands for the set of nodes.
@@ -82,7 +83,13 @@ def _models(labels: Labels, invokes: Ints) -> Ints:
     signatures, model = Codes[int](), np.zeros(len(invokes), np.int32)
     model[whole] = signatures.of(signature[whole].tolist())
     names = [f"model {number + 1}" for number in range(len(signatures))] if len(signatures) > 1 else ["model"]
-    return labels.names.of(names)[model]
+    return [Naming(name, "TFLite's Invoke", is_given=False) for name in names], model
 
 
-RUNTIME = Runtime("tflite", lambda kind: _tag(kind) in _INTERPRETER, _label)
+RUNTIME = Runtime(
+    "tflite",
+    lambda kind: _tag(kind) in _INTERPRETER,
+    _annotate,
+    backends=("cpu", *_DELEGATES),
+    op_types=(*op_types_of("tflite"), *_DELEGATES),
+)

@@ -1,122 +1,103 @@
 """What the user says about slices: `--inference-marker`, and a rules file for a runtime that nntrace does not know."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
+import msgspec
 
-from nntrace_cli.columns.arrays import Ints
+from nntrace_cli.columns.arrays import Ints, stack_rows
 from nntrace_cli.columns.trees import outermost
+from nntrace_cli.model.annotation import Naming, Spans
 from nntrace_cli.model.diagnostics import TraceNote
+from nntrace_cli.model.options import ReadOptions, Rule
 from nntrace_cli.model.timeline import Kind
-from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES, Layer, Phase
-from nntrace_cli.runtimes.labels import Label, Labels, Operator
+from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES, Layer, Operator, Phase
+from nntrace_cli.runtimes.draft import Draft, Label
+from nntrace_cli.runtimes.linking import adopt_helpers
+from nntrace_cli.runtimes.registry import stable_name
 from nntrace_cli.support.errors import NntraceError, TraceError
 from nntrace_cli.support.files import PathLike
-from nntrace_cli.support.patterns import matcher, stable_name, suggestion
-from nntrace_cli.support.settings import check_version, checked_table, list_of_tables, one_of, read_toml, text_value
+from nntrace_cli.support.patterns import matcher, suggestion
+from nntrace_cli.support.settings import Tables, check_version, numbered, one_of, read_toml, validated
 
 RULES_VERSION = 1
-_KEYS = ("name", "category", "layer", "phase", "operator", "op_type", "backend", "inference")
 _CAPTURE = re.compile(r"\{(\d)\}")
 
 
-@dataclass(frozen=True)
-class Rule:
-    name: str
-    category: str = "*"
-    layer: Layer | None = None
-    phase: Phase | None = None
-    operator: str | None = None  # `{1}` is what the first `*` matched, and `{0}` the whole name
-    op_type: str = ""
-    backend: str = ""
-    inference: bool = False
-
-    def matches(self, kind: Kind) -> object:
-        return self._tests[0](kind.name) and self._tests[1](kind.category)
-
-    def label(self, kind: Kind) -> Label:
-        if self.operator is None:
-            return Label(self.layer, self.phase)
-        found = self._captures.fullmatch(kind.name)
-        parts = (self.operator, self.op_type, self.backend)
-        operator = Operator(*(_CAPTURE.sub(lambda slot: found[int(slot[1])] if found else "", each) for each in parts))
-        layer = self.layer
-        if layer is None:
-            layer = Layer.CPU if "cpu" in (operator.backend.lower() or "cpu") else Layer.DRIVER
-        backend = operator.backend or LAYER_NAMES[layer]
-        return Label(layer, Phase.COMPUTATION if self.phase is None else self.phase, operator._replace(backend=backend))
-
-    @cached_property
-    def _tests(self) -> tuple[Any, Any]:
-        return matcher(self.name), matcher(self.category)
-
-    @cached_property
-    def _captures(self) -> re.Pattern[str]:
-        return re.compile(re.escape(self.name).replace(r"\*", "(.*?)").replace(r"\?", "."), re.DOTALL)
+class _RulesFile(msgspec.Struct):
+    version: Any = 1
+    rule: Tables = []
 
 
-def read_rules(path: PathLike) -> list[Rule]:
-    document = checked_table(read_toml(path), ("version", "rule"), str(path))
-    check_version(document, RULES_VERSION, str(path))
-    tables = list_of_tables(document, "rule", str(path))
-    return [_rule(table, f"{path}: rule {number}") for number, table in enumerate(tables, 1)]
+def read_rules(path: PathLike) -> tuple[Rule, ...]:
+    file = validated(read_toml(path), _RulesFile, str(path))
+    check_version(file.version, RULES_VERSION, str(path))
+    return tuple(_rule(*each) for each in numbered(file.rule, "rule", str(path)))
 
 
-def _rule(table: object, place: str) -> Rule:
-    keys = checked_table(table, _KEYS, place)
-    name, category, layer, phase, op_type, backend = (
-        text_value(keys, key, place) for key in ("name", "category", "layer", "phase", "op_type", "backend")
-    )
-    if not name and not category:
+def _rule(table: Any, place: str) -> Rule:
+    """With its operator as a template, or None."""
+    rule = validated(table, Rule, place)
+    if not {"name", "category"} & set(map(str.lower, table)):
         raise NntraceError(f'{place}: it needs a pattern, such as name = "npu_op:*".')
-    if not isinstance(inference := keys.get("inference", False), bool):
-        raise NntraceError(f"{place}: inference must be true or false, without quotes.")
-    operator = keys.get("operator", bool(op_type or backend))
-    operator = ("{0}" if operator else None) if isinstance(operator, bool) else text_value(keys, "operator", place)
-    if not (layer or phase or operator or inference):
+    operator = bool(rule.op_type or rule.backend) if rule.operator is None else rule.operator
+    if not (rule.layer or rule.phase or operator or rule.inference):
         raise NntraceError(f"{place}: it says nothing. Give a layer, phase, operator or backend, or inference = true.")
-    for slot in _CAPTURE.findall(f"{operator} {op_type} {backend}"):
-        if int(slot) > (name or "*").count("*"):
+    for slot in _CAPTURE.findall(f"{operator} {rule.op_type} {rule.backend}"):
+        if int(slot) > rule.name.count("*"):
             raise NntraceError(f"{place}: there is no * in name for {{{slot}}} to stand for.")
-    return Rule(
-        name or "*",
-        category or "*",
-        Layer[one_of(layer, LAYER_NAMES, "layer", place).upper()] if layer else None,
-        Phase[one_of(phase, PHASE_NAMES, "phase", place).upper()] if phase else None,
-        operator,
-        op_type or "",
-        backend or "",
-        inference,
+    return msgspec.structs.replace(
+        rule,
+        layer=rule.layer and one_of(rule.layer, LAYER_NAMES, "layer", place),
+        phase=rule.phase and one_of(rule.phase, PHASE_NAMES, "phase", place),
+        operator="{0}" if operator is True else operator or None,
     )
 
 
-def mark_users_inferences(labels: Labels, marker: str | None, rules: list[Rule]) -> None:
+def _test_of(rule: Rule) -> Callable[[Kind], object]:
+    name, category = matcher(rule.name), matcher(rule.category)
+    return lambda kind: name(kind.name) and category(kind.category)
+
+
+def _label(rule: Rule, kind: Kind) -> Label:
+    layer, phase = Layer[rule.layer.upper()] if rule.layer else None, Phase[rule.phase.upper()] if rule.phase else None
+    if not isinstance(rule.operator, str):
+        return Label(layer, phase)
+    captures = re.fullmatch(re.escape(rule.name).replace(r"\*", "(.*?)").replace(r"\?", "."), kind.name, re.DOTALL)
+    name, op_type, backend = (
+        _CAPTURE.sub(lambda slot: captures[int(slot[1])] if captures else "", template)
+        for template in (rule.operator, rule.op_type, rule.backend)
+    )
+    if layer is None:
+        layer = Layer.CPU if "cpu" in (backend.lower() or "cpu") else Layer.DRIVER
+    operator = Operator(name, op_type, backend or LAYER_NAMES[layer])
+    return Label(layer, Phase.COMPUTATION if phase is None else phase, operator)
+
+
+def mark_users_inferences(draft: Draft, options: ReadOptions) -> None:
     """The marker, else the rules' inferences, take the place of every runtime's own."""
-    timeline = labels.timeline
-    for rule in [Rule(marker)] if marker is not None else [rule for rule in rules if rule.inference]:
-        rows = outermost(timeline.parent, timeline.where(rule.matches) & ~labels.is_summary)
+    timeline, marker = draft.timeline, options.inference_marker
+    for rule in [Rule(marker)] if marker is not None else [rule for rule in options.rules if rule.inference]:
+        rows = outermost(timeline.parent, timeline.where(_test_of(rule)) & ~draft.is_summary)
         if marker is not None and not len(rows):
             nearest = suggestion(marker, (kind.name for kind in timeline.kinds))
             raise TraceError(f"the inference marker {marker!r} matches no slice.{nearest or ' See --by name.'}")
-        labels.add_inferences(labels.spans(rows, _models(labels, rows, rule.name)), f"slices named {rule.name!r}")
-    labels.inferences_are_the_users = len(labels.inferences.row) > 0
+        draft.inferences = stack_rows(draft.inferences, _named(draft, rows, rule.name))
+    draft.inferences_are_the_users = len(draft.inferences.row) > 0
 
 
-def _models(labels: Labels, rows: Ints, pattern: str) -> Ints:
+def _named(draft: Draft, rows: Ints, pattern: str) -> Spans:
     """Names that repeat are models. Names that mostly do not, such as `request 17`, are one model."""
-    kinds, kind = np.unique(labels.timeline.kind[rows], return_inverse=True)
-    names = [stable_name(labels.timeline.kinds[each].name) for each in kinds.tolist()]
-    if len(set(names)) > max(len(rows) // 2, 1):
-        names = [pattern] * len(names)
-    return labels.names.of(names)[kind]
+    basis = f"slices named {pattern!r}"
+    spans = draft.spans_by_kind(rows, lambda kind: Naming(stable_name(kind.name), basis))
+    return spans if len(set(spans.naming)) <= max(len(rows) // 2, 1) else draft.spans(rows, Naming(pattern, basis))
 
 
-def apply_rules(labels: Labels, rules: list[Rule]) -> None:
-    """The first rule that matches a slice labels it, whatever a runtime said."""
-    kinds = labels.timeline.kinds
-    labelling = [rule for rule in rules if (rule.layer, rule.phase, rule.operator) != (None, None, None)]
-    labels.classify_kinds(lambda kind: next((rule.label(kind) for rule in labelling if rule.matches(kind)), None))
-    labels.diagnostics.add(TraceNote.UNUSED_RULE, sum(not any(map(rule.matches, kinds)) for rule in rules))
+def apply_rules(rules: Sequence[Rule], draft: Draft) -> None:
+    """The first rule that matches a slice labels it."""
+    tests = [(rule, _test_of(rule)) for rule in rules]
+    labelling = [(rule, test) for rule, test in tests if rule.layer or rule.phase or rule.operator]
+    draft.classify_kinds(lambda kind: next((_label(rule, kind) for rule, test in labelling if test(kind)), None))
+    draft.diagnostics.add(TraceNote.UNUSED_RULE, sum(not any(map(test, draft.timeline.kinds)) for _, test in tests))
+    adopt_helpers(draft, any_process=True)

@@ -1,89 +1,90 @@
-"""The baseline file: samples as JSON, with a line for each part so that it diffs well. docs/ci.md has the format."""
+"""The baseline file: profiles as JSON, with a line for each part so that it diffs well. docs/ci.md has the format."""
 
+import math
 import re
-from typing import Annotated, Any, Generic
+from collections.abc import Sequence
+from itertools import compress, pairwise
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
 
-from nntrace_cli.analysis.compare.samples import (
-    Cell,
-    CounterSample,
-    Coverage,
-    Key,
-    Ledger,
-    ModelSample,
-    Named,
-    Sample,
-)
-from nntrace_cli.attribute.calls import Node
-from nntrace_cli.columns.arrays import ints, join, mask_of
-from nntrace_cli.columns.sorting import order_by
+from nntrace_cli.analysis.statistics import clock_tick
+from nntrace_cli.attribute.scope import chosen_models
+from nntrace_cli.columns.arrays import Codes, Ints, ints, join, mask_of, sum_by
+from nntrace_cli.columns.sorting import group_codes, occurrence, order_by
 from nntrace_cli.model.diagnostics import Diagnostic
-from nntrace_cli.support.errors import NntraceError
+from nntrace_cli.model.options import ReadOptions
+from nntrace_cli.model.profile import CallTable, CounterValues, InferenceTable, Model, Profile, SliceName, SpanTable
+from nntrace_cli.model.vocabulary import CELLS, Cell, Operator
+from nntrace_cli.store.migrations import baseline_from_version_1
+from nntrace_cli.support.errors import TraceError
 from nntrace_cli.support.limits import MAX_TIME_NS
+from nntrace_cli.support.version import __version__
 
-VERSION = 1
-SIGNATURE = re.compile(rb'\s*\{[^{\[]{0,200}"nntrace_baseline"')
+BASELINE_VERSION = 2
+BASELINE_SIGNATURE = re.compile(rb'\s*\{[^{\[]{0,200}"nntrace_baseline"')
 
 _Amount = Annotated[int, msgspec.Meta(ge=0, le=MAX_TIME_NS)]
+_Amounts = list[_Amount] | _Amount  # one number where all are the same
+_Key = TypeVar("_Key")
 
 
-class _Row(msgspec.Struct, Generic[Key], omit_defaults=True, forbid_unknown_fields=True):
-    key: Key
-    each: list[_Amount] | _Amount  # one number where all are the same
-    only_in: list[_Amount] | None = None  # the inferences that have it, unless all do
+class _PartRow(msgspec.Struct, Generic[_Key], omit_defaults=True, forbid_unknown_fields=True):
+    key: _Key
+    each: _Amounts
+    only_in: list[_Amount] | None = None  # the inference of each amount, unless every inference has just one
+    calls: _Amounts = 1
+    start: _Amounts = 0
 
 
-class _Model(msgspec.Struct, forbid_unknown_fields=True):
-    name: str
+class _StoredModel(msgspec.Struct, forbid_unknown_fields=True):
+    model: Model
     unit_ns: Annotated[int, msgspec.Meta(ge=1, le=1000)]  # of every time in the model
     latency: Annotated[list[_Amount], msgspec.Meta(min_length=1)]
     warmup: list[_Amount]
-    cell_time: list[_Row[Cell]]
-    operator_time: list[_Row[Node]]
-    operator_calls: list[_Row[_Amount]]  # by position in `operator_time`
-    slices: list[_Row[Named]]
-    stack_time: list[_Row[tuple[_Amount, ...]]]
+    cell_time: list[_PartRow[Cell]]
+    operator_time: list[_PartRow[Operator]]
+    slices: list[_PartRow[SliceName]]
 
 
-class _Trace(msgspec.Struct, forbid_unknown_fields=True):
+class _StoredTrace(msgspec.Struct, forbid_unknown_fields=True):
     format: str
     runtimes: list[str]
     inference_basis: str
+    options: ReadOptions | None  # version 1 did not record them
     diagnostics: list[Diagnostic]
     outside_inferences: list[tuple[Cell, float]]
     counters: list[tuple[str, str, Annotated[list[float], msgspec.Meta(min_length=1)]]]
-    models: list[_Model]
+    models: list[_StoredModel]
 
 
-class _Header(msgspec.Struct):
+class _BaselineFile(msgspec.Struct, forbid_unknown_fields=True):
     nntrace_baseline: int
+    nntrace: str  # the release that wrote it
+    traces: Annotated[list[_StoredTrace], msgspec.Meta(min_length=1)]
 
 
-class _File(_Header, forbid_unknown_fields=True):
-    traces: Annotated[list[_Trace], msgspec.Meta(min_length=1)]
-
-
-def encode_baseline(samples: list[Sample]) -> bytes:
+def encode_baseline(profiles: list[Profile]) -> bytes:
     traces = [
-        _Trace(
+        _StoredTrace(
             each.format,
             each.runtimes,
             each.inference_basis,
+            each.options,
             each.diagnostics,
             list(each.outside_inferences.items()),
             [(counter.name, counter.unit, counter.values.tolist()) for counter in each.counters],
-            list(map(_stored_model, each.models)),
+            list(map(_stored_model, each.by_model)),
         )
-        for each in samples
+        for each in profiles
     ]
-    return _in_lines(_File(VERSION, traces)) + b"\n"
+    return _in_lines(_BaselineFile(BASELINE_VERSION, __version__, traces)) + b"\n"
 
 
 def _in_lines(value: object, indent: bytes = b"") -> bytes:
     inner = indent + b" "
-    if isinstance(value, _File | _Trace | _Model):
+    if isinstance(value, _BaselineFile | _StoredTrace | _StoredModel):
         fields = [
             b'%b"%b": %b' % (inner, name.encode(), _in_lines(getattr(value, name), inner))
             for name in value.__struct_fields__
@@ -94,98 +95,95 @@ def _in_lines(value: object, indent: bytes = b"") -> bytes:
     return msgspec.json.encode(value)
 
 
-def _stored_model(model: ModelSample) -> _Model:
-    count, coverage = len(model.latency), model.coverage()
-    times = (model.cell_time, model.operator_time, coverage.stacks)
-    unit = int(
-        np.gcd.reduce([1000, *(np.gcd.reduce(each) for each in (model.latency, *(ledger.amount for ledger in times)))])
-    )
-    cells, operators, stacks = (_rows(ledger, count, unit) for ledger in times)
-    calls = _rows(model.operator_calls, count)
-    for position, row in enumerate(calls):
-        row.key = position
-    warm_up = np.flatnonzero(model.warm_up).tolist()
-    return _Model(
-        model.name,
+def _stored_model(profile: Profile) -> _StoredModel:
+    inferences, calls, spans, count = profile.inferences, profile.calls, profile.spans, len(profile.counted)
+    unit = math.gcd(*map(clock_tick, (inferences.cell_time.ravel(), calls.self_time, spans.start, spans.end)))
+    inference, cell = np.nonzero(inferences.cell_time)
+    visit, first = group_codes(calls.operator, calls.inference)
+    time, called = (sum_by(visit, column, len(first)) for column in (calls.self_time, calls.calls))
+    open_for = {"each": (spans.end - spans.start) // unit, "calls": spans.slices, "start": spans.start // unit}
+    return _StoredModel(
+        profile.models[0],
         unit,
-        (model.latency // unit).tolist(),
-        warm_up,
-        cells,
-        operators,
-        calls,
-        _rows(coverage.slices, count),
-        stacks,
+        (inferences.latency // unit).tolist(),
+        np.flatnonzero(inferences.is_marked_warm_up).tolist(),
+        _rows(profile.cells, cell, inference, count, each=inferences.cell_time[inference, cell] // unit),
+        _rows(profile.operators, calls.operator[first], calls.inference[first], count, each=time // unit, calls=called),
+        _rows(profile.names, spans.name, spans.inference, count, **open_for),
     )
 
 
-def _rows(ledger: Ledger[Any], count: int, unit: int = 1) -> list[_Row[Any]]:
-    order = order_by(ledger.key, ledger.inference)
-    bounds = np.searchsorted(ledger.key[order], np.arange(1, len(ledger.keys)))
-    parts = zip(
-        ledger.keys,
-        np.split(ledger.amount[order] // unit, bounds),
-        np.split(ledger.inference[order], bounds),
-        strict=False,
-    )
-    return [
-        _Row(
-            key,
-            int(amounts[0]) if amounts.min() == amounts.max() else amounts.tolist(),
-            inferences.tolist() if len(inferences) < count else None,
-        )
-        for key, amounts, inferences in parts
-    ]
+def _rows(keys: Sequence[_Key], key: Ints, inference: Ints, count: int, **columns: Ints) -> list[_PartRow[_Key]]:
+    order = order_by(key, inference)
+    bounds, everyone = np.searchsorted(key[order], np.arange(len(keys) + 1)), np.arange(count)
+    stored = []
+    for own_key, rows in zip(keys, (order[start:stop] for start, stop in pairwise(bounds)), strict=True):
+        amounts = {name: _amounts(column[rows]) for name, column in columns.items()}
+        only_in = None if np.array_equal(inference[rows], everyone) else inference[rows].tolist()
+        stored.append(_PartRow(own_key, only_in=only_in, **amounts))
+    return stored
 
 
-def decode_baseline(data: bytes, source: str) -> list[Sample]:
+def _amounts(values: Ints) -> Any:
+    return int(values[0]) if values.min() == values.max() else values.tolist()
+
+
+def decode_baseline(data: bytes, source: str, assumed: ReadOptions, model: str | None) -> list[Profile]:
+    """Only the models that match `model`. A file that does not say how it was read is `assumed` to be read so."""
     try:
-        if (version := msgspec.json.decode(data, type=_Header).nntrace_baseline) != VERSION:
-            raise NntraceError(
-                f"{source}: this baseline has version {version}, and this nntrace reads {VERSION}. Upgrade nntrace."
-            )
-        return [_sample(trace, source) for trace in msgspec.json.decode(data, type=_File).traces]
-    except (ValueError, IndexError, RecursionError, msgspec.MsgspecError) as error:
-        raise NntraceError(
-            f"{source}: this baseline is damaged ({error}). Save it again with 'nntrace baseline'."
-        ) from error
+        document = msgspec.json.decode(data)
+        if (version := document["nntrace_baseline"]) == 1:
+            document = baseline_from_version_1(document)
+        elif version != BASELINE_VERSION:
+            raise TraceError(f"this baseline has version {version}, which this nntrace does not know. Upgrade nntrace.")
+        return [_profile(trace, source, assumed, model) for trace in msgspec.convert(document, _BaselineFile).traces]
+    except (ValueError, LookupError, TypeError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
+        raise TraceError(f"this baseline is damaged ({error}). Save it again with 'nntrace baseline'.") from error
 
 
-def _sample(trace: _Trace, source: str) -> Sample:
-    return Sample(
+def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions, pattern: str | None) -> Profile:
+    stored = trace.models
+    if stored and pattern is not None:
+        stored = list(compress(stored, chosen_models([each.model for each in stored], pattern)))
+    sizes = ints(len(each.latency) for each in stored)
+    cells, (cell, inference, time, _, _) = _columns(stored, "cell_time")
+    cell_time = np.zeros((sizes.sum(), len(cells)), np.int64)
+    cell_time[inference, cell] = time
+    model = np.repeat(np.arange(len(stored)), sizes)
+    latency = join([ints(each.latency) * each.unit_ns for each in stored])
+    is_warm_up = join([mask_of(ints(each.warmup), len(each.latency)) for each in stored], np.bool_)
+    operators, (operator, inference, time, calls, _) = _columns(stored, "operator_time")
+    call_table = CallTable(operator, inference, calls, time, np.full(len(time), -1))
+    names, (name, inference, time, slices, start) = _columns(stored, "slices")
+    if not set(cells) | {each.cell for each in operators} <= set(CELLS):
+        raise ValueError("it has an unknown layer or phase")
+    return Profile(
         source,
         trace.format,
         trace.runtimes,
         trace.inference_basis,
-        list(map(_model, trace.models)),
-        dict(trace.outside_inferences),
-        lambda: [row.key.name for model in trace.models for row in model.slices],
-        [CounterSample(name, unit, np.array(values)) for name, unit, values in trace.counters],
+        trace.options or assumed,
         trace.diagnostics,
+        [CounterValues(name, unit, np.array(values)) for name, unit, values in trace.counters],
+        [each.model for each in stored],
+        InferenceTable(model, occurrence(model), np.zeros_like(latency), latency, is_warm_up, cell_time),
+        cells,
+        operators,
+        call_table,
+        dict(trace.outside_inferences),
+        names=names,
+        spans=SpanTable(name, inference, slices, start, start + time),
     )
 
 
-def _model(model: _Model) -> ModelSample:
-    count, unit = len(model.latency), model.unit_ns
-    coverage = Coverage(_ledger(model.slices, count), _ledger(model.stack_time, count, unit))
-    calls = [_Row(model.operator_time[row.key].key, row.each, row.only_in) for row in model.operator_calls]
-    if len(calls) != len(model.operator_time) or any(
-        name >= len(model.slices) for row in model.stack_time for name in row.key
-    ):
-        raise ValueError("its tables disagree")
-    return ModelSample(
-        model.name,
-        ints(model.latency) * unit,
-        mask_of(ints(model.warmup), count),
-        _ledger(model.cell_time, count, unit),
-        _ledger(model.operator_time, count, unit),
-        _ledger(calls, count),
-        lambda: coverage,
-    )
-
-
-def _ledger(rows: list[_Row[Key]], count: int, unit: int = 1) -> Ledger[Key]:
-    everyone = np.arange(count)
-    inferences = [everyone if row.only_in is None else everyone[row.only_in] for row in rows]
-    amounts = [np.broadcast_to(row.each, len(each)) for row, each in zip(rows, inferences, strict=True)]
-    key = np.repeat(np.arange(len(rows)), ints(map(len, inferences)))
-    return Ledger([row.key for row in rows], key, join(inferences), join(amounts) * unit)
+def _columns(models: list[_StoredModel], table: str) -> tuple[list[Any], list[Ints]]:
+    """The keys of one table of every model; and each amount's key, inference, time, calls and start."""
+    keys, parts, first = Codes[Any](), [], 0
+    for model in models:
+        everyone, unit = first + np.arange(len(model.latency)), model.unit_ns
+        first += len(everyone)
+        for row in getattr(model, table):
+            inference = everyone if row.only_in is None else everyone[row.only_in]
+            columns = (keys[row.key], inference, np.multiply(row.each, unit), row.calls, np.multiply(row.start, unit))
+            parts.append([np.broadcast_to(column, len(inference)) for column in columns])
+    return list(keys), [join([part[column] for part in parts]) for column in range(5)]

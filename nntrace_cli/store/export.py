@@ -1,38 +1,38 @@
 """Writing a trace's slices to a file, in the format that its suffix names."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
 import pyarrow as pa
 
+from nntrace_cli.analysis.frames import with_text_changed
 from nntrace_cli.analysis.slices import slice_table
 from nntrace_cli.attribute.attribution import Attribution
-from nntrace_cli.render.data import with_text_changed
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.escaping import spreadsheet_text
-from nntrace_cli.support.files import PathLike, replacing
+from nntrace_cli.support.files import PathLike
 
 _ROWS_PER_BLOCK = 1 << 16
 
 
-def _parquet(found: Attribution, file: BinaryIO) -> None:
+def _parquet(attributed: Attribution, file: BinaryIO) -> None:
     from pyarrow import parquet
 
-    parquet.write_table(pa.Table.from_pandas(slice_table(found), preserve_index=False), file)
+    parquet.write_table(pa.Table.from_pandas(slice_table(attributed), preserve_index=False), file)
 
 
-def _csv(found: Attribution, file: BinaryIO) -> None:
+def _csv(attributed: Attribution, file: BinaryIO) -> None:
     from pyarrow import csv
 
     csv.write_csv(
-        pa.Table.from_pandas(with_text_changed(slice_table(found), spreadsheet_text), preserve_index=False), file
+        pa.Table.from_pandas(with_text_changed(slice_table(attributed), spreadsheet_text), preserve_index=False), file
     )
 
 
-def _json_lines(found: Attribution, file: BinaryIO) -> None:
-    table = slice_table(found)
+def _json_lines(attributed: Attribution, file: BinaryIO) -> None:
+    table = slice_table(attributed)
     row_type = msgspec.defstruct("Slice", list(table.columns), gc=False)
     for start in range(0, len(table), _ROWS_PER_BLOCK):
         block = table.iloc[start : start + _ROWS_PER_BLOCK]
@@ -40,16 +40,16 @@ def _json_lines(found: Attribution, file: BinaryIO) -> None:
         file.write(msgspec.json.Encoder().encode_lines(map(row_type, *columns)))
 
 
-def _chrome_json(found: Attribution, file: BinaryIO) -> None:
+def _chrome_json(attributed: Attribution, file: BinaryIO) -> None:
     from nntrace_cli.store.timeline import chrome_json
 
-    chrome_json.write(found, file)
+    chrome_json.write(attributed, file)
 
 
-def _pftrace(found: Attribution, file: BinaryIO) -> None:
+def _pftrace(attributed: Attribution, file: BinaryIO) -> None:
     from nntrace_cli.store.timeline import pftrace  # Perfetto's definitions take a while to import
 
-    pftrace.write(found, file)
+    pftrace.write(attributed, file)
 
 
 WRITERS: dict[str, Callable[[Attribution, BinaryIO], None]] = {
@@ -61,9 +61,7 @@ WRITERS: dict[str, Callable[[Attribution, BinaryIO], None]] = {
 }
 
 
-def export(found: Attribution, output: PathLike, inputs: Iterable[PathLike]) -> None:
-    write = WRITERS.get(Path(output).suffix.lower())
-    if write is None:
+def writer_for(output: PathLike) -> Callable[[Attribution, BinaryIO], None]:
+    if (suffix := Path(output).suffix.lower()) not in WRITERS:
         raise NntraceError(f"{output}: the suffix must be one of {', '.join(WRITERS)}.")
-    with replacing(output, inputs) as file:
-        write(found, file)
+    return WRITERS[suffix]

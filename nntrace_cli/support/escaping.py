@@ -12,8 +12,13 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 def printable(text: str) -> str:
     """With control characters spelt out, as in `\\x1b`."""
     return (
-        text if text.isprintable() else _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+        text if text.isprintable() else _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
     )
+
+
+def encodable(text: str) -> str:
+    """A file's name need not be UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def log_line(line: str) -> str:

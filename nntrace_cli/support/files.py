@@ -3,8 +3,8 @@
 import os
 import secrets
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -13,27 +13,31 @@ from nntrace_cli.support.errors import NntraceError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
-def refuse_to_overwrite(output: PathLike, inputs: Iterable[PathLike]) -> None:
-    for each in inputs:
-        with suppress(OSError):  # what does not exist cannot be lost
-            source = os.fstat(0) if each == "-" else Path(each).stat()
-            if Path(output).is_file() and os.path.samestat(source, Path(output).stat()):
-                raise NntraceError(f"{output}: the output is also an input. Choose another name.")
+def real_path(path: PathLike) -> Path:
+    """`Path.resolve` fails on a loop of links, and not with an OSError."""
+    return Path(os.path.realpath(path))
+
+
+def relative_path(path: PathLike, folder: PathLike) -> str:
+    """Absolute if it is on another drive."""
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:
+        return Path(path).absolute().as_posix()
 
 
 @contextmanager
-def replacing(output: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[BinaryIO]:
-    """A file that replaces `output` once it is whole, but never one of `inputs`. "-" is standard output."""
+def replacing(output: PathLike) -> Iterator[BinaryIO]:
+    """A file that replaces `output` once it is whole. "-" is standard output."""
     if output == "-":
         yield sys.stdout.buffer
         return
-    refuse_to_overwrite(output, inputs)
     try:
         if Path(output).exists() and not Path(output).is_file():  # a device or pipe must not be renamed over
             with Path(output).open("wb") as stream:
                 yield stream
             return
-        target = Path(os.path.realpath(output))  # `resolve` fails on a loop of links, and not with an OSError
+        target = real_path(output)
         partial = target.with_name(f".nntrace-{secrets.token_hex(6)}.partial")
         try:
             with partial.open("xb") as stream:

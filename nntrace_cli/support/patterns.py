@@ -1,30 +1,15 @@
-"""Name patterns, in which only `*` and `?` are special, and the stable part of a name."""
+"""Name patterns, in which only `*` and `?` are special."""
 
 import difflib
 import fnmatch
 import re
 from collections.abc import Callable, Iterable
 
-_UNSTABLE = re.compile(
-    r"""0x[0-9a-fA-F]{6,}                                  # an address
-      | (?<![0-9A-Za-z])(?=[a-f]*\d)[0-9a-f]{10,}(?![0-9A-Za-z])  # a hash, decimal or hexadecimal
-      | (?<=CompiledFxGraph\ )\w+                          # torch.compile's cache key
-      | (?<=Step\#)\d+                                     # a step number
-      | (?<=\.py:)\d+(?=\)) | (?<=\.py\()\d+(?=\))         # a line number
-    """,
-    re.VERBOSE,
-)
-
 
 def matcher(pattern: str, *, ignore_case: bool = False) -> Callable[[str], object]:
     """A test of whether a whole name matches."""
     # Names hold brackets, so fnmatch's character classes are switched off.
     return re.compile(fnmatch.translate(pattern.replace("[", "[[]")), re.IGNORECASE if ignore_case else 0).match
-
-
-def stable_name(name: str) -> str:
-    """The name with `*` for the parts that differ between two recordings of the same thing."""
-    return _UNSTABLE.sub("*", name)
 
 
 def suggestion(wanted: str, names: Iterable[str]) -> str:

@@ -1,16 +1,27 @@
 """Reading the TOML files that users write, strictly: a misspelt key must never be ignored."""
 
+import re
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import msgspec
 
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.limits import MIB
 from nntrace_cli.support.patterns import suggestion
 
+Settings = TypeVar("Settings", bound=msgspec.Struct)
+
+Phrase = Annotated[str, msgspec.Meta(pattern=r"\S")]
+Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
+Tables: TypeAlias = list[Any] | dict[str, Any]  # people write [key] for a single [[key]]
+
 _LARGEST_FILE = 16 * MIB
+_TYPE_ERROR = re.compile(r"Expected `(\w+).* - at `\$\.(\w+)")
+_TYPES = {"str": "text in quotes, and not empty", "int": "a whole number", "bool": "true or false, without quotes"}
 
 
 def read_toml(path: PathLike) -> dict[str, Any]:
@@ -28,43 +39,38 @@ def read_toml(path: PathLike) -> dict[str, Any]:
         raise NntraceError(f'{path}: not valid TOML: {error}. Text needs plain quotes, as in max = "12ms".') from error
 
 
-def checked_table(table: object, allowed: Collection[str], place: str) -> dict[str, Any]:
-    """With keys in lower case, and `_` for `-`."""
+def validated(table: object, shape: type[Settings], place: str) -> Settings:
+    """Keys may be in any case, with `-` for `_`."""
     if not isinstance(table, dict):
         raise NntraceError(f"{place}: expected a table of keys.")
-    checked = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    for key in checked.keys() - set(allowed):
-        raise NntraceError(
-            f"{place}: unknown key {key!r}.{suggestion(key, allowed) or ' Use ' + ', '.join(allowed) + '.'}"
-        )
-    if len(checked) < len(table):
+    keys = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    if len(keys) < len(table):
         raise NntraceError(f"{place}: a key is given twice, in different spellings.")
-    return checked
+    for key in keys:
+        one_of(key, shape.__struct_fields__, "key", place)
+    try:
+        return msgspec.convert(keys, shape, strict=False)
+    except msgspec.ValidationError as error:
+        wrong = _TYPE_ERROR.match(str(error))
+        cause = f"{wrong[2]} must be {_TYPES.get(wrong[1], 'a list')}" if wrong else error
+        raise NntraceError(f"{place}: {cause}.") from None
 
 
-def check_version(document: dict[str, Any], supported: int, place: str) -> None:
-    """A file that states no version has the first."""
-    if str(version := document.get("version", 1)) != str(supported):
+def check_version(version: object, supported: int, place: str) -> None:
+    if str(version) != str(supported):
         raise NntraceError(f"{place}: its version is {version!r}, and this nntrace reads {supported}. Upgrade nntrace.")
 
 
-def list_of_tables(document: dict[str, Any], key: str, place: str) -> list[object]:
-    tables = document.get(key)
-    if not tables or not isinstance(tables, list | dict):
+def numbered(tables: Tables, key: str, place: str) -> list[tuple[object, str]]:
+    """Each `[[key]]`, with its place."""
+    if not tables:
         raise NntraceError(f"{place}: it holds no [[{key}]].")
-    return tables if isinstance(tables, list) else [tables]
-
-
-def text_value(table: dict[str, Any], key: str, place: str) -> str | None:
-    value = table.get(key)
-    if value is not None and not (isinstance(value, str) and value.strip()):
-        raise NntraceError(f"{place}: {key} must be text in quotes, and not empty.")
-    return value
+    listed = tables if isinstance(tables, list) else [tables]
+    return [(table, f"{place}: {key} {number}") for number, table in enumerate(listed, 1)]
 
 
 def one_of(value: str, choices: Collection[str], what: str, place: str) -> str:
     if (plain := value.strip().lower()) not in choices:
-        raise NntraceError(
-            f"{place}: {value!r} is no {what}.{suggestion(plain, choices) or ' Use ' + ', '.join(choices) + '.'}"
-        )
+        advice = suggestion(plain, choices) or f" Use {', '.join(choices)}."
+        raise NntraceError(f"{place}: {value!r} is no {what}.{advice}")
     return plain

@@ -1,4 +1,4 @@
-"""Worker processes, for decoders that hold the GIL.
+"""Worker processes, for work that holds the GIL or may kill its process.
 
 They are plain child processes that answer pickled calls on their pipes. Unlike multiprocessing's, they do not import
 the user's script again, and they end with their parent however it dies.
@@ -10,10 +10,11 @@ import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib import import_module
-from io import BufferedReader
+from queue import SimpleQueue
+from threading import Thread
 from typing import IO, Any, cast
 
 from nntrace_cli.support.errors import NntraceError
@@ -27,56 +28,85 @@ _ENVIRONMENT = {
 }
 
 
-class Worker:
-    """One at a time may call it. It starts in the background, with `module` imported."""
+class WorkerDiedError(NntraceError):
+    pass
 
-    def __init__(self, module: str) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, module],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            pipesize=_PIPE_BYTES,
-        )
-        self._calls, self._answers = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
+
+class Workers:
+    """Any thread may call them. They start in the background, with `module` imported."""
+
+    def __init__(self, count: int, module: str, environment: Mapping[str, str] = {}, *, lean: bool = False) -> None:
+        self._command = [sys.executable, "-P", "-m", __name__, module, str(int(lean))]
+        self._environment = os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path), **environment}
+        self._started: list[subprocess.Popen[bytes]] = []
+        self._idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
+        self._is_closed = False
+        for _ in range(count):
+            self._idle.put(self._start())
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        self._started.append(worker := subprocess.Popen(self._command, env=self._environment, **pipes))
+        with suppress(ImportError, AttributeError, OSError):  # only Linux has it, and only up to a quota
+            import fcntl
+
+            for pipe in (worker.stdin, worker.stdout):
+                fcntl.fcntl(cast(IO[bytes], pipe), fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        return worker
 
     def call(self, work: Callable[[Any], Any], argument: object) -> Any:
+        """A worker that dies is replaced."""
+        message, worker = pickle.dumps((work, argument), pickle.HIGHEST_PROTOCOL), self._idle.get()
+        calls, answers = cast(IO[bytes], worker.stdin), cast(IO[bytes], worker.stdout)
         try:
-            pickle.dump((work, argument), self._calls, pickle.HIGHEST_PROTOCOL)
-            self._calls.flush()
-            result, error = pickle.load(self._answers)
-        except (OSError, EOFError, pickle.UnpicklingError) as failure:
-            raise NntraceError("a worker process died, perhaps for lack of memory. Set NNTRACE_JOBS=1.") from failure
+            pickle.dump(message, calls, pickle.HIGHEST_PROTOCOL)
+            calls.flush()
+            result, error = pickle.load(answers)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError) as failure:
+            worker = worker if self._is_closed else self._start()
+            raise WorkerDiedError("a worker process died, perhaps for lack of memory. Set NNTRACE_JOBS=1.") from failure
+        finally:
+            self._idle.put(worker)
         if error:
             raise error
         return result
 
     def close(self) -> None:
-        self._process.kill()
-        with suppress(OSError):
-            self._calls.close()
-        self._answers.close()
-        self._process.wait()
+        self._is_closed = True
+        for worker in self._started:
+            worker.kill()
+            with suppress(OSError), worker:  # leaving it closes the pipes, and waits
+                pass
 
 
-def _serve(module: str) -> None:
+def _serve(module: str, is_lean: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    gc.disable()
-    sys.meta_path.insert(0, _NoPandas())
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a library prints must not be taken for an answer
+    calls: SimpleQueue[bytes] = SimpleQueue()
+    Thread(target=_listen, args=[calls], daemon=True).start()
+    if is_lean:
+        gc.disable()
+        sys.meta_path.insert(0, _NoPandas())
     import_module(module)
-    calls = cast(BufferedReader, sys.stdin.buffer)
-    while calls.peek(1):
+    while message := calls.get():
         try:
-            work, argument = pickle.load(calls)
+            work, argument = pickle.loads(message)
             answer: tuple[object, Exception | None] = work(argument), None
         except Exception as error:
             answer = None, error
-        pickle.dump(answer, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
-        sys.stdout.buffer.flush()
-        if answer[1]:  # the call may be half read, and its caller gives up anyway
-            return
+        pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
+        answers.flush()
         gc.collect(0)
+
+
+def _listen(calls: "SimpleQueue[bytes]") -> None:
+    """The pipe closes when the parent ends, even in the middle of a call."""
+    try:
+        while True:
+            calls.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
 
 
 class _NoPandas:
@@ -88,4 +118,4 @@ class _NoPandas:
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1])
+    _serve(sys.argv[1], sys.argv[2] == "1")

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from nntrace_cli.attribute.painting import Claims, paint, together
+from nntrace_cli.attribute.painting import Claims, paint
+from nntrace_cli.columns.arrays import stack_rows
 
 from support.columns import draws, few_of
 
@@ -44,5 +45,5 @@ def test_the_highest_tier_wins_then_the_latest_start_then_the_later_row():
     def claim(start, end, tier):
         return Claims(*np.array([[0], [start], [end], [tier], [0]]))
 
-    claims = together(claim(0, 2, 1), claim(3, 4, 0), claim(1, 6, 0), claim(1, 5, 0))
+    claims = stack_rows(claim(0, 2, 1), claim(3, 4, 0), claim(1, 6, 0), claim(1, 5, 0))
     assert painted(claims, np.array([0]), np.array([7])) == list(enumerate([0, 0, 3, 1, 3, 2]))

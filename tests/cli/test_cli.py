@@ -35,7 +35,7 @@ def test_help_has_an_example(command):
 
 
 def test_every_public_name_exists():
-    assert [name for name in nntrace_cli.__all__ if not callable(getattr(nntrace_cli, name))] == []
+    assert [name for name in nntrace_cli.__all__ if not hasattr(nntrace_cli, name)] == []
 
 
 @pytest.mark.parametrize("width", [60, 80, 200])

@@ -100,10 +100,9 @@ def test_a_budget_files_marker_applies_to_the_whole_page(page_of, tmp_path, budg
     assert "500 µs at worst, over 3 inferences" in page_of(steps, budget=budget, baseline=steps).text
 
 
-def test_a_loaded_trace_must_agree_with_the_budget_file(page_of, trace, budget):
-    assert "over 11 inferences" in page_of(nntrace_cli.load(trace, warmup=1), budget=budget).text
-    with pytest.raises(nntrace_cli.NntraceError, match="warmup=1"):
-        page_of(nntrace_cli.load(trace), budget=budget)
+@pytest.mark.parametrize("options", [{}, {"warmup": 1}, {"warmup": 5}])
+def test_a_loaded_trace_takes_the_budget_files_settings(page_of, trace, budget, options):
+    assert "over 11 inferences" in page_of(nntrace_cli.load(trace, **options), budget=budget).text
 
 
 def test_a_trace_without_inferences_is_reported_by_name(page_of, tmp_path, trace, budget):

@@ -75,7 +75,7 @@ def test_a_baseline_is_small_repeatable_and_holds_no_path(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"nntrace_baseline": 1', '"nntrace_baseline": 2', "Upgrade"),
+        ('"nntrace_baseline": 1', '"nntrace_baseline": 99', "Upgrade"),
         ('"latency"', '<<<<<<< HEAD\n"latency"', "damaged"),
         ('"warmup": [', '"warmup": [99', "damaged"),
         ('"each":600', '"each":[1,2]', "damaged"),

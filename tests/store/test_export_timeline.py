@@ -4,7 +4,6 @@ import json
 import os
 import random
 import subprocess
-from dataclasses import fields
 
 import pandas as pd
 import pytest
@@ -42,9 +41,8 @@ def assert_same(before, after):
     assert (old.tracks, old.counters.series) == (new.tracks, new.counters.series)
     assert old.end.tolist() == new.end.tolist()
     for old, new in ((before.stats(), after.stats()), (before.stats(by="name"), after.stats(by="name"))):
-        for field in fields(old):
-            if isinstance(table := getattr(old, field.name), pd.DataFrame):
-                pd.testing.assert_frame_equal(table, getattr(new, field.name), check_exact=True, obj=field.name)
+        for table in ("latency", "layer_phase", "runs", "run_cells", "events", "operators", "backends", "groups"):
+            pd.testing.assert_frame_equal(getattr(old, table), getattr(new, table), check_exact=True, obj=table)
 
 
 def assert_round_trip(trace, folder, suffix):

@@ -39,15 +39,15 @@ def text_rows(result):
 
 def figures_of(pattern):
     """What `diff` and `trend` compare, for each trace of one model."""
-    from nntrace_cli.analysis.compare.figures import model_figures
-    from nntrace_cli.inputs.sides import read_side
+    from nntrace_cli.analysis.figures import model_figures
+    from nntrace_cli.inputs.sides import read_sides
 
-    return [model_figures(sample, sample.models[0]) for sample in read_side(pattern, {}).samples]
+    return [model_figures(each.by_model[0]) for each in read_sides(pattern, options={})[0].profiles]
 
 
 def made_up_figures(operator_ns, error):
     """Those of a trace whose latency is the sum of its operators."""
-    from nntrace_cli.analysis.compare.figures import Figure
+    from nntrace_cli.analysis.figures import Figure
 
     operators = [Figure("operator", name, time, error) for name, time in operator_ns.items()]
     return [Figure("latency", "m", sum(operator_ns.values()), error), *operators]
@@ -55,12 +55,12 @@ def made_up_figures(operator_ns, error):
 
 def compare(base, new):
     """Every verdict, and the (name, verdict) of the operator that is blamed first."""
-    from nntrace_cli.analysis.compare.changes import compare_figures
     from nntrace_cli.analysis.compare.noise import Tolerance
+    from nntrace_cli.analysis.compare.verdicts import compare_figures
 
     changes = compare_figures(base, new, Tolerance())
     first = changes.of("operator")[0]
-    return {each.verdict for each in (changes.latency, *changes.parts)}, (first.name, first.verdict)
+    return {each.verdict for each in (changes.latency, *changes.parts)}, (first.figure.name, first.verdict)
 
 
 def steps(builds, noise=None):
@@ -69,7 +69,7 @@ def steps(builds, noise=None):
     from nntrace_cli.analysis.trends.steps import causes_of, find_steps
 
     found = find_steps(builds, Tolerance(noise=noise))
-    return [(step.build, *(f"{each.name} {each.verdict}" for each in causes_of(step.changes))) for step in found]
+    return [(step.build, *(f"{each.figure.name} {each.verdict}" for each in causes_of(step.changes))) for step in found]
 
 
 # Batches
@@ -79,7 +79,7 @@ class _InProcess:
     def __init__(self, workers, environment):
         executor = ThreadPoolExecutor(1)
         self.submit, self.close = executor.submit, executor.shutdown
-        self.workers, self.has_died, self.recover = lambda: 1, lambda future: False, lambda: None
+        self.workers, self.has_died = lambda: 1, lambda future: False
 
 
 def batch_in_this_process(monkeypatch):

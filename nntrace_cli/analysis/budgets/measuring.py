@@ -1,140 +1,186 @@
-"""A budget's figure in one trace."""
+"""A budget's figure in each trace of a build."""
 
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from nntrace_cli.analysis.budgets.selection import Selection, may_match_nothing, outside_inferences, select, why_nothing
-from nntrace_cli.analysis.budgets.spec import Budget
-from nntrace_cli.analysis.compare.figures import OUTVOTES_A_STALL, clock_tick, typical
-from nntrace_cli.analysis.compare.samples import ModelSample, Sample
-from nntrace_cli.analysis.findings import NO_INFERENCES
-from nntrace_cli.columns.arrays import Column
-from nntrace_cli.support.errors import NntraceError
+from nntrace_cli.analysis.budgets.selection import (
+    Selection,
+    is_blind,
+    may_match_nothing,
+    part_test,
+    select,
+    why_nothing,
+)
+from nntrace_cli.analysis.budgets.spec import MODEL_SELECTORS, Budget
+from nntrace_cli.analysis.repeats import Repeats, missing_repeats, models_of, require_counted
+from nntrace_cli.analysis.statistics import ERROR_OF_FEW, OUTVOTES_A_STALL, clock_tick, relative_error, statistic
+from nntrace_cli.model.profile import Profile
+from nntrace_cli.model.vocabulary import Cell
+from nntrace_cli.support.errors import NO_INFERENCES, UnmeasurableError
 from nntrace_cli.support.patterns import matcher, suggestion
-from nntrace_cli.support.units import listing
-
-_ERROR_OF_ONE = 0.1  # a single measurement has no spread to show its error
+from nntrace_cli.support.text import listing, numbered_namesakes
 
 
 class Reading(NamedTuple):
     value: float
-    error: float  # relative, within the trace
-    selection: Selection | None = None
+    error: float = 0  # relative, within the trace
+    parts: Collection[tuple[str, str]] = ()  # as in a `Selection`
     is_single: bool = False  # too few values for a stall to be outvoted
 
 
-class UnmeasurableError(NntraceError):
-    """A budget that this trace cannot answer."""
+class Target(NamedTuple):
+    """What must hold a limit: a model, or the counter or set-up of its traces."""
+
+    model: Repeats | None  # None if all the traces are of one kind
+    name: str = ""  # of a counter, or `SET_UP`
+
+    @property
+    def title(self) -> str:
+        return ": ".join(filter(None, (self.model.title if self.model else "", self.name)))
 
 
-def readings_by_subject(budget: Budget, samples: list[Sample]) -> dict[str, list[Reading]]:
-    """Each model's or counter's reading in each trace. Traces that share one are repeats, and must share them all."""
-    subjects: dict[str, list[Reading]] = {}
-    first_with: dict[str, tuple[str, set[str]]] = {}
-    for sample in samples:
-        readings = _measure(budget, sample)
-        own = set(readings)
-        for subject, reading in readings.items():
-            source, others = first_with.setdefault(subject, (sample.source, own))
-            if others is not own and others != own:
-                lacking, missing = (sample.source, others - own) if others - own else (source, own - others)
+Readings: TypeAlias = dict[Target, list[Reading]]
+
+SET_UP = "set-up"
+
+
+class Build:
+    """Traces that are checked together, or their baseline."""
+
+    def __init__(self, profiles: list[Profile]) -> None:
+        self.profiles, self.models = profiles, models_of(profiles)
+        self._missing = missing_repeats(self.models)
+        # With a budget for each of many models, searching them all each time would cost the square.
+        self._index: dict[str, defaultdict[str, list[Repeats]]] = {key: defaultdict(list) for key in MODEL_SELECTORS}
+        self._first_model: dict[int, Repeats] = {}
+        for model in self.models:
+            for title in {model.title, *(each.model.title for each in model.repeats)}:
+                self._index["model"][title].append(model)
+            for name in {name for each in model.repeats for name, _ in each.graph}:
+                self._index["model_with"][name].append(model)
+            self._first_model = {each.trace: model for each in model.repeats} | self._first_model
+
+    def chosen(self, budget: Budget) -> list[Repeats]:
+        models = self.models
+        for key in budget.selectors.keys() & set(MODEL_SELECTORS):
+            pattern, index = budget.selectors[key], self._index[key]
+            names = filter(matcher(pattern), index) if "*" in pattern or "?" in pattern else [pattern]
+            matching = dict.fromkeys(model for name in names for model in index.get(name, ()))
+            models = list(matching) if models is self.models else [each for each in models if each in matching]
+        return models
+
+    def readings(self, budget: Budget, models: list[Repeats]) -> Readings:
+        for profile in self.profiles:
+            for loss in profile.losses:
+                raise UnmeasurableError(f"{profile.source}: data was lost ({loss.code}). {loss.message} {loss.remedy}")
+            if not profile.models and "counter" not in budget.selectors:
+                raise UnmeasurableError(f"{profile.source}: {NO_INFERENCES}")
+        if "counter" in budget.selectors:
+            return self._of_each_trace(partial(_counter_readings, budget))
+        if not models:
+            raise UnmeasurableError(f"{self.profiles[0].source}: {self._why_no_model(budget)}")
+        for model in filter(self._missing.get, models):
+            raise UnmeasurableError(
+                f"{self._missing[model]}: it has no figure for {model.title}, as other repeats do. Record it again."
+            )
+        readings = {Target(model): own for model in models if (own := _model_readings(budget, model))}
+        _require_visible(budget, models)
+        if readings:
+            return readings
+        if not any(_set_up_cells(budget, profile) for profile in self.profiles):
+            profiles = [each.profile for model in models for each in model.repeats]
+            raise UnmeasurableError(f"{profiles[0].source}: {why_nothing(budget, profiles)}")
+        return self._of_each_trace(partial(_set_up_reading, budget))
+
+    def _why_no_model(self, budget: Budget) -> str:
+        key = "model" if "model" in budget.selectors else "model_with"
+        pattern, known = budget.selectors[key], list(self._index[key])
+        return f"no {key} matches {pattern!r}.{suggestion(pattern, known) or f' It has {listing(known)}.'}"
+
+    def _of_each_trace(self, read: Callable[[Profile], dict[str, Reading]]) -> Readings:
+        """For figures of a whole trace. Traces of different models are no repeats."""
+        are_alike = len(set(self._first_model.values())) < 2
+        readings: Readings = defaultdict(list)
+        first_with: dict[Repeats | None, tuple[str, set[str]]] = {}
+        for trace, profile in enumerate(self.profiles):
+            model, own = None if are_alike else self._first_model.get(trace), read(profile)
+            source, others = first_with.setdefault(model, (profile.source, set(own)))
+            if missing := others ^ own.keys():
                 raise UnmeasurableError(
-                    f"{lacking}: it has no figure for {listing(sorted(missing))}, as other repeats do. Record it again."
+                    f"{profile.source if others - own.keys() else source}: it has no figure for "
+                    f"{listing(sorted(missing))}, as other repeats do. Record it again."
                 )
-            subjects.setdefault(subject, []).append(reading)
-    return subjects
-
-
-def _measure(budget: Budget, sample: Sample) -> dict[str, Reading]:
-    """A reading for each model, or each counter, that the budget applies to."""
-    try:
-        for loss in (each for each in sample.diagnostics if each.is_loss):
-            raise UnmeasurableError(f"data was lost ({loss.code}). {loss.message} {loss.remedy}")
-        return _counter_readings(budget, sample) if "counter" in budget.selectors else _model_readings(budget, sample)
-    except UnmeasurableError as error:
-        raise UnmeasurableError(f"{sample.source}: {error}") from None
-
-
-def _model_readings(budget: Budget, sample: Sample) -> dict[str, Reading]:
-    if not sample.models:
-        raise UnmeasurableError(NO_INFERENCES)
-    pattern, names = budget.selectors.get("model", "*"), [model.name for model in sample.models]
-    models = [model for model in sample.models if matcher(pattern)(model.name)]
-    if not models:
-        raise UnmeasurableError(
-            f"no model matches {pattern!r}.{suggestion(pattern, names) or f' It has {listing(names)}.'}"
-        )
-    selections = [(model, select(budget, model)) for model in models]
-    readings = {sample.key_of(model): _reading(budget, model, each) for model, each in selections if each}
-    if may_match_nothing(budget, sample):
-        return {sample.key_of(model): Reading(0, 0) for model in models} | readings
-    if readings:
+            for name, reading in own.items():
+                readings[Target(model, name)].append(reading)
         return readings
-    time = outside_inferences(budget, sample)
-    if time is None:
-        raise UnmeasurableError(why_nothing(budget, sample))
-    if budget.stat == "count" or (budget.limit.unit == "percent" and budget.bound != "max_increase"):
-        raise UnmeasurableError("what it selects is outside every inference, so its limit must be a time.")
-    return {"": Reading(time, _ERROR_OF_ONE, is_single=True)}
 
 
-def _reading(budget: Budget, model: ModelSample, selection: Selection) -> Reading:
-    rows = np.arange(1) if budget.stat == "first" else np.flatnonzero(~model.warm_up)
-    if not len(rows):
-        raise UnmeasurableError(
-            f"all {len(model.latency)} inferences of {model.name!r} are warm-up. Record more, or lower warmup."
-        )
-    amounts, latency = selection.amounts[rows], model.latency[rows]
+def _model_readings(budget: Budget, model: Repeats) -> list[Reading]:
+    """Empty if it selects nothing in this model."""
+    readings = []
+    for repeat in model.repeats:
+        if budget.stat != "first":
+            require_counted(repeat)
+        if selection := select(budget, repeat.profile):
+            readings.append(_reading(budget, repeat.profile, selection))
+        elif may_match_nothing(budget, [repeat.profile]):
+            readings.append(Reading(0))
+    return readings
+
+
+def _require_visible(budget: Budget, models: list[Repeats]) -> None:
+    """A trace that records no operators, or not the layer, says nothing of them."""
+    by_trace = defaultdict(list)
+    for repeat in (repeat for model in models for repeat in model.repeats):
+        by_trace[repeat.trace].append(repeat.profile)
+    for profiles in by_trace.values():
+        if is_blind(budget, profiles):
+            raise UnmeasurableError(f"{profiles[0].source}: {why_nothing(budget, profiles)}")
+
+
+def _reading(budget: Budget, profile: Profile, selection: Selection) -> Reading:
+    rows = np.arange(1) if budget.stat == "first" else np.flatnonzero(profile.counted)
     if budget.stat == "count":
-        return Reading(int(amounts.sum()), 0, selection)
-    value = statistic(amounts, budget.stat)
-    if budget.limit.unit == "percent" and budget.bound != "max_increase":
-        value = (
-            100 * value / max(latency.sum(), 1)
-            if budget.stat == "total"
-            else statistic(100 * amounts / latency.clip(1), budget.stat)
-        )
-    return Reading(value, _error(amounts, budget.stat, clock_tick(model)), selection, len(rows) < OUTVOTES_A_STALL)
+        return Reading(int(selection.calls[rows].sum()), 0, selection.parts)
+    time, latency = selection.time[rows], profile.inferences.latency[rows]
+    value = statistic(time, budget.stat)
+    if budget.is_share and budget.stat == "total":
+        value = 100 * value / max(latency.sum(), 1)
+    elif budget.is_share:
+        value = statistic(100 * time / latency.clip(1), budget.stat)
+    error = relative_error(time, budget.stat, clock_tick(profile.inferences.latency))
+    return Reading(value, error, selection.parts, len(rows) < OUTVOTES_A_STALL)
 
 
-def _error(amounts: Column, stat: str, tick_ns: int) -> float:
-    """The relative standard error of a statistic. A stall moves a mean or a tail far more than the median."""
-    (_,), (of_median,) = typical(np.zeros(len(amounts), np.int32), amounts, 1, len(amounts), tick_ns)
-    size, value = len(amounts), max(statistic(amounts, "avg" if stat == "total" else stat), 1)
-    if stat in ("first", "last"):
-        return _ERROR_OF_ONE
-    if stat in ("avg", "total"):
-        return max(float(of_median), float(amounts.std()) / size**0.5 / value)
-    share = {"min": 0, "max": 1}[stat] if stat in ("min", "max") else float(stat[1:]) / 100
-    step = max((share * (1 - share) / size) ** 0.5, 1 / size)
-    low, high = np.quantile(amounts, np.clip([share - 2 * step, share + 2 * step], 0, 1))
-    return max(float(of_median), float(high - low) / value / (2 if share in (0, 1) else 4))
+def _set_up_cells(budget: Budget, profile: Profile) -> list[Cell]:
+    """For a layer or phase that no inference holds, such as compilation."""
+    is_of_cells = budget.parts and budget.parts.keys() <= {"layer", "phase"}
+    return list(filter(part_test(budget.parts), profile.outside_inferences)) if is_of_cells else []
 
 
-def _counter_readings(budget: Budget, sample: Sample) -> dict[str, Reading]:
+def _set_up_reading(budget: Budget, profile: Profile) -> dict[str, Reading]:
+    if budget.stat == "count" or budget.is_share:
+        raise UnmeasurableError("what it selects is outside every inference, so its limit must be a time.")
+    times = [profile.outside_inferences[cell] for cell in _set_up_cells(budget, profile)]
+    return {SET_UP: Reading(sum(times), ERROR_OF_FEW, is_single=True)} if times else {}
+
+
+def _counter_readings(budget: Budget, profile: Profile) -> dict[str, Reading]:
     pattern = budget.selectors["counter"]
-    # Chrome JSON adds the argument's key to a counter's name, and that is most often just "value".
-    counters = [
-        each for each in sample.counters if any(map(matcher(pattern), (each.name, each.name.removesuffix(" value"))))
-    ]
+    matches = matcher(pattern)
+    # A last word of "value" says nothing, so a pattern may leave it out.
+    counters = [each for each in profile.counters if matches(each.name) or matches(each.name.removesuffix(" value"))]
     if not counters:
-        nearest = suggestion(pattern, (each.name for each in sample.counters))
-        raise UnmeasurableError(f"no counter matches {pattern!r}.{nearest or ' See nntrace counters.'}")
-    readings: dict[str, Reading] = {}
+        nearest = suggestion(pattern, (each.name for each in profile.counters)) or " See nntrace counters."
+        raise UnmeasurableError(f"{profile.source}: no counter matches {pattern!r}.{nearest}")
     for counter in counters:
         if budget.limit.unit == "ns" and counter.unit != "ns":
             raise UnmeasurableError(
                 f"the counter {counter.name!r} is not in nanoseconds, so its limit must be a plain number."
             )
-        name = counter.name if counter.name not in readings else f"{counter.name} ({len(readings) + 1})"
-        readings[name] = Reading(statistic(counter.values, budget.stat), 0)
-    return readings
-
-
-def statistic(values: Column, stat: str) -> float:
-    if stat.startswith("p"):
-        return float(np.percentile(values, float(stat[1:])))
-    if stat in ("first", "last"):
-        return float(values[0 if stat == "first" else -1])
-    return float({"min": np.min, "avg": np.mean, "max": np.max, "total": np.sum, "count": np.size}[stat](values))  # type: ignore[operator]
+    names = numbered_namesakes(each.name for each in counters)
+    return {name: Reading(statistic(each.values, budget.stat)) for name, each in zip(names, counters, strict=True)}

@@ -1,152 +1,143 @@
 """What a budget's selectors choose in one model of one trace."""
 
-import difflib
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nntrace_cli.analysis.budgets.known_names import could_mean
 from nntrace_cli.analysis.budgets.spec import OPERATOR_SELECTORS, Budget
-from nntrace_cli.analysis.compare.samples import Cell, ModelSample, Named, Sample
-from nntrace_cli.attribute.calls import Node
-from nntrace_cli.columns.arrays import Ints, bools
-from nntrace_cli.model.vocabulary import PHASE_NAMES, SUBPHASES
-from nntrace_cli.support.patterns import matcher, stable_name, suggestion
-from nntrace_cli.support.units import listing
-
-_SUBPHASES = [PHASE_NAMES[phase] for phase in SUBPHASES]
-_LOOKS_MISSPELT = 0.9
+from nntrace_cli.columns.arrays import Bools, Ints, bools, sum_by, take_rows
+from nntrace_cli.columns.intervals import covered, overlap
+from nntrace_cli.model.profile import Profile
+from nntrace_cli.model.vocabulary import Cell, Operator
+from nntrace_cli.runtimes.registry import could_mean, stable_name
+from nntrace_cli.support.patterns import matcher, suggestion
+from nntrace_cli.support.text import listing
 
 
 class Selection(NamedTuple):
-    amounts: Ints  # for each inference: nanoseconds, or slices if the stat is a count
-    operators: set[str]  # the titles of those that it holds
-    cells: set[str]  # as "layer/phase"
+    time: Ints  # in each inference
+    calls: Ints
+    parts: set[tuple[str, str]]  # the kind and title of the operators and cells that it holds
 
 
-def _key_test(selectors: dict[str, str]) -> Callable[[Any], bool]:
-    """A test of a cell, a node or a named slice."""
+def part_test(selectors: dict[str, str]) -> Callable[[Any], bool]:
+    """A test of a cell, an operator or a slice's name."""
     tests = {key: matcher(pattern, ignore_case=key in ("op_type", "backend")) for key, pattern in selectors.items()}
-    any_cpu = means_any_cpu(selectors)
 
     def passes(key: str, part: Any) -> object:
         if key == "phase":  # execution includes its subphases, as in the tables
-            return tests[key](part.phase) or (part.phase in _SUBPHASES and selectors[key] == "execution")
+            return tests[key](part.phase) or tests[key](Cell(part.layer, part.phase).main_phase)
         if key == "operator":
             return tests[key](part.name) or tests[key](part.title)
-        if key == "backend" and any_cpu:
+        if key == "backend" and _means_any_cpu(selectors):
             return part.is_cpu_work
         return tests[key](getattr(part, key))
 
     return lambda part: all(passes(key, part) for key in selectors)
 
 
-def means_any_cpu(selectors: dict[str, str]) -> bool:
+def _means_any_cpu(selectors: dict[str, str]) -> bool:
     return selectors.get("backend", "").strip().lower() == "cpu"
 
 
-def select(budget: Budget, model: ModelSample) -> Selection | None:
+def select(budget: Budget, profile: Profile) -> Selection | None:
     """None if it matches nothing."""
-    selectors, count, counts = budget.parts, len(model.latency), budget.stat == "count"
-    cells, nodes = model.cell_time.keys, model.operator_time.keys
+    selectors, latency = budget.parts, profile.inferences.latency
     if not selectors:
-        return Selection(
-            np.ones(count, np.int64) if counts else model.latency,
-            {node.title for node in nodes},
-            set(map("/".join, cells)),
-        )
-    if means_any_cpu(selectors) and not selectors.keys() & {"operator", "op_type"} and _has_unnamed_cpu_work(model):
+        return Selection(latency, np.ones_like(latency), _titles(profile.operators, profile.cells))
+    if _means_any_cpu(selectors) and not selectors.keys() & {"operator", "op_type"} and _has_unnamed_cpu_work(profile):
         selectors = {key: value for key, value in selectors.items() if key != "backend"} | {"layer": "cpu"}
-    test = _key_test(selectors)
-
+    test = part_test(selectors)
     if selectors.keys() & set(OPERATOR_SELECTORS):
-        chosen = bools(map(test, nodes))
-        ledger = model.operator_calls if counts else model.operator_time
-        titles = {node.title for node, kept in zip(nodes, chosen, strict=True) if kept}
-        return Selection(ledger.per_inference(chosen, count), titles, set()) if titles else None
-    if "name" in selectors or counts:
-        slices, stacks = model.coverage()
-        chosen = bools(map(test, slices.keys))
-        if not chosen.any():
-            return None
-        wanted = set(np.flatnonzero(chosen).tolist())
-        holds_one = bools(not wanted.isdisjoint(stack) for stack in stacks.keys)
-        amounts = slices.per_inference(chosen, count) if counts else stacks.per_inference(holds_one, count)
-        # What encloses the chosen slices is also open without them.
-        together = wanted.union(*compress(stacks.keys, holds_one))
-        elsewhere = set[int]().union(*compress(stacks.keys, ~holds_one))
-        inside = [slices.keys[name] for name in together - elsewhere]
-        return Selection(amounts, _operators_named(nodes, inside), {f"{each.layer}/{each.phase}" for each in inside})
-    chosen = bools(map(test, cells))
+        return _operators(profile, bools(map(test, profile.operators)))
+    if "name" in selectors:
+        return _slices(profile, bools(map(test, profile.names)))
+    if not (cells := list(filter(test, profile.cells))):
+        return None
+    spans = take_rows(profile.spans, bools(map(test, profile.names))[profile.spans.name])
+    calls = sum_by(spans.inference, spans.slices, len(latency))
+    return Selection(profile.cell_time(test), calls, _titles(filter(test, profile.operators), cells))
+
+
+def _titles(operators: Iterable[Operator], cells: Iterable[Cell] = ()) -> set[tuple[str, str]]:
+    return {("operator", each.title) for each in operators} | {("cell", " ".join(each)) for each in cells}
+
+
+def _has_unnamed_cpu_work(profile: Profile) -> bool:
+    """Some runtimes show a fall-back in the CPU layer, but mark no operators."""
+    with_operators = {operator.cell for operator in profile.operators}
+    return any(cell.layer == "cpu" and cell not in with_operators for cell in profile.cells)
+
+
+def _operators(profile: Profile, chosen: Bools) -> Selection | None:
     if not chosen.any():
         return None
-    titles = {node.title for node in nodes if test(node)}
-    return Selection(
-        model.cell_time.per_inference(chosen, count), titles, {"/".join(cell) for cell in filter(test, cells)}
-    )
+    calls, count = take_rows(profile.calls, chosen[profile.calls.operator]), len(profile.counted)
+    amounts = (sum_by(calls.inference, column, count) for column in (calls.self_time, calls.calls))
+    return Selection(next(amounts), next(amounts), _titles(compress(profile.operators, chosen)))
 
 
-def _has_unnamed_cpu_work(model: ModelSample) -> bool:
-    """NNAPI's fall-back shows in the CPU layer, but has no operators."""
-    with_operators = {Cell(node.layer, node.phase) for node in model.operator_time.keys}
-    return any(cell.layer == "cpu" and cell not in with_operators for cell in model.cell_time.keys)
-
-
-def _operators_named(nodes: list[Node], slices: list[Named]) -> set[str]:
-    names = {each.name for each in slices}
-    # A runtime may add a few words to a node's name to make its slice's.
-    stems = {name.rsplit("_", words)[0] for name in names for words in range(3)}
-    return {node.title for node in nodes if node.name in stems or node.op_type in names}
-
-
-def outside_inferences(budget: Budget, sample: Sample) -> float | None:
-    """For a layer or phase that no inference holds, such as compilation: its time in a run."""
-    if not budget.parts or budget.parts.keys() - {"layer", "phase"}:
+def _slices(profile: Profile, chosen: Bools) -> Selection | None:
+    if not chosen.any():
         return None
-    times = [time for cell, time in sample.outside_inferences.items() if _key_test(budget.parts)(cell)]
-    return sum(times) if times else None
+    every, count = profile.spans, len(profile.counted)
+    spans = take_rows(every, chosen[every.name])
+    cover = spans.inference, spans.start, spans.end
+    outside = every.end - every.start - overlap(every.inference, every.start, every.end, *cover)
+    inside = list(compress(profile.names, sum_by(every.name, outside, len(chosen)) == 0))
+    # A slice's name is that of its operator or its type, perhaps with a suffix.
+    stems = {each.name[: end.start()] for each in inside for end in re.finditer(r"_|$", each.name)}
+    operators = (each for each in profile.operators if each.name in stems or each.op_type in stems)
+    parts = _titles(operators, (Cell(each.layer, each.phase) for each in inside))
+    return Selection(covered(*cover, count), sum_by(spans.inference, spans.slices, count), parts)
 
 
-def may_match_nothing(budget: Budget, sample: Sample) -> bool:
-    """A count limit may, if it names a real backend or type, and the trace would show it."""
+def may_match_nothing(budget: Budget, profiles: list[Profile]) -> bool:
+    """A count limit may, if it names a real backend or type, and these models would show it."""
     if budget.stat != "count" or not budget.parts or budget.parts.keys() - {"backend", "op_type"}:
         return False
-    nodes = [node for model in sample.models for node in model.operator_time.keys]
-    shows_devices = any(cell.layer == "driver" for model in sample.models for cell in model.cell_time.keys)
-    if not nodes:
-        return shows_devices and list(budget.parts) == ["backend"] and means_any_cpu(budget.parts)
+    operators = [operator for profile in profiles for operator in profile.operators]
+    if not operators:
+        shows_devices = any(cell.layer == "driver" for profile in profiles for cell in profile.cells)
+        return shows_devices and list(budget.parts) == ["backend"] and _means_any_cpu(budget.parts)
     for key, pattern in budget.parts.items():
-        present = {getattr(node, key).lower() for node in nodes}
-        if any(map(matcher(pattern, ignore_case=True), present)):
-            continue
-        is_near_miss = pattern.startswith("aten::") and difflib.get_close_matches(pattern, present, 1, _LOOKS_MISSPELT)
-        if is_near_miss or not any(present) or not could_mean(key, pattern):
+        present = {getattr(operator, key).lower() for operator in operators}
+        is_present = any(map(matcher(pattern, ignore_case=True), present))
+        if not is_present and not (any(present) and could_mean(key, pattern, present)):
             return False
     return True
 
 
-def why_nothing(budget: Budget, sample: Sample) -> str:
+def is_blind(budget: Budget, profiles: list[Profile]) -> bool:
+    """Whether these models of one trace record nothing of the kind that the budget selects."""
+    if budget.parts.keys() & set(OPERATOR_SELECTORS) and not any(profile.operators for profile in profiles):
+        return not may_match_nothing(budget, profiles) and not any(select(budget, profile) for profile in profiles)
+    cells = (cell for profile in profiles for cell in (*profile.cells, *profile.outside_inferences))
+    return "layer" in budget.parts and not any(map(part_test({"layer": budget.parts["layer"]}), cells))
+
+
+def why_nothing(budget: Budget, profiles: list[Profile]) -> str:
     """The selector that is at fault, with the nearest name."""
-    nodes = [node for model in sample.models for node in model.operator_time.keys]
-    cells = [*(cell for model in sample.models for cell in model.cell_time.keys), *sample.outside_inferences]
+    operators = [operator for profile in profiles for operator in profile.operators]
+    cells = [cell for profile in profiles for cell in (*profile.cells, *profile.outside_inferences)]
     for key, pattern in budget.parts.items():
+        test = part_test({key: pattern})
         if key == "name":
-            names = sample.names()
-            if any(map(matcher(pattern), names)):
-                if len(budget.parts) > 1:
-                    continue
-                return f"the slices named {pattern!r} are all outside inferences. To limit set-up, select its phase."
-            return f"no slice is named {pattern!r}.{suggestion(pattern, map(stable_name, names))}"
-        if key in ("layer", "phase"):
-            if not any(map(_key_test({key: pattern}), cells)):
+            names = [name for profile in profiles for name in profile.names]
+            if not any(map(test, names)):
+                hint = suggestion(pattern, (stable_name(each.name) for each in names))
+                return f"no slice in an inference is named {pattern!r}.{hint} To limit set-up, select its phase."
+        elif key in ("layer", "phase"):
+            if not any(map(test, cells)):
                 recorded = listing(sorted({getattr(cell, key) for cell in cells}), 9)
                 return f"this trace does not record the {key} {pattern!r}. It has {recorded}."
-        elif not nodes:
+        elif not operators:
             return f"this trace has no operators, so {key} matches nothing. Select a layer or a name."
-        elif not any(map(_key_test({key: pattern}), nodes)):
-            known = sorted({node.name if key == "operator" else getattr(node, key) for node in nodes} - {""})
+        elif not any(map(test, operators)):
+            known = sorted({each.name if key == "operator" else getattr(each, key) for each in operators} - {""})
             hint = suggestion(pattern, known) or f" It has {listing(known, 5) or 'none'}."
             return f"no {key} matches {pattern!r}.{hint}"
-    return "nothing in an inference matches all of its selectors."
+    return "nothing in a counted inference matches all of its selectors."

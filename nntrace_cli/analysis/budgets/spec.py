@@ -1,27 +1,44 @@
 """The budget file. Anything that it does not understand is an error, so that no limit is silently skipped."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from nntrace_cli.analysis.compare.noise import DEFAULT_THRESHOLD, Tolerance
+import msgspec
+
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.patterns import matcher
-from nntrace_cli.support.settings import check_version, checked_table, list_of_tables, one_of, read_toml, text_value
+from nntrace_cli.support.settings import Count, Phrase, Tables, check_version, numbered, one_of, read_toml, validated
 from nntrace_cli.support.units import Quantity, parse_fraction, parse_quantity
 
-VERSION = 1
+BUDGET_VERSION = 1
 Bound: TypeAlias = Literal["max", "min", "max_increase"]
 
 OPERATOR_SELECTORS = ("operator", "op_type", "backend")
-_SELECTORS = ("model", "layer", "phase", "name", *OPERATOR_SELECTORS, "counter")
+MODEL_SELECTORS = ("model", "model_with")
+_SELECTORS = (*MODEL_SELECTORS, "layer", "phase", "name", *OPERATOR_SELECTORS, "counter")
 _BOUNDS: tuple[Bound, ...] = ("max", "min", "max_increase")
 _STATS = ("min", "avg", "max", "total", "count", "first", "last", "p50", "p90", "p99")
 _STAT_SYNONYMS = {"median": "p50", "mean": "avg", "sum": "total"}
 _PERCENTILE = re.compile(r"p(100|[0-9]{1,2}(\.[0-9]+)?)")
+
+
+class _Settings(msgspec.Struct):
+    version: Any = 1
+    warmup: Count | None = None
+    noise: Any = None
+    inference_marker: Phrase | None = None
+    rules: Phrase | None = None
+    budget: Tables = []
+
+
+_BudgetTable: Any = msgspec.defstruct(
+    "_BudgetTable",
+    [*((key, Phrase | None, None) for key in ("title", "stat", *_SELECTORS)), *((key, Any, None) for key in _BOUNDS)],
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +54,11 @@ class Budget:
     @property
     def parts(self) -> dict[str, str]:
         """The selectors that choose within an inference."""
-        return {key: value for key, value in self.selectors.items() if key != "model"}
+        return {key: value for key, value in self.selectors.items() if key not in MODEL_SELECTORS}
+
+    @property
+    def is_share(self) -> bool:
+        return self.limit.unit == "percent" and self.bound != "max_increase"
 
 
 @dataclass(frozen=True)
@@ -45,9 +66,13 @@ class BudgetFile:
     path: Path
     budgets: list[Budget]
     warmup: int | None
-    tolerance: Tolerance
+    noise: float | None
     inference_marker: str | None
     rules: Path | None
+
+    @property
+    def needs_spans(self) -> bool:
+        return any("name" in each.parts or (each.stat == "count" and each.parts) for each in self.budgets)
 
 
 def read_budgets(path: PathLike | None) -> BudgetFile:
@@ -63,28 +88,36 @@ def read_budgets(path: PathLike | None) -> BudgetFile:
         if not isinstance(tools := document.get("tool"), dict) or "nntrace" not in tools:
             raise NntraceError(f"{place}: it has no [tool.nntrace]. Give --budget FILE; 'nntrace budget' writes one.")
         document = tools["nntrace"]
-    keys = checked_table(document, ("version", "warmup", "noise", "inference_marker", "rules", "budget"), place)
-    check_version(keys, VERSION, place)
-    warmup = keys.get("warmup")
-    if warmup is not None and not (str(warmup).isdecimal() and len(str(warmup)) < 18):
-        raise NntraceError(f"{place}: warmup must be a whole number of inferences, not {warmup!r}.")
-    tables = list_of_tables(keys, "budget", place)
-    rules = text_value(keys, "rules", place)
+    settings = validated(document, _Settings, place)
+    check_version(settings.version, BUDGET_VERSION, place)
     return BudgetFile(
         Path(path),
-        [budget for number, table in enumerate(tables, 1) for budget in _budgets(table, f"{place}: budget {number}")],
-        None if warmup is None else int(warmup),
-        Tolerance(
-            DEFAULT_THRESHOLD, parse_fraction(str(keys["noise"]), f"{place}: noise") if "noise" in keys else None
-        ),
-        text_value(keys, "inference_marker", place),
-        Path(path).parent / rules if rules else None,
+        [budget for each in numbered(settings.budget, "budget", place) for budget in _budgets(*each)],
+        settings.warmup,
+        None if settings.noise is None else parse_fraction(str(settings.noise), f"{place}: noise"),
+        settings.inference_marker,
+        Path(path).parent / settings.rules if settings.rules else None,
     )
 
 
 def _budgets(table: object, place: str) -> list[Budget]:
-    keys = checked_table(table, ("title", "stat", *_BOUNDS, *_SELECTORS), place)
-    selectors = {key: value for key in _SELECTORS if (value := text_value(keys, key, place))}
+    keys = msgspec.structs.asdict(validated(table, _BudgetTable, place))
+    selectors = _checked_selectors({key: keys[key] for key in _SELECTORS if keys[key]}, place)
+    stat = (keys["stat"] or "p50").strip().lower()
+    stat = _STAT_SYNONYMS.get(stat, stat)
+    if not _PERCENTILE.fullmatch(stat):
+        one_of(stat, _STATS, "stat", place)
+    budgets = []
+    for bound in (bound for bound in _BOUNDS if keys[bound] is not None):
+        budget = Budget("", selectors, stat, bound, parse_quantity(keys[bound], f"{place}: {bound}"))
+        limit = _checked_limit(budget, f"{place}: {bound} = {keys[bound]!r}")
+        budgets.append(replace(budget, title=keys["title"] or _title(budget), limit=limit))
+    if not budgets:
+        raise NntraceError(f'{place}: it sets no limit. Add max = "12ms", min or max_increase.')
+    return budgets
+
+
+def _checked_selectors(selectors: dict[str, str], place: str) -> dict[str, str]:
     for key, names in (("layer", LAYER_NAMES), ("phase", PHASE_NAMES)):
         if key in selectors:
             selectors[key] = selectors[key].strip().lower()
@@ -94,42 +127,28 @@ def _budgets(table: object, place: str) -> list[Budget]:
         raise NntraceError(f"{place}: a counter belongs to the whole trace, so it takes no other selector.")
     if "name" in selectors and selectors.keys() & set(OPERATOR_SELECTORS):
         raise NntraceError(f"{place}: name selects slices, and cannot be combined with operator, op_type or backend.")
-    stat = (text_value(keys, "stat", place) or "p50").strip().lower()
-    stat = _STAT_SYNONYMS.get(stat, stat)
-    if not _PERCENTILE.fullmatch(stat):
-        one_of(stat, _STATS, "stat", place)
-    if not keys.keys() & set(_BOUNDS):
-        raise NntraceError(f'{place}: it sets no limit. Add max = "12ms", min or max_increase.')
-
-    subject = " ".join(f"{key}={value}" for key, value in selectors.items())
-    if selectors.keys() <= {"model"}:
-        subject = f"{subject} {'inference' if stat == 'count' else 'latency'}".strip()
-    title = text_value(keys, "title", place)
-    return [
-        Budget(
-            title or f"{subject} {stat}{' increase' * (bound == 'max_increase')}",
-            selectors,
-            stat,
-            bound,
-            _limit(keys, bound, selectors, stat, place),
-        )
-        for bound in _BOUNDS
-        if bound in keys
-    ]
+    return selectors
 
 
-def _limit(keys: dict[str, Any], bound: Bound, selectors: dict[str, str], stat: str, place: str) -> Quantity:
-    limit, place = parse_quantity(keys[bound], f"{place}: {bound}"), f"{place}: {bound} = {keys[bound]!r}"
-    is_number = stat == "count" or "counter" in selectors
-    if limit.value < 0 and bound != "max_increase" and "counter" not in selectors:
+def _title(budget: Budget) -> str:
+    words = [f"{key}={value}" for key, value in budget.selectors.items()]
+    if not budget.parts:
+        words.append("inference" if budget.stat == "count" else "latency")
+    return " ".join([*words, budget.stat]) + (" increase" if budget.bound == "max_increase" else "")
+
+
+def _checked_limit(budget: Budget, place: str) -> Quantity:
+    limit, is_counter = budget.limit, "counter" in budget.selectors
+    is_number = budget.stat == "count" or is_counter
+    if limit.value < 0 and budget.bound != "max_increase" and not is_counter:
         raise NntraceError(f"{place} is negative.")
     if limit.unit == "number" and not is_number:
         if limit.value:
-            raise NntraceError(f'{place} has no unit. Write a time such as "{keys[bound]}ms", or a percentage.')
+            raise NntraceError(f'{place} has no unit. Write a time such as "{limit.value:g}ms", or a percentage.')
         return Quantity(0, "ns")
-    if limit.unit == "ns" and stat == "count":
+    if limit.unit == "ns" and budget.stat == "count":
         raise NntraceError(f"{place} is a time, but the stat is a count.")
-    if limit.unit == "percent" and bound != "max_increase" and (is_number or selectors.keys() <= {"model"}):
+    if budget.is_share and (is_number or not budget.parts):
         raise NntraceError(
             f"{place} is a share, which needs a part of an inference to select. For a rise, use max_increase."
         )

@@ -1,149 +1,113 @@
 """What changed between two sets of traces."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+import math
 from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
-from nntrace_cli.analysis.compare.changes import ModelChanges, compare_figures
-from nntrace_cli.analysis.compare.figures import Part, model_figures
+from nntrace_cli.analysis.compare.changes import CERTAIN, Change, ModelChanges
 from nntrace_cli.analysis.compare.noise import Tolerance
-from nntrace_cli.analysis.compare.samples import ModelSample, Sample
-from nntrace_cli.analysis.compare.wording import headline, remarks
-from nntrace_cli.analysis.findings import NO_INFERENCES
-from nntrace_cli.analysis.frames import diagnostics_frame, frame_of
-from nntrace_cli.model.diagnostics import SEVERITIES, Diagnostic
-from nntrace_cli.support.errors import NntraceError
-from nntrace_cli.support.units import listing
+from nntrace_cli.analysis.compare.verdicts import compare_figures
+from nntrace_cli.analysis.figures import PartKind
+from nntrace_cli.analysis.findings import Finding
+from nntrace_cli.analysis.frames import frame_of
+from nntrace_cli.analysis.identity import partners
+from nntrace_cli.analysis.repeats import Repeats, merged_diagnostics, models_of, require_counted, with_one_warmup
+from nntrace_cli.model.profile import Profile
+from nntrace_cli.support.errors import NO_INFERENCES, UnmeasurableError
+from nntrace_cli.support.text import listing
 
-Repeats = list[tuple[Sample, ModelSample]]  # one model, in each trace that has it
+CHANGE_COLUMNS = ["base_ns", "new_ns", "delta_ns", "ratio", "low", "high", "verdict"]
+_OPERATOR_COLUMNS = ["name", "scope", "op_type", "backend", "base_name", "base_backend", "matched_by"]
+_MOST_SUSPECTS = 3
+_numbers = attrgetter(*CHANGE_COLUMNS)
 
-_FIGURES = ["base_ns", "new_ns", "delta_ns", "ratio", "low", "high", "verdict"]
-_figures = attrgetter(*_FIGURES)
 
-
-@dataclass(frozen=True, repr=False)
 class Comparison:
-    headline: str
-    remarks: list[str]
-    base_traces: int
-    new_traces: int
-    # With `shift`, the median part's ratio; and `outside_operators_ns` and `stalls_ns`, which no operator accounts for.
-    latency: pd.DataFrame
-    layer_phase: pd.DataFrame
-    backends: pd.DataFrame
-    operators: pd.DataFrame  # worst regression first
-    setup: pd.DataFrame  # initialization, compilation and the first inference
-    diagnostics: pd.DataFrame
+    def __init__(self, base: list[Profile], new: list[Profile], tolerance: Tolerance) -> None:
+        for profile in (*base, *new):
+            if not profile.models:
+                raise UnmeasurableError(f"{profile.source}: there is nothing to compare. {NO_INFERENCES}")
+        self.tolerance, self.base_traces, self.new_traces = tolerance, len(base), len(new)
+        self.diagnostics = merged_diagnostics([*base, *new])
+        self.base_models, self.new_models = map(models_of, with_one_warmup(base, new))
+        self.bounds = different_bounds(base, new)
+        self._partners = partners(self.new_models, self.base_models)
+        if not self._partners:
+            before, after = (listing([each.title for each in side]) for side in (self.base_models, self.new_models))
+            raise UnmeasurableError(
+                f"the sides have no model in common: {before} against {after}. "
+                "Save one of each with 'nntrace baseline --model', and compare those."
+            )
+        self.changes = {own.title: compare_model(other, own, tolerance) for own, other in self._partners.items()}
+        compared = set(self._partners.values())
+        self.added = [each for each in self.new_models if each not in self._partners]
+        self.removed = [each for each in self.base_models if each not in compared]
+
+        self.latency = self._latency()
+        self.layer_phase = self._table("cell", ["layer", "phase"])
+        self.backends = self._table("backend", ["name"])
+        self.operators = self._table("operator", _OPERATOR_COLUMNS)
+        self.setup = self._table("setup", ["name"])
 
     @property
     def regressed(self) -> bool:
-        tables = (self.latency, self.layer_phase, self.backends, self.operators, self.setup)
-        return any((table["verdict"] == "slower").any() for table in tables)
+        return any(each.regressed for each in self.changes.values())
 
+    def ranked(self, part: PartKind) -> list[tuple[str, Change]]:
+        """Each model's title with each of its changes, worst regression first."""
+        rows = [(title, change) for title, changes in self.changes.items() for change in changes.of(part)]
+        return sorted(rows, key=lambda row: row[1].rank)
 
-def by_model(samples: list[Sample]) -> dict[str, Repeats]:
-    models = defaultdict(list)
-    for sample in samples:
-        for model in sample.models:
-            models[sample.key_of(model)].append((sample, model))
-    return dict(models)
+    def notable(self, part: PartKind, top: int) -> tuple[list[tuple[str, Change]], list[Change], float]:
+        """Up to `top` rows that are beyond noise or rose more than the rest; the others; and their sum."""
+        rows = self.ranked(part)
+        if not top:
+            return rows, [], 0
+        slower = [row for row in rows if row[1].verdict == "slower"]
+        others = sorted(rows[len(slower) :], key=lambda row: -abs(row[1].delta_ns))
+        certain = [row for row in others if row[1].verdict in CERTAIN or row[1].base_backend]
+        suspects = [row for row in others if self.changes[row[0]].is_suspect(row[1]) and not row[1].base_backend]
+        shown = [*slower, *certain, *suspects[:_MOST_SUSPECTS]][:top]
+        folded = [change for title, change in (*slower, *others) if not any(change is each for _, each in shown)]
+        return shown, folded, sum(change.delta_ns for change in folded)
 
+    def _table(self, part: PartKind, names: list[str]) -> pd.DataFrame:
+        named = (change.figure._asdict() | change._asdict() | {"model": title} for title, change in self.ranked(part))
+        rows = [(row["model"], *(row[key] or None for key in names), *map(row.get, CHANGE_COLUMNS)) for row in named]
+        return frame_of(rows, ["model", *names, *CHANGE_COLUMNS])
 
-def match_models(base: list[Sample], new: list[Sample]) -> dict[str, Repeats]:
-    """The base's repeats of each new model. Where each side has one model, its name does not matter."""
-    before, after = by_model(base), by_model(new)
-    return dict(zip(after, before.values(), strict=True)) if len(before) == len(after) == 1 else before
+    def _latency(self) -> pd.DataFrame:
+        """With `shift`, the median part's ratio, and the two changes that no operator accounts for."""
+        rows = [
+            (title, *_numbers(changes.latency), math.exp(changes.speeds.shift), *_rest_of_change(changes))
+            for title, changes in self.changes.items()
+        ]
+        for subjects, verdict in ((self.added, "added"), (self.removed, "removed")):
+            for each in subjects:
+                time = compare_model(each, each, self.tolerance).latency.new_ns
+                times = (np.nan, time, time) if verdict == "added" else (time, np.nan, -time)
+                rows.append((each.title, *times, *[np.nan] * 3, verdict, *[np.nan] * 3))
+        return frame_of(rows, ["model", *CHANGE_COLUMNS, "shift", "outside_operators_ns", "stalls_ns"])
 
 
 def compare_model(base: Repeats, new: Repeats, tolerance: Tolerance) -> ModelChanges:
-    return compare_figures([model_figures(*each) for each in base], [model_figures(*each) for each in new], tolerance)
+    for repeat in (*base.repeats, *new.repeats):
+        require_counted(repeat)
+    return compare_figures([each.figures for each in base.repeats], [each.figures for each in new.repeats], tolerance)
 
 
-def merged_diagnostics(samples: list[Sample]) -> list[Diagnostic]:
-    merged: dict[str, Diagnostic] = {}
-    for sample in samples:
-        for each in sample.diagnostics:
-            merged[each.code] = each._replace(
-                count=each.count + (merged[each.code].count if each.code in merged else 0)
-            )
-    return sorted(merged.values(), key=lambda each: SEVERITIES.index(each.severity))
+def different_bounds(base: list[Profile], new: list[Profile]) -> Finding | None:
+    """If the sides disagree on what an inference is."""
+    before, after = (sorted({profile.inference_basis for profile in side}) for side in (base, new))
+    return None if before == after else Finding("different_bounds", base=before, new=after)
 
 
-def compare(base: list[Sample], new: list[Sample], tolerance: Tolerance) -> Comparison:
-    for sample in (*base, *new):
-        if not sample.models:
-            raise NntraceError(f"{sample.source}: there is nothing to compare. {NO_INFERENCES}")
-    before, after = match_models(base, new), by_model(new)
-    changes = {name: compare_model(before[name], after[name], tolerance) for name in after if name in before}
-    if not changes:
-        raise NntraceError(
-            f"the sides have no model in common: {listing(list(before))} against {listing(list(after))}. "
-            "Save one of each with 'nntrace baseline --model', and compare those."
-        )
-
-    latency = [
-        (
-            name,
-            *_figures(each.latency),
-            float(np.exp(each.speeds.shift)),
-            *_rest_of_change(each, before[name] + after[name]),
-        )
-        for name, each in changes.items()
-    ]
-    for repeats, others, verdict in ((after, before, "added"), (before, after, "removed")):
-        for name in [name for name in repeats if name not in others]:
-            time = compare_model(repeats[name], repeats[name], tolerance).latency.new_ns
-            times = (np.nan, time, time) if verdict == "added" else (time, np.nan, -time)
-            latency.append((name, *times, *[np.nan] * 3, verdict, *[np.nan] * 3))
-
-    def table(part: Part, *names: str) -> pd.DataFrame:
-        rows = [(name, change) for name, each in changes.items() for change in each.of(part)]
-        if len(changes) > 1:
-            rows.sort(key=lambda row: (row[1].verdict != "slower", -row[1].harm_ns))
-        listed = [(name, *[getattr(each, key) or None for key in names], *_figures(each)) for name, each in rows]
-        return frame_of(listed, ["model", *names, *_FIGURES])
-
-    cells = table("cell", "name")
-    for position, column in enumerate(("layer", "phase")):
-        cells.insert(position + 1, column, [name.split("/")[position] for name in cells["name"]])
-    return Comparison(
-        headline(changes, named=len(latency) > 1) + _presence(before, after),
-        remarks(changes, base, new, tolerance) + _partly_recorded(base, new),
-        len(base),
-        len(new),
-        frame_of(latency, ["model", *_FIGURES, "shift", "outside_operators_ns", "stalls_ns"]),
-        cells.drop(columns="name"),
-        table("backend", "name"),
-        table("operator", "name", "scope", "op_type", "backend", "base_name", "base_backend", "matched_by"),
-        table("setup", "name"),
-        diagnostics_frame(merged_diagnostics([*base, *new])),
-    )
-
-
-def _presence(before: dict[str, Repeats], after: dict[str, Repeats]) -> str:
-    """A sentence on the models that only one side has."""
-    only = {"Added": [name for name in after if name not in before], "Removed": [n for n in before if n not in after]}
-    return "".join(f" {verb}: {listing(names)}." for verb, names in only.items() if names)
-
-
-def _partly_recorded(base: list[Sample], new: list[Sample]) -> list[str]:
-    return [
-        f"{name} is in only {len(repeats)} of the {len(samples)} {side} traces."
-        for side, samples in (("base", base), ("new", new))
-        for name, repeats in by_model(samples).items()
-        if len(repeats) < len(samples)
-    ]
-
-
-def _rest_of_change(changes: ModelChanges, repeats: Repeats) -> tuple[float, float]:
+def _rest_of_change(changes: ModelChanges) -> tuple[float, float]:
     """What the operators' changes leave: that of the cells that hold no operator, and what no median shows."""
     rest = changes.latency.delta_ns - sum(change.delta_ns for change in changes.of("operator"))
-    nodes = [node for _, model in repeats for node in model.operator_time.keys]
-    if any(node.layer == "runtime" for node in nodes):  # a delegate's node spans other cells
+    if any(cell.layer == "runtime" for cell in changes.operator_cells):  # a delegate's node spans other cells
         return rest, 0
-    with_operators = {f"{node.layer}/{node.phase}" for node in nodes}
-    outside = sum(change.delta_ns for change in changes.of("cell") if change.name not in with_operators)
+    outside = sum(change.delta_ns for change in changes.of("cell") if change.figure.cell not in changes.operator_cells)
     return outside, rest - outside

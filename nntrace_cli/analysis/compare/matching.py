@@ -9,16 +9,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from nntrace_cli.analysis.compare.figures import Figure
-from nntrace_cli.support.patterns import stable_name
-from nntrace_cli.support.units import listing
+from nntrace_cli.analysis.figures import Figure
+from nntrace_cli.runtimes.registry import stable_name
+from nntrace_cli.support.text import listing
 
 _Identity: TypeAlias = tuple[str, str, str, int]
 _DIGITS = re.compile(r"\d+")
 
 
 @dataclass(slots=True)
-class Side:
+class PartTimes:
     """One part in every trace of one side."""
 
     figure: Figure  # as the first trace that has it names it
@@ -28,8 +28,8 @@ class Side:
 
 @dataclass(slots=True)
 class Match:
-    base: Side | None
-    new: Side | None
+    base: PartTimes | None
+    new: PartTimes | None
     matched_by: str = "identity"
 
     @property
@@ -60,16 +60,16 @@ def match_parts(base: list[list[Figure]], new: list[list[Figure]]) -> list[Match
     return matches + [Match(None, side) for side in current.values()] + [Match(side, None) for side in old.values()]
 
 
-def _by_identity(traces: list[list[Figure]], stable: Callable[[str], str]) -> dict[_Identity, Side]:
-    sides: dict[_Identity, Side] = {}
+def _by_identity(traces: list[list[Figure]], stable: Callable[[str], str]) -> dict[_Identity, PartTimes]:
+    sides: dict[_Identity, PartTimes] = {}
     for trace, figures in enumerate(traces):
         seen: dict[tuple[str, str, str], int] = {}
         for figure in figures:
             key = (figure.part, "" if figure.part == "latency" else stable(figure.name), stable(figure.scope))
             seen[key] = namesakes = seen.get(key, 0) + 1
             if (side := sides.get(identity := (*key, namesakes))) is None:
-                side = sides[identity] = Side(figure, [0.0] * len(traces), [0.0] * len(traces))
-            side.times[trace], side.errors[trace] = figure.typical_ns, figure.error
+                side = sides[identity] = PartTimes(figure, [0.0] * len(traces), [0.0] * len(traces))
+            side.times[trace], side.errors[trace] = figure.typical_ns, figure.typical_error
     return sides
 
 
@@ -94,7 +94,7 @@ def _type(figure: Figure) -> tuple[str, ...] | None:
 
 
 def _grouped(
-    sides: dict[_Identity, Side], key_of: Callable[[Figure], tuple[str, ...] | None]
+    sides: dict[_Identity, PartTimes], key_of: Callable[[Figure], tuple[str, ...] | None]
 ) -> dict[tuple[str, ...], list[_Identity]]:
     groups = defaultdict(list)
     for identity, side in sides.items():
@@ -103,7 +103,7 @@ def _grouped(
     return groups
 
 
-def _merged(sides: list[Side]) -> Side:
+def _merged(sides: list[PartTimes]) -> PartTimes:
     figure = sides[0].figure._replace(name=listing([side.figure.name for side in sides], 2))
     times, errors = np.sum([side.times for side in sides], axis=0), np.max([side.errors for side in sides], axis=0)
-    return Side(figure, times.tolist(), errors.tolist())
+    return PartTimes(figure, times.tolist(), errors.tolist())

@@ -17,7 +17,9 @@ _LARGEST_MACHINE_SHIFT = np.log(2.2)  # a larger one is partly the build, and ca
 _WITHIN_TRACE_ERRORS = 2.5
 SINGLE_MARGIN = float(np.log(5))  # what is measured once in a process, such as set-up, varies this much more
 # One trace against repeats: enough of them to know the spread, and a floor in case they all met a quiet machine.
-_REPEATS_FOR_LONE, _LONE_SPREAD, _LONE_RATE = 5, 0.08, 0.001
+_REPEATS_FOR_LONE = 5
+_LONE_SPREAD = 0.08
+_LONE_RATE = 0.001
 
 
 @dataclass(frozen=True)
@@ -57,17 +59,17 @@ class Judged(NamedTuple):
     high: Floats
 
 
-class _Finding(NamedTuple):
+class _Evidence(NamedTuple):
     """One rule's view of each part's change, as a logarithm."""
 
     centre: Floats
     margin: Floats
     is_real: Bools
 
-    def unless(self, other: "_Finding") -> "_Finding":
+    def unless(self, other: "_Evidence") -> "_Evidence":
         """The other rule speaks where only it finds a change."""
         use_other = other.is_real & ~self.is_real
-        return _Finding(
+        return _Evidence(
             np.where(use_other, other.centre, self.centre),
             np.where(use_other, other.margin, self.margin),
             self.is_real | other.is_real,
@@ -100,16 +102,16 @@ def judge(
     fewer, more = sorted((base, new), key=lambda side: len(side.times))
     if tolerance.noise is not None:
         margin = np.maximum(np.log1p(tolerance.noise), _WITHIN_TRACE_ERRORS * within)
-        found = _Finding(change, margin, np.abs(change) > margin)
+        evidence = _Evidence(change, margin, np.abs(change) > margin)
     else:
-        found = _against_other_parts(base, new, speeds, within, extra_margin)
+        evidence = _against_other_parts(base, new, speeds, within, extra_margin)
         if len(fewer.times) > 1:
-            found = _with_repeats(base, new, speeds, within).unless(found)
+            evidence = _with_repeats(base, new, speeds, within).unless(evidence)
         elif len(more.times) >= _REPEATS_FOR_LONE:
             margin = _lone_against_repeats(more, extra_margin)
-            found = found.unless(_Finding(change, margin, np.abs(change) > margin))
+            evidence = evidence.unless(_Evidence(change, margin, np.abs(change) > margin))
 
-    centre, margin, is_real = found
+    centre, margin, is_real = evidence
     least = np.log1p(tolerance.threshold)
     matters = (np.abs(centre) > least) & ((np.abs(change) > least) | left_behind)
     # A part whose own time rose is never faster, whatever the others did.
@@ -120,7 +122,7 @@ def judge(
 
 def _against_other_parts(
     base: Measured, new: Measured, speeds: Speeds, within: Floats, extra_margin: Floats | float
-) -> _Finding:
+) -> _Evidence:
     """It needs no repeats. Any that there are must all agree."""
     before, after = np.log(base.times) - speeds.base[:, None], np.log(new.times) - speeds.new[:, None]
     centre = np.median(after, axis=0) - np.median(before, axis=0)
@@ -128,10 +130,10 @@ def _against_other_parts(
     is_own = (abs(speeds.shift) < _LARGEST_MACHINE_SHIFT) | (np.abs(centre + speeds.shift) > margin)
     margin += _MARGIN_PER_SHIFT * abs(speeds.shift)
     gap = np.maximum(after.min(axis=0) - before.max(axis=0), before.min(axis=0) - after.max(axis=0))
-    return _Finding(centre, margin, is_own & (np.abs(centre) > margin) & (gap > _LONE_MARGIN / 2))
+    return _Evidence(centre, margin, is_own & (np.abs(centre) > margin) & (gap > _LONE_MARGIN / 2))
 
 
-def _with_repeats(base: Measured, new: Measured, speeds: Speeds, within: Floats) -> _Finding:
+def _with_repeats(base: Measured, new: Measured, speeds: Speeds, within: Floats) -> _Evidence:
     """Two tests: of the times as they are, and with each trace's speed divided out. The surer one speaks."""
     logs = np.log(base.times), np.log(new.times)
     plain = _welch(*logs, within)
@@ -140,7 +142,7 @@ def _with_repeats(base: Measured, new: Measured, speeds: Speeds, within: Floats)
     # Where the shift itself is certain, it is the build's doing and must not be divided out.
     use_plain |= _welch(speeds.base[:, None], speeds.new[:, None], np.zeros(1)).p_value < _FALSE_ALARM_RATE / 2
     centre, margin, p_value = (np.where(use_plain, *both) for both in zip(plain, adjusted, strict=True))
-    return _Finding(centre, margin, _holm(2 * p_value))
+    return _Evidence(centre, margin, _holm(2 * p_value))
 
 
 class _Test(NamedTuple):

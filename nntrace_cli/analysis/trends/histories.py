@@ -2,48 +2,39 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from nntrace_cli.analysis.compare.figures import Figure
 from nntrace_cli.analysis.compare.noise import Tolerance
-from nntrace_cli.analysis.compare.wording import describe
-from nntrace_cli.analysis.frames import diagnostics_frame, frame_of
-from nntrace_cli.analysis.trends.steps import Step, causes_of, find_steps
-from nntrace_cli.columns.arrays import Column
+from nntrace_cli.analysis.figures import Figure
+from nntrace_cli.analysis.findings import Finding
+from nntrace_cli.analysis.frames import frame_of
+from nntrace_cli.analysis.identity import Sighting, Subject, distinct_titles, partners, subjects_of
+from nntrace_cli.analysis.trends.steps import Step, find_steps
 from nntrace_cli.support.errors import NntraceError
-from nntrace_cli.support.units import counted, listing
-
-FIGURE_COLUMNS = ["part", "name", "scope", "op_type", "backend", "layer", "phase"]
-FIGURE_COLUMNS += ["typical_ns", "typical_error", "typical_of_few"]
-_TIMES = ["base_ns", "new_ns", "delta_ns", "ratio"]
+from nntrace_cli.support.text import listing
 
 
-@dataclass(frozen=True, repr=False)
-class Histories:
-    """Every table has `series`, a position in the table of that name. `build` holds the values of the label `over`."""
+@dataclass(eq=False)
+class Observation(Sighting):
+    """One model in one trace of the table."""
 
-    over: str
-    by: list[str]
-    remarks: list[str]
-    series: pd.DataFrame  # series, model, labels (a dict), title, builds, traces
-    points: pd.DataFrame  # series, build, traces, latency_ns (the median of its traces), min_ns, max_ns
-    steps: pd.DataFrame  # latency on each side, and the main cause
-    causes: pd.DataFrame  # every part that moved at each step
-    diagnostics: pd.DataFrame
-
-
-class _Run(NamedTuple):
-    """One model in one trace."""
-
-    model: str
     labels: dict[str, str]
-    rows: list[int]
+    figures: list[Figure]
+
+
+class History(NamedTuple):
+    model: str
+    labels: dict[str, str]  # those that it is split by
+    builds: dict[str, list[Observation]]
+    following: list[str]  # other labels that change along with the builds
+    steps: list[Step]
 
 
 def natural_key(text: str) -> tuple[list[int | str], str]:
@@ -51,10 +42,84 @@ def natural_key(text: str) -> tuple[list[int | str], str]:
     return [int(part) if position % 2 else part for position, part in enumerate(re.split(r"([0-9]{1,99})", text))], text
 
 
-def find_histories(
-    rows: pd.DataFrame, labels: list[str], over: str, by: Sequence[str], pool: Sequence[str], tolerance: Tolerance
-) -> Histories:
-    """`rows` is a batch table in which missing text is empty."""
+class Histories:
+    def __init__(
+        self,
+        observations: list[Observation],
+        labels: list[str],
+        over: str,
+        by: Sequence[str],
+        pool: Sequence[str],
+        tolerance: Tolerance,
+    ) -> None:
+        self.over, self.by, self.notes = over, list(by), list[Finding]()
+        observations = sorted(observations, key=lambda each: natural_key(each.labels[over]))
+        others = [key for key in labels if key not in (over, *by, *pool)]
+        groups = self._split(observations)
+        if not by and (varying := self._mixed(groups, others)):
+            self.by = varying
+            self.notes.append(Finding("split_by", labels=varying))
+            groups = self._split(observations)
+        if mixed := self._mixed(groups, others):
+            self.notes.append(Finding("pooled", labels=mixed))
+        steady = [key for key in others if key not in mixed]
+        self.histories = [self._history(group, steady, tolerance) for group in groups]
+        if changing := list(dict.fromkeys(key for each in self.histories for key in each.following)):
+            self.notes.append(Finding("labels_changed", labels=changing, over=over))
+
+    def _split(self, observations: list[Observation]) -> list[Subject[Observation]]:
+        groups = defaultdict(list)
+        for each in observations:
+            groups[tuple(each.labels[key] for key in self.by)].append(each)
+        keyed = [((each.title, *values), each) for values, own in groups.items() for each in self._models(own)]
+        return [each for _, each in sorted(keyed, key=lambda pair: list(map(natural_key, pair[0])))]
+
+    def _models(self, observations: list[Observation]) -> list[Subject[Observation]]:
+        """Each model's observations, followed from one build to the next as `diff` would match them."""
+        models: list[list[Observation]] = []
+        for _, of_build in groupby(observations, lambda each: each.labels[self.over]):
+            subjects = subjects_of(list(trace) for _, trace in groupby(of_build, attrgetter("source")))
+            latest = {Subject("", model[-1:]): model for model in models}
+            is_alike = len({each.repeats[0].model.title for each in (*subjects, *latest)}) == 1
+            known = partners(subjects, list(latest), pairs_lone_models=is_alike)
+            for subject in subjects:
+                if subject in known:
+                    latest[known[subject]] += subject.repeats
+                else:
+                    models.append(subject.repeats)
+        return list(map(Subject, distinct_titles([model[0] for model in models]), models))
+
+    def _mixed(self, groups: list[Subject[Observation]], keys: list[str]) -> list[str]:
+        """The labels that vary within a build, or go back and forth. A commit or a date does neither."""
+
+        def is_mixed(observations: list[Observation], key: str) -> bool:
+            pairs = dict.fromkeys((each.labels[self.over], each.labels[key]) for each in observations)
+            stretches = [value for value, _ in groupby(value for _, value in pairs)]
+            return len(pairs) > len({build for build, _ in pairs}) or len(stretches) > len(set(stretches))
+
+        return [key for key in keys if any(is_mixed(group.repeats, key) for group in groups)]
+
+    def _history(self, group: Subject[Observation], others: list[str], tolerance: Tolerance) -> History:
+        observations = group.repeats
+        builds = {name: list(own) for name, own in groupby(observations, lambda each: each.labels[self.over])}
+        following = [key for key in others if len({each.labels[key] for each in observations}) > 1]
+        steps = find_steps([[each.figures for each in own] for own in builds.values()], tolerance)
+        return History(group.title, {key: observations[0].labels[key] for key in self.by}, builds, following, steps)
+
+    @cached_property
+    def points(self) -> pd.DataFrame:
+        """A row for each build. `series` is a position in `histories`, and `latency_ns` the median of its traces."""
+        rows = [
+            (series, name, each.latency_ns)
+            for series, history in enumerate(self.histories)
+            for name, observations in history.builds.items()
+            for each in observations
+        ]
+        times = frame_of(rows, ["series", "build", "ns"]).groupby(["series", "build"], sort=False)["ns"]
+        return times.agg(traces="size", latency_ns="median", min_ns="min", max_ns="max").reset_index()
+
+
+def check_labels(labels: list[str], over: str, by: Sequence[str], pool: Sequence[str]) -> None:
     for key in (over, *by, *pool):
         if key not in labels:
             known = (
@@ -63,118 +128,17 @@ def find_histories(
             raise NntraceError(f"the table has no label {key!r}. {known}.")
     if len({over, *by, *pool}) < 1 + len(by) + len(pool):
         raise NntraceError("a label can go to only one of --over, --by and --pool, and only once.")
-    remarks = _caveats(rows.drop_duplicates("trace"), over)
-    rows = rows[rows["typical_ns"].notna() & (rows[over] != "")]
-    if rows.empty:
-        raise NntraceError(f"no trace has both figures and the label {over!r}. See the column 'error' of the table.")
-    values, figures = rows[labels].to_numpy(), _figure_fields(rows)
-    runs = [
-        _Run(str(key[1]), dict(zip(labels, values[own[0]], strict=True)), own.tolist())  # type: ignore[index,union-attr]
-        for key, own in rows.groupby(["trace", "model"]).indices.items()
-        if "latency" in figures[0][own]
-    ]
-    runs.sort(key=lambda run: natural_key(run.labels[over]))
-
-    others = [key for key in labels if key not in (over, *by, *pool)]
-    if not by and (by := [key for key in others if any(_is_mixed(each, key, over) for each in _split(runs, []))]):
-        remarks.append(f"Split by {listing(by, 8)}. If a label only tells repeats apart, name it with --pool.")
-    groups = _split(runs, by)
-    if mixed := [key for key in others if any(_is_mixed(group, key, over) for group in groups)]:
-        remarks.append(f"Traces that differ in {listing(mixed, 8)} were pooled as repeats. To split them, add --by.")
-
-    series, points, steps, causes = [], [], [], []
-    changing: dict[str, None] = {}
-    for number, group in enumerate(groups):
-        members = [list(own) for _, own in groupby(group, lambda run: run.labels[over])]
-        names = [own[0].labels[over] for own in members]
-        builds = [
-            [list(map(Figure, *(column[run.rows].tolist() for column in figures))) for run in own] for own in members
-        ]
-        own_labels = {key: group[0].labels[key] for key in by}
-        title = " ".join([group[0].model, *(f"{key}={value}" for key, value in own_labels.items())])
-        series.append((number, group[0].model, own_labels, title, len(builds), len(group)))
-        for name, build in zip(names, builds, strict=True):
-            times = [next(each.typical_ns for each in trace if each.part == "latency") for trace in build]
-            points.append((number, name, len(times), float(np.median(times)), min(times), max(times)))
-        following = [key for key in others if key not in mixed and len({run.labels[key] for run in group}) > 1]
-        changing |= dict.fromkeys(following)
-        for step in find_steps(builds, tolerance):
-            old, new = (members[step.build + offset][0].labels for offset in (-1, 0))
-            note = "; ".join(
-                f"{key} went from {old[key] or 'none'} to {new[key] or 'none'}"
-                for key in following
-                if old[key] != new[key]
-            )
-            steps.append((number, group[0].model, title, new[over], old[over], *_step_figures(step), note))
-            causes += [
-                (number, new[over], each.part, each.title, each.verdict, *(getattr(each, name) for name in _TIMES))
-                for each in causes_of(step.changes)
-            ]
-    if changing:
-        remarks.append(f"{listing(list(changing), 8)} changed along with {over}, within one history.")
-    step_columns = ["verdict", "latency_verdict", *_TIMES, "cause", "description", "base_traces", "new_traces", "note"]
-    return Histories(
-        over,
-        list(by),
-        remarks,
-        frame_of(series, ["series", "model", "labels", "title", "builds", "traces"]),
-        frame_of(points, ["series", "build", "traces", "latency_ns", "min_ns", "max_ns"]),
-        frame_of(steps, ["series", "model", "title", "build", "previous_build", *step_columns]),
-        frame_of(causes, ["series", "build", "part", "name", "verdict", *_TIMES]),
-        diagnostics_frame([]),
-    )
 
 
-def _figure_fields(rows: pd.DataFrame) -> list[Column]:
-    is_operator = rows["part"] == "operator"
-    fields = rows.assign(
-        error=rows["typical_error"],
-        is_single=rows["typical_of_few"].astype(bool),
-        backend=rows["backend"].where(is_operator, ""),
-        cell=(rows["layer"] + "/" + rows["phase"]).where(is_operator, ""),
-    )
-    return [fields[name].to_numpy() for name in Figure._fields]
-
-
-def _step_figures(step: Step) -> tuple[object, ...]:
-    latency, causes = step.changes.latency, causes_of(step.changes)
-    rise = causes[0].delta_ns if causes else latency.delta_ns
-    description = "; ".join(map(describe, causes[:2])) or f"latency got {latency.verdict}, spread over all its parts"
-    if causes[2:]:
-        description += f"; {counted(len(causes) - 2, 'more part')} moved"
-    if causes and causes[0].base_backend:
-        description += f"; {causes[0].title} moved from {causes[0].base_backend} to {causes[0].backend}"
-    verdicts = ("slower" if rise > 0 else "faster", latency.verdict)
-    times = (getattr(latency, name) for name in _TIMES)
-    return *verdicts, *times, causes[0].title if causes else None, description, step.base_traces, step.new_traces
-
-
-def _split(runs: list[_Run], by: Sequence[str]) -> list[list[_Run]]:
-    groups = defaultdict(list)
-    for run in runs:
-        groups[run.model, *(run.labels[key] for key in by)].append(run)
-    return [groups[key] for key in sorted(groups, key=lambda key: list(map(natural_key, key)))]
-
-
-def _is_mixed(runs: list[_Run], key: str, over: str) -> bool:
-    """Whether a label varies within a build, or goes back and forth. A commit or a date does neither."""
-    pairs = dict.fromkeys((run.labels[over], run.labels[key]) for run in runs)
-    stretches = [value for value, _ in groupby(value for _, value in pairs)]
-    return len(pairs) > len({build for build, _ in pairs}) or len(stretches) > len(set(stretches))
-
-
-def _caveats(traces: pd.DataFrame, over: str) -> list[str]:
+def caveats(traces: pd.DataFrame, over: str) -> Iterator[Finding]:
+    """`traces` has a row of the table for each trace."""
     was_read = traces["error"] == ""
     is_used = was_read & (traces[over] != "")
-    caveats = [
-        f"{words}: {counted(int(chosen.sum()), 'trace')} ({listing(traces['trace'][chosen].tolist(), 1)})."
-        for chosen, words in (
-            (~was_read, "Left out for an error"),
-            (was_read & ~is_used, f"Left out for want of the label {over}"),
-            (is_used & (traces["data_loss"] != ""), "Used despite data loss, which can bias figures"),
-        )
-        if chosen.any()
-    ]
+    if names := traces["trace"][~was_read].tolist():
+        yield Finding("unread_traces", traces=names)
+    if names := traces["trace"][was_read & ~is_used].tolist():
+        yield Finding("unlabelled_traces", traces=names, over=over)
+    if names := traces["trace"][is_used & (traces["data_loss"] != "")].tolist():
+        yield Finding("lossy_traces", traces=names)
     if len({each.partition(":")[2] for each in traces["fingerprint"][is_used] if each}) > 1:
-        caveats.append("The traces were not all read with the same filters, rules and version of nntrace.")
-    return caveats
+        yield Finding("mixed_settings")

@@ -6,23 +6,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.analysis.compare.changes import Change, ModelChanges, compare_figures
-from nntrace_cli.analysis.compare.figures import Figure
+from nntrace_cli.analysis.compare.changes import Change, ModelChanges
 from nntrace_cli.analysis.compare.matching import match_parts
 from nntrace_cli.analysis.compare.noise import Tolerance
+from nntrace_cli.analysis.compare.verdicts import compare_figures
+from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.columns.arrays import Floats
 
-Build = list[list[Figure]]  # the figures of each of its traces
+BuildFigures = list[list[Figure]]  # the figures of each of its traces
 
 _FALSE_ALARM_RATE = 0.02  # for a whole history: every part, window and split
 _SMALLEST_PART = 0.005  # of latency
 _SMALLEST_WINDOW = 4  # builds
 # Spreads of log times, as they are and with the machine's speed taken out.
-_PRIOR_SPREADS, _PRIOR_TRACES = (0.1, 0.03), 3  # a short history cannot tell its own noise
+_PRIOR_SPREADS = (0.1, 0.03)  # a short history cannot tell its own noise
+_PRIOR_TRACES = 3  # the weight of that guess
 _STRAY_SPREADS = (0.16, 0.06)  # one trace strays further than a normal tail allows; this fades fast with more
 _LONG_HISTORY = 10  # traces; beyond this, their own spread shows more and more of the strays
-_SLOPE_RIDGE = 0.005
-_FEW_TRACES, _MOST_TRACES = 4, 60  # on a side of a comparison
+_SLOPE_RIDGE = 0.005  # it keeps the slope near 0 where the machine's speed hardly varied
+_FEW_TRACES = 4  # on a side of a comparison
+_MOST_TRACES = 60
 
 
 class Step(NamedTuple):
@@ -42,7 +45,7 @@ def causes_of(changes: ModelChanges) -> list[Change]:
     )
 
 
-def find_steps(builds: list[Build], tolerance: Tolerance) -> list[Step]:
+def find_steps(builds: list[BuildFigures], tolerance: Tolerance) -> list[Step]:
     if len(builds) < 2:
         return []
     scan = _Scan(builds, tolerance.noise)
@@ -70,7 +73,7 @@ def find_steps(builds: list[Build], tolerance: Tolerance) -> list[Step]:
     return steps
 
 
-def _confirmed(before: list[Build], after: list[Build], build: int, tolerance: Tolerance) -> Step | None:
+def _confirmed(before: list[BuildFigures], after: list[BuildFigures], build: int, tolerance: Tolerance) -> Step | None:
     base, new = list(chain(*before))[-_MOST_TRACES:], list(chain(*after))[:_MOST_TRACES]
     if _moved(changes := compare_figures(base, new, tolerance)):
         return Step(build, changes, len(base), len(new))
@@ -84,7 +87,7 @@ def _confirmed(before: list[Build], after: list[Build], build: int, tolerance: T
 
 def _moved(changes: ModelChanges) -> set[tuple[str, str]]:
     latency = [changes.latency] if changes.latency.verdict in ("slower", "faster") else []
-    return {(each.title, each.verdict) for each in (*latency, *causes_of(changes))}
+    return {(each.figure.title, each.verdict) for each in (*latency, *causes_of(changes))}
 
 
 def _windows(first: int, end: int) -> Iterator[tuple[int, int]]:
@@ -97,9 +100,12 @@ def _windows(first: int, end: int) -> Iterator[tuple[int, int]]:
 
 
 class _Scan:
-    """Two t-tests of each part at each split: of its log time, and of that regressed on the machine's speed."""
+    """Two t-tests of each part at each split: of its log time, and of that regressed on the machine's speed.
 
-    def __init__(self, builds: list[Build], noise: float | None) -> None:
+    The second is an analysis of covariance, with one slope for both sides of the split.
+    """
+
+    def __init__(self, builds: list[BuildFigures], noise: float | None) -> None:
         # Noise that the user states is a limit, which a spread stays well within.
         self._spreads = np.minimum([_PRIOR_SPREADS, _STRAY_SPREADS], np.inf if noise is None else max(noise / 3, 1e-3))
         parts = [each.base for each in match_parts(list(chain(*builds)), []) if each.base]

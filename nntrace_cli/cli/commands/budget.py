@@ -4,7 +4,7 @@ import click
 
 import nntrace_cli
 from nntrace_cli.cli import options
-from nntrace_cli.cli.console import print_remark, progress_bar
+from nntrace_cli.cli.console import print_remark, print_result, progress_bar
 
 
 @click.command("budget")
@@ -24,4 +24,4 @@ def command(traces: tuple[str, ...], output: str | None, **filters: Any) -> None
     if output:
         print_remark(f"Saved {output}. Edit its limits, then run 'nntrace check'.")
     else:
-        click.echo(text.encode(), nl=False)
+        print_result(text.encode())

@@ -29,7 +29,7 @@ def command(traces: tuple[str, ...], junit: str | None, output_format: str, **re
       nntrace check trace.json --budget nntrace.toml
       nntrace check runs/ --baseline baseline.json --junit nntrace.xml
     """
-    from nntrace_cli.api.gating import no_stale_junit  # slow to import, and --help does not need it
+    from nntrace_cli.render.ci import no_stale_junit  # slow to import, and --help does not need it
 
     with no_stale_junit(junit) if junit else nullcontext(), progress_bar() as progress:
         result = nntrace_cli.check(traces, progress=progress, **rest)

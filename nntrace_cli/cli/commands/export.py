@@ -19,6 +19,9 @@ def command(trace: str, output: str, **filters: Any) -> None:
       nntrace export trace.html -o slices.parquet
       nntrace export armnn.log -o timeline.pftrace
     """
+    from nntrace_cli.api.trace import checked_export  # slow to import, and --help does not need it
+
+    checked_export(output, [trace])  # before a long read
     with progress_bar() as progress:
         loaded = nntrace_cli.load(trace, progress=progress, **filters)
         loaded.export(output)

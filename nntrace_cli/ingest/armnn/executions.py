@@ -14,6 +14,7 @@ from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.model.diagnostics import TraceNote
 from nntrace_cli.model.timeline import Kind, Track
+from nntrace_cli.support.text import numbered_namesakes
 
 _INSERTED_COPY = re.compile(r"\[ .* \(\d+\) \]")
 
@@ -98,7 +99,7 @@ def _execution_kinds(
         by_network[network[row]].append(row)
     kind = np.empty(len(examples), np.int32)
     for index, rows in by_network.items():
-        for row, operator in zip(rows, kinds.operator_names([layer_names[layer[row]] for row in rows]), strict=True):
+        for row, operator in zip(rows, numbered_namesakes([layer_names[layer[row]] for row in rows]), strict=True):
             plain, op_type = Kind(layer_names[layer[row]], kinds.LAYER), layer_types[layer[row]]
             backend = structure.workload_backends[workload[row]]
             whole = kinds.with_args(plain, network=names[index], operator=operator, op_type=op_type, backend=backend)

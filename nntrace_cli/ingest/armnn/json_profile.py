@@ -20,6 +20,7 @@ from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.timeline import Kind, Track
 from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.text import numbered_namesakes
 
 _REPORT_START = re.compile(rb"^(?:Event Sequence - Name \| Duration|Cannot write profiling stats\.)", re.MULTILINE)
 _LOG_START = re.compile(rb"^Info: ArmNN v\d", re.MULTILINE)
@@ -108,7 +109,7 @@ class _Tree:
             Kind(name, kinds.EVENT)
             if name == kinds.ALLOCATION_EVENT
             else kinds.with_args(Kind(name, kinds.WORKLOAD), network=self.network, operator=operator)
-            for name, operator in zip(names, kinds.operator_names(names), strict=True)
+            for name, operator in zip(names, numbered_namesakes(names), strict=True)
         ]
 
     def _add_kernel(self, kernel: Kernel, workload: Kind, runs: _Timings) -> None:

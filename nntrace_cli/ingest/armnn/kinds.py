@@ -1,8 +1,5 @@
 """The categories and arguments of Arm NN slices. They carry all that runtimes/armnn.py needs through an export."""
 
-from collections import Counter
-from collections.abc import Sequence
-
 from nntrace_cli.model.timeline import Kind
 
 EVENT = "armnn"
@@ -26,15 +23,3 @@ def with_args(kind: Kind, **args: str) -> Kind:
 
 def network_name(index: int) -> str:
     return f"network {index + 1}"
-
-
-def operator_names(names: Sequence[str]) -> list[str]:
-    """A distinct name for each workload of a network: the second `relu` is `relu (2)`."""
-    taken, seen = set(names), Counter[str]()
-    distinct = []
-    for name in names:
-        seen[name] += 1
-        while seen[name] > 1 and f"{name} ({seen[name]})" in taken:
-            seen[name] += 1
-        distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return distinct

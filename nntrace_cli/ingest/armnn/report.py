@@ -27,6 +27,7 @@ from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
 from nntrace_cli.model.timeline import Kind, Track
 from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.text import numbered_namesakes
 
 _SEQUENCE_HEADER = b"Event Sequence - Name | Duration"
 _STATS_HEADER = b"Event Stats - Name"
@@ -182,7 +183,7 @@ def _events(
 def _inference_kinds(workloads: list[tuple[str, str]], network_index: int) -> Iterator[Kind]:
     network = kinds.network_name(network_index)
     yield kinds.with_args(Kind(kinds.INFERENCE_EVENT, kinds.INFERENCE), network=network)
-    for (name, device), operator in zip(workloads, kinds.operator_names([name for name, _ in workloads]), strict=True):
+    for (name, device), operator in zip(workloads, numbered_namesakes([name for name, _ in workloads]), strict=True):
         yield kinds.with_args(Kind(name, kinds.WORKLOAD), network=network, operator=operator, backend=device)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from nntrace_cli.columns.arrays import Column, Floats, Ints
 from nntrace_cli.render.html.page import chart_text
-from nntrace_cli.support.units import format_ns
+from nntrace_cli.support.text import TIME_UNITS, format_ns
 
 MOST_POINTS = 600
 _PATTERNS = ("", ".", "x", "/", "\\", "-")  # one for each series colour, so that neither stands alone
@@ -25,8 +25,7 @@ class TimeAxis:
 
     @property
     def _unit(self) -> tuple[str, int]:
-        units = (("s", 10**9), ("ms", 10**6), ("µs", 10**3))
-        return next((unit for unit in units if self.high >= unit[1]), ("ns", 1))
+        return next((unit for unit in TIME_UNITS if self.high >= unit[1]), ("ns", 1))
 
     def place(self, ns: Any) -> Floats:
         times = np.asarray(ns, np.float64)
@@ -73,5 +72,5 @@ def extremes(values: Column) -> Ints:
     if len(values) <= MOST_POINTS:
         return np.arange(len(values))
     stretches = np.array_split(np.arange(len(values)), MOST_POINTS // 2 - 1)
-    found = [each[pick(values[each])] for each in stretches for pick in (np.argmin, np.argmax)]
-    return np.unique([0, *found, len(values) - 1])
+    peaks = [each[pick(values[each])] for each in stretches for pick in (np.argmin, np.argmax)]
+    return np.unique([0, *peaks, len(values) - 1])

@@ -7,7 +7,7 @@ import pandas as pd
 from nntrace_cli.render.document import Text
 from nntrace_cli.render.html.charting import TimeAxis, extremes, hover, hovering
 from nntrace_cli.render.html.page import Block, Chart
-from nntrace_cli.support.units import format_ns, format_number
+from nntrace_cli.support.text import format_ns, format_number
 
 _MOST_CHARTS = 6
 
@@ -39,7 +39,7 @@ def _chart(samples: pd.DataFrame, origin: int, axis: TimeAxis) -> Chart:
     trace = {"mode": "lines+markers", "x": axis.place(times), "y": shown["value"], "line": line, "marker": {"size": 4}}
     xaxis = axis.layout("since the first sample of any counter") | {"range": axis.place([0, max(axis.high, 1)])}
     layout = {"height": 190, "xaxis": xaxis, "yaxis": {"exponentformat": "SI"}}
-    title = name + f" [{unit}]" * pd.notna(unit) + f" (pid {pid})" * pd.notna(pid)
+    title = name + (f" [{unit}]" if pd.notna(unit) else "") + (f" (pid {pid})" if pd.notna(pid) else "")
     note = f"Summarised: {len(shown):,} of {len(samples):,} samples, the lowest and highest of each stretch."
     figure = {"data": [trace | hovering(texts)], "layout": layout}
-    return Chart(title, figure, note * (len(shown) < len(samples)), half=True)
+    return Chart(title, figure, note if len(shown) < len(samples) else "", half=True)

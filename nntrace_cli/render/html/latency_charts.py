@@ -9,11 +9,12 @@ from nntrace_cli.model.vocabulary import LAYER_NAMES
 from nntrace_cli.render.data import records
 from nntrace_cli.render.html.charting import TimeAxis, extremes, fill, guide, hover, hovering, layer_fill
 from nntrace_cli.render.html.page import Chart
-from nntrace_cli.support.units import counted, format_ns
+from nntrace_cli.support.text import counted, format_ns
 
 _STYLES = {"steady": (0, "circle", 6), "warm-up": (5, "diamond", 9), "outlier": (4, "triangle-up", 11)}
 _LOGARITHMIC_FROM = 8  # the slowest over the fastest
-_MOST_BINS, _MOST_BARS = 40, 100
+_MOST_BINS = 40
+_MOST_BARS = 100
 _TALLEST_BAR = 4  # times the median bar
 
 
@@ -31,6 +32,10 @@ def _index_axis(inferences: pd.DataFrame) -> dict[str, Any]:
     return {"title": {"text": "inference"}, "showgrid": False, "zeroline": False, "tickformat": ",d"} | (
         {"dtick": 1} if is_short else {}
     )
+
+
+def _median_guide(direction: str, axis: TimeAxis, p50: float) -> list[dict[str, Any]]:
+    return [] if pd.isna(p50) else [guide(direction, axis.place(p50), f"p50 {format_ns(p50)}")]
 
 
 def over_time(inferences: pd.DataFrame, p50: float, suffix: str) -> Chart:
@@ -55,12 +60,12 @@ def over_time(inferences: pd.DataFrame, p50: float, suffix: str) -> Chart:
     layout = {
         "xaxis": _index_axis(inferences),
         "yaxis": axis.layout("latency") | {"rangemode": "tozero" if axis.low is None else "normal"},
-        "shapes": [guide("y", axis.place(p50), f"p50 {format_ns(p50)}")],
+        "shapes": _median_guide("y", axis, p50),
         "showlegend": True,
     }
     note = f"Summarised: {len(shown):,} of {len(inferences):,} inferences, the fastest and slowest of each stretch."
     figure = {"data": data, "layout": layout}
-    return Chart(f"Latency over time{suffix}", figure, note * is_thinned, half=True)
+    return Chart(f"Latency over time{suffix}", figure, note if is_thinned else "", half=True)
 
 
 def distribution(inferences: pd.DataFrame, p50: float, suffix: str) -> Chart:
@@ -84,7 +89,7 @@ def distribution(inferences: pd.DataFrame, p50: float, suffix: str) -> Chart:
         "barmode": "stack",
         "xaxis": axis.layout("latency"),
         "yaxis": {"title": {"text": "inferences"}, **whole_ticks},
-        "shapes": [guide("x", axis.place(p50), f"p50 {format_ns(p50)}")],
+        "shapes": _median_guide("x", axis, p50),
         "showlegend": True,
     }
     return Chart(f"Distribution{suffix}", {"data": data, "layout": layout}, half=True)
@@ -116,7 +121,7 @@ def split_by_layer(inferences: pd.DataFrame, suffix: str) -> Chart:
         }
         for name, column in zip(layers, times.columns, strict=True)
     ]
-    notes = [f"Summarised: each bar is the average of up to {per_bar:,} inferences."] * (per_bar > 1)
+    notes = [f"Summarised: each bar is the average of up to {per_bar:,} inferences."] if per_bar > 1 else []
     yaxis = axis.layout("self time")
     if cut := len(heights) - len(usual):
         yaxis["range"] = [0, axis.place(1.3 * usual.max())]

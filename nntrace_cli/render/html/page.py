@@ -9,13 +9,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 import jinja2
 import msgspec
+from plotly.offline import get_plotlyjs
 
 from nntrace_cli.render.document import BAR_WIDTH, Table, Text, bar
 from nntrace_cli.support.escaping import printable
 
-Figure: TypeAlias = dict[str, Any]
+Plot: TypeAlias = dict[str, Any]
 
-_LONGEST_TEXT, _LONGEST_CELL = 2000, 200
+_LONGEST_TEXT = 2000
+_LONGEST_CELL = 200
 _BAR_STEPS = BAR_WIDTH * 8
 # The page draws the terminal's bars with CSS.
 _BAR_PERCENTS = {bar(step / _BAR_STEPS): 100 * step / _BAR_STEPS for step in range(1, _BAR_STEPS + 1)}
@@ -29,7 +31,7 @@ class Chart(NamedTuple):
     """
 
     title: str
-    figure: Figure
+    figure: Plot
     note: str = ""
     half: bool = False  # two such charts in a row stand side by side
 
@@ -58,7 +60,7 @@ def render_page(title: str, sections: Iterable[Section], subtitle: str = "") -> 
     shown = [section for section in sections if section.blocks]
     scripts = [_asset("page.js")]
     if any(isinstance(block, Chart) for section in shown for block in section.blocks):
-        scripts.insert(0, files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8"))
+        scripts.insert(0, get_plotlyjs())
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
@@ -84,7 +86,7 @@ def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text("utf-8")
 
 
-def _script_json(figure: Figure) -> str:
+def _script_json(figure: Plot) -> str:
     """Without `<`, nothing in it can end the script element."""
     return msgspec.json.encode(figure, enc_hook=lambda array: array.tolist()).decode().replace("<", "\\u003c")
 

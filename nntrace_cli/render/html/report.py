@@ -1,20 +1,20 @@
 """The report's sections. Its tables are the terminal's, so the two cannot disagree."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 
-from nntrace_cli.analysis.budgets.checking import Checked
-from nntrace_cli.analysis.compare.diff import Comparison
-from nntrace_cli.analysis.counters import CounterSummary
-from nntrace_cli.analysis.inferences import explain_inference, list_inferences, median_inference
-from nntrace_cli.analysis.summary import Summary
+from nntrace_cli.analysis.counters import counter_table
+from nntrace_cli.analysis.inferences import InferenceList, median_inference, slowest_inference
 from nntrace_cli.attribute.attribution import Attribution
+from nntrace_cli.model.profile import Profile
+from nntrace_cli.model.vocabulary import operator_title
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import Table, Text
 from nntrace_cli.render.html import latency_charts, verdict_charts
@@ -22,83 +22,91 @@ from nntrace_cli.render.html.counter_charts import counter_charts
 from nntrace_cli.render.html.page import Block, Section, render_page
 from nntrace_cli.render.html.timeline_chart import Timelines
 from nntrace_cli.render.markup import diagnostic_lines
-from nntrace_cli.render.views import cell_tables, check, counters, diff, stats
-from nntrace_cli.support.units import counted, format_ns, format_share
+from nntrace_cli.render.views.cell_tables import per_execution_tables, run_tables
+from nntrace_cli.render.views.check import Check
+from nntrace_cli.render.views.counters import Counters
+from nntrace_cli.render.views.diff import Diff
+from nntrace_cli.render.views.inferences import Inference
+from nntrace_cli.render.views.stats import Stats
+from nntrace_cli.support.files import PathLike
+from nntrace_cli.support.text import counted, format_ns, format_share, listing
 
 # These keep the page under 10 MB, half of which is Plotly, and quick to draw.
-_MOST_MODELS, _MOST_ROWS, _MOST_TIMELINE_SLICES = 4, 500, 2400
+_MOST_MODELS = 4
+_MOST_ROWS = 500
+_MOST_TIMELINE_SLICES = 2400
 _MOST_CALLS_EXPLAINED = 50_000
 _SAME_SCALE_UP_TO = 3  # the slowest inference over the median
 
 
 @dataclass(frozen=True)
 class Report:
-    source: str
-    found: Attribution
-    summary: Summary | None  # None for a trace of counters alone
-    counters: CounterSummary
-    counter_samples: pd.DataFrame
-    comparison: Comparison | str | None  # or why there can be none
-    checked: Checked | None
+    attributed: Attribution
+    profile: Profile
+    comparison: Diff | str | None  # or why there can be none
+    checked: Check | None
     diagnostics: pd.DataFrame
-    settings: list[str]  # what shaped the figures, in words
+    files: Mapping[str, Sequence[PathLike | None]]  # by what they were for
+    noise: float | None
 
     def render(self) -> bytes:
+        counters = [*Counters(self.attributed).document(), *counter_charts(counter_table(self.attributed.counters))]
         sections = [
             Section("Findings", list(self._findings())),
-            Section("Budget", self._budget()),
+            Section(
+                "Budget", [*self.checked.document()[1:], *verdict_charts.headroom(self.checked)] if self.checked else []
+            ),
             Section("Change", self._change()),
-            *(self._slice_sections(self.summary) if self.summary else ()),
-            Section("Counters", [*counters.document(self.counters), *counter_charts(self.counter_samples)]),
+            *(self._slice_sections() if len(self.attributed.timeline) else ()),
+            Section("Counters", counters),
             Section("Diagnostics", diagnostic_lines(self.diagnostics) or [Text("Nothing was dropped or repaired.")]),
         ]
-        name = PurePath(self.source).name
-        about = stats.about(self.summary) if self.summary else f"{self.found.timeline.format} trace"
-        return render_page(
-            name,
-            [section._replace(blocks=list(map(_capped, section.blocks))) for section in sections],
-            " · ".join([about.removeprefix(f"{name}: "), *self.settings]),
-        )
+        capped = [section._replace(blocks=list(map(_capped, section.blocks))) for section in sections]
+        return render_page(PurePath(self.profile.source).name, capped, self._subtitle())
+
+    def _subtitle(self) -> str:
+        """Files go by name alone, since the page will be sent on."""
+        names = {key: listing([PurePath(each).name for each in paths if each]) for key, paths in self.files.items()}
+        options = msgspec.structs.asdict(self.profile.options) | {"rules": None}
+        settings = {key.replace("_", " ").replace("warmup", "warm-up"): value for key, value in options.items()} | names
+        settings["noise"] = self.noise is not None and format_share(self.noise)
+        return " · ".join([self._stats.about(), *(f"{key} {value}" for key, value in settings.items() if value)])
+
+    @cached_property
+    def _stats(self) -> Stats:
+        return Stats(self.attributed, self.profile, None, "self", 1)
 
     @cached_property
     def _models(self) -> list[dict[str, Any]]:
         """The latency rows of the models that get charts: those that took most time. `code` is their number."""
-        if not self.summary or self.summary.latency.empty:
-            return []
-        latency = self.summary.latency.assign(code=range(len(self.summary.latency)))
-        return records(latency.nlargest(_MOST_MODELS, "total_ns"))
+        return records(self._stats.latency.reset_index(names="code").nlargest(_MOST_MODELS, "total_ns"))
 
     def _of(self, model: dict[str, Any]) -> str:
-        return f" ({model['model']})" * (len(self.found.models) > 1)
-
-    def _median_and_slowest(self, model: dict[str, Any]) -> tuple[int, int]:
-        inferences = self.found.inferences
-        median = median_inference(self.found, model["code"])
-        rows = np.flatnonzero((inferences.model == model["code"]) & (inferences.warm_up == inferences.warm_up[median]))
-        return median, int(rows[inferences.dur[rows].argmax()])
+        return f" ({model['model']})" if len(self.profile.models) > 1 else ""
 
     def _findings(self) -> Iterator[Text]:
+        stats = self._stats
         if self.checked:
-            yield check.headline(self.checked)
-        if isinstance(self.comparison, Comparison):
+            yield self.checked.headline()
+        if isinstance(self.comparison, Diff):
             yield Text(self.comparison.headline, "bad" if self.comparison.regressed else "strong")
         elif self.comparison:
             yield Text(self.comparison, "warning")
-        if self.summary:
-            for model in self._models:
-                yield Text(_latency_sentence(self.summary, model), "strong")
-            yield from _largest_part(self.summary)
-            yield from (Text(finding, "warning", attached=True) for finding in self.summary.findings)
+        if len(self.attributed.timeline):
+            yield from (Text(_latency_sentence(stats, model), "strong") for model in self._models if model["count"])
+            for row in records(stats.ranking(stats.by, 1).rows):
+                largest = f"{operator_title(row['name'], row.get('scope', ''))}, at {format_share(row['share'])}"
+                yield Text(f"The {stats.by} with most self time is {largest}.", attached=True)
+            yield from (Text(finding, "warning", attached=True) for finding in stats.shown_findings())
         else:
-            yield Text(f"This trace has {counted(len(self.counters.counters), 'counter')} and no slices.", "strong")
+            yield Text(
+                f"This trace has {counted(len(self.attributed.counters.series), 'counter')} and no slices.", "strong"
+            )
         if losses := int((self.diagnostics["severity"] == "error").sum()):
             yield Text(f"The figures may be incomplete: see {counted(losses, 'error')} under Diagnostics.", "bad")
 
-    def _budget(self) -> list[Block]:
-        return [*check.document(self.checked)[1:], *verdict_charts.headroom(self.checked)] if self.checked else []
-
     def _change(self) -> list[Block]:
-        if not isinstance(self.comparison, Comparison):
+        if not isinstance(self.comparison, Diff):
             return []
         latency = self.comparison.latency
         in_both = latency.dropna(subset=["base_ns", "new_ns"]).sort_values("delta_ns", key=np.abs, ascending=False)
@@ -107,53 +115,46 @@ class Report:
         ]
         # With too many to list, the terminal's choice keeps the improvements, which come last.
         top = _MOST_ROWS if len(self.comparison.operators) > _MOST_ROWS else 0
-        return [*charts, *diff.document(self.comparison, top=top)[1:]]
+        return [*charts, *self.comparison.document(top=top)[1:]]
 
-    def _slice_sections(self, summary: Summary) -> list[Section]:
-        latency: list[Block] = [stats.latency_table(summary)] if self._models else []
-        splits: list[Block] = []
-        if len(self._models) < len(summary.latency):
-            charted = f"the {_MOST_MODELS} of {len(summary.latency):,} models that took most time"
+    def _slice_sections(self) -> list[Section]:
+        stats, splits = self._stats, []
+        latency: list[Block] = [stats.latency_table()] if self._models else []
+        if len(self._models) < len(stats.latency):
+            charted = f"the {_MOST_MODELS} of {len(stats.latency):,} models that took most time"
             latency.append(Text(f"Summarised: charts show {charted}. Pick another with --model.", "faint"))
-        inferences = list_inferences(self.found).inferences
+        inferences = InferenceList(self.profile).inferences
         for model in self._models:
-            own, suffix = inferences[self.found.inferences.model == model["code"]], self._of(model)
+            own, suffix = inferences[inferences["model"] == model["model"]], self._of(model)
             if len(own) > 1:
                 latency.append(latency_charts.over_time(own, model["p50_ns"], suffix))
                 latency.append(latency_charts.distribution(own, model["p50_ns"], suffix))
                 splits.append(latency_charts.split_by_layer(own, suffix))
-        charted_only = replace(
-            summary, latency=summary.latency.iloc[[model["code"] for model in self._models if model["count"] > 1]]
-        )
-        cells = [
-            *cell_tables.run_tables(summary, per_run=False, total_times=False),
-            *splits,
-            *cell_tables.per_execution_tables(charted_only, total_times=False),
-        ]
+        per_inference = per_execution_tables(stats, [model for model in self._models if model["count"] > 1])
         return [
             Section("Latency", latency),
-            Section("Layer × phase", cells),
+            Section("Layer × phase", [*run_tables(self.profile), *splits, *per_inference]),
             Section("Timeline", list(self._timelines())),
-            Section("Operators" if len(summary.operators) else "Names", [stats.groups_table(summary, _MOST_ROWS)]),
-            Section("Backends", [stats.backend_table(summary)] if len(summary.backends) else []),
+            Section("Operators" if len(stats.operators) else "Names", [stats.ranking_table(stats.by, _MOST_ROWS)]),
+            Section("Backends", [stats.backend_table()] if len(stats.backends) else []),
         ]
 
     def _timelines(self) -> Iterator[Block]:
-        found, inferences = self.found, self.found.inferences
-        timelines = Timelines(found, _MOST_TIMELINE_SLICES // (2 * max(len(self._models), 1)))
-        if not self._models and len(rows := np.flatnonzero(found.selected & ~found.labels.is_summary)):
-            yield timelines.chart("The whole trace", rows, int(found.timeline.start[rows].min()), 0)
+        attributed, profile, latency = self.attributed, self.profile, self.profile.inferences.latency
+        timelines = Timelines(attributed, _MOST_TIMELINE_SLICES // (2 * max(len(self._models), 1)))
+        if not self._models and len(rows := np.flatnonzero(attributed.selected & ~attributed.annotation.is_summary)):
+            yield timelines.chart("The whole trace", rows, int(attributed.timeline.start[rows].min()), 0)
         for model in self._models:
-            median, slowest = self._median_and_slowest(model)
-            shares_scale = inferences.dur[slowest] <= _SAME_SCALE_UP_TO * inferences.dur[median]
-            for index in dict.fromkeys((median, slowest)):
-                role = "Slowest" if index != median else "Median" if model["count"] > 1 else "The only one"
-                rows = np.flatnonzero(found.inference == index)
+            median, slowest = median_inference(profile, model["code"]), slowest_inference(profile, model["code"])
+            shares_scale = latency[slowest] <= _SAME_SCALE_UP_TO * latency[median]
+            for index in (median, slowest) if latency[slowest] > latency[median] else (median,):
+                role = "Slowest" if index != median else "The only one" if model["count"] == 1 else "Median"
+                rows = np.flatnonzero(attributed.inference == index)
                 if index != median and len(rows) <= _MOST_CALLS_EXPLAINED:
-                    yield Text(explain_inference(found, index, self.source).finding)
-                title = f"{role}: inference {index}, {format_ns(inferences.dur[index])}{self._of(model)}"
-                extent = inferences.dur[slowest if shares_scale else index]
-                yield timelines.chart(title, rows, int(inferences.start[index]), int(extent))
+                    yield Text(Inference(attributed, profile, index).finding)
+                title = f"{role}: inference {index}, {format_ns(latency[index])}{self._of(model)}"
+                extent = latency[slowest if shares_scale else index]
+                yield timelines.chart(title, rows, int(profile.inferences.start[index]), int(extent))
         yield Text("Drag across a timeline to zoom, double-click to go back, and point at a slice to read it.", "faint")
 
 
@@ -164,25 +165,13 @@ def _capped(block: Block) -> Block:
     return block._replace(rows=block.rows[:_MOST_ROWS], note=note)
 
 
-def _latency_sentence(summary: Summary, model: dict[str, Any]) -> str:
-    took = f"{model['model']} takes {format_ns(model['p50_ns'])}"
+def _latency_sentence(stats: Stats, model: dict[str, Any]) -> str:
+    text = f"{model['model']} takes {format_ns(model['p50_ns'])}"
     if model["count"] == 1:
-        sentence = f"{took} in its one counted inference."
+        text += " in its one counted inference."
     else:
-        sentence = (
-            f"{took} at the median and {format_ns(model['max_ns'])} at worst, over {model['count']:,} inferences."
-        )
-    cells = summary.layer_phase[summary.layer_phase["model"] == model["model"]]
-    for cell in records(cells.nlargest(1, "total_ns")) if len(cells) else ():
-        share = format_share(cell["total_ns"] / model["total_ns"])
-        sentence += f" The largest share, {share}, is {cell['layer']} {cell['phase']}."
-    return sentence
-
-
-def _largest_part(summary: Summary) -> list[Text]:
-    """The first row of the table of operators or names, as a sentence."""
-    table = stats.groups_table(summary, 1)
-    if not isinstance(table, Table):
-        return []
-    name, *_, share, _ = table.rows[0].cells
-    return [Text(f"The {table.columns[0].title} with most self time is {name}, at {share}.", attached=True)]
+        text += f" at the median and {format_ns(model['max_ns'])} at worst, over {model['count']:,} inferences."
+    cells = stats.cell_shares(total_times=False)
+    for cell in records(cells[cells["model"] == model["model"]].sort_values("total_ns").tail(1)):
+        text += f" The largest share, {format_share(cell['share'])}, is {cell['layer']} {cell['phase']}."
+    return text

@@ -1,22 +1,25 @@
 """`trend` as a page: its tables, and a plot of each history."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from nntrace_cli.analysis.trends.histories import Histories
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import Text
 from nntrace_cli.render.html.charting import TimeAxis, hover, hovering
 from nntrace_cli.render.html.page import Block, Chart, Section, chart_text, render_page
-from nntrace_cli.render.views.trend import document
-from nntrace_cli.support.units import counted, format_ns
+from nntrace_cli.support.escaping import encodable
+from nntrace_cli.support.text import counted, format_ns
 
-_MOST_CHARTS, _MOST_TICKS = 60, 12
+if TYPE_CHECKING:
+    from nntrace_cli.render.views.trend import Trend
+
+_MOST_CHARTS = 60
+_MOST_TICKS = 12
 _STEP_STYLES = {"slower": ("var(--bad)", "triangle-up"), "faster": ("var(--good)", "triangle-down")}
 
 
-def trend_page(histories: Histories, source: str) -> bytes:
+def trend_page(histories: "Trend") -> bytes:
     points, steps, stepped = histories.points, histories.steps, set(histories.steps["series"])
     series = sorted(records(histories.series), key=lambda each: each["series"] not in stepped)
     charts: list[Block] = [
@@ -25,8 +28,8 @@ def trend_page(histories: Histories, source: str) -> bytes:
     ]
     if left_out := len(series[_MOST_CHARTS:]):
         charts.append(Text(f"{left_out:,} more are not plotted. Narrow the choice with --model.", "faint"))
-    sections = [Section("Summary", document(histories)), Section("Plots", charts)]
-    return render_page(f"Latency over {histories.over}", sections, source)
+    sections = [Section("Summary", histories.document()), Section("Plots", charts)]
+    return render_page(f"Latency over {histories.over}", sections, encodable(histories.source.name))
 
 
 def _chart(title: str, over: str, points: pd.DataFrame, steps: pd.DataFrame) -> Chart:

@@ -7,13 +7,14 @@ import numpy as np
 
 from nntrace_cli.analysis.budgets.checking import Checked
 from nntrace_cli.analysis.compare.diff import Comparison
-from nntrace_cli.render.data import records
+from nntrace_cli.analysis.figures import PartKind
 from nntrace_cli.render.html.charting import TimeAxis, hover, hovering
-from nntrace_cli.render.html.page import Chart, Figure, chart_text
-from nntrace_cli.render.views import check, diff
-from nntrace_cli.support.units import counted, format_ns
+from nntrace_cli.render.html.page import Chart, Plot, chart_text
+from nntrace_cli.render.wording.outcomes import outcome_figures
+from nntrace_cli.support.text import counted, format_ns
 
-_MOST_STEPS, _MOST_BUDGETS = 8, 20
+_MOST_STEPS = 8
+_MOST_BUDGETS = 20
 _BAR_PIXELS = 26
 _COLOURS = {"var(--bad)": ("slower", "fail"), "var(--good)": ("faster", "pass"), "var(--warning)": ("added", "removed")}
 
@@ -27,14 +28,13 @@ class _Bar(NamedTuple):
 
 def waterfall(comparison: Comparison, latency: dict[str, Any], suffix: str) -> Chart:
     """`latency` is one model's row. The steps are its operators, or failing those its cells, and they add up."""
-    noun, parts = "operator", comparison.operators[comparison.operators["model"] == latency["model"]]
-    if parts.empty:
-        noun, parts = "cell", comparison.layer_phase[comparison.layer_phase["model"] == latency["model"]]
-    parts = parts.sort_values("delta_ns", key=np.abs, ascending=False, kind="stable")
-    largest, others = parts[:_MOST_STEPS].sort_values("delta_ns", ascending=False), parts[_MOST_STEPS:]
-    steps = [(diff.row_title(row, with_model=False), row["delta_ns"], row["verdict"]) for row in records(largest)]
-    if len(others):
-        steps.append((counted(len(others), f"other {noun}"), others["delta_ns"].sum(), ""))
+    changes = comparison.changes[latency["model"]]
+    noun: PartKind = "operator" if changes.of("operator") else "cell"
+    parts = sorted(changes.of(noun), key=lambda each: -abs(each.delta_ns))
+    largest, others = sorted(parts[:_MOST_STEPS], key=lambda each: -each.delta_ns), parts[_MOST_STEPS:]
+    steps: list[tuple[str, float, str]] = [(each.figure.title, each.delta_ns, each.verdict) for each in largest]
+    if others:
+        steps.append((counted(len(others), f"other {noun}"), sum(each.delta_ns for each in others), ""))
     if noun == "operator":
         steps.append(("outside operators", latency["outside_operators_ns"], ""))
         steps.append(("stalls and overlap", latency["stalls_ns"], ""))
@@ -53,21 +53,21 @@ def waterfall(comparison: Comparison, latency: dict[str, Any], suffix: str) -> C
 def headroom(checked: Checked) -> list[Chart]:
     """As a share of each limit, since their units differ. No chart, if no budget has such a share."""
     bars = [
-        _Bar(each.name, min(max(each.headroom / abs(each.limit), -1), 1), check.figures(each)[2], each.status)
-        for each in check.outcomes(checked)
-        if each.limit and math.isfinite(each.headroom)
+        _Bar(each.budget.title, min(max(each.headroom / abs(limit), -1), 1), outcome_figures(each)[2], each.status)
+        for each in checked.outcomes
+        if (limit := each.budget.limit.value) and math.isfinite(each.headroom)
     ]
     if not bars:
         return []
     bars = sorted(bars, key=lambda bar: bar.length)[:_MOST_BUDGETS]
     xaxis = {"title": {"text": "share of the limit; below zero is over it"}, "tickformat": "~%"}
-    notes = ["Bars stop at 100%."] * any(abs(bar.length) == 1 for bar in bars)
-    if len(bars) < len(checked.budgets):
-        notes.append(f"{len(bars):,} of {counted(len(checked.budgets), 'budget')} are drawn.")
+    notes = ["Bars stop at 100%."] if any(abs(bar.length) == 1 for bar in bars) else []
+    if len(bars) < len(checked.outcomes):
+        notes.append(f"{len(bars):,} of {counted(len(checked.outcomes), 'budget')} are drawn.")
     return [Chart("Headroom, tightest first", _figure(bars, [0] * len(bars), xaxis), " ".join(notes))]
 
 
-def _figure(bars: list[_Bar], starts: list[float], xaxis: dict[str, Any]) -> Figure:
+def _figure(bars: list[_Bar], starts: list[float], xaxis: dict[str, Any]) -> Plot:
     """Each bar's figure and verdict are written in a column on the right, so colour only repeats them."""
     levels = list(range(len(bars)))
     verdicts = [f"{bar.figure}  {bar.verdict}".strip() for bar in bars]

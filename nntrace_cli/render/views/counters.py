@@ -7,41 +7,51 @@ import pandas as pd
 from nntrace_cli.analysis.counters import CounterSummary
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import NOT_RECORDED, Column, Document, Row, Table, sparkline
-from nntrace_cli.support.units import format_number
+from nntrace_cli.render.result import Result
+from nntrace_cli.support.text import format_number
+
+_TREND_POINTS = 12
 
 
-def document(summary: CounterSummary) -> Document:
-    rows = records(summary.counters)
-    repeated = summary.counters["name"].duplicated(keep=False).tolist()
-    for row, trend, is_repeated in zip(rows, summary.trends, repeated, strict=True):
-        unit = f" [{row['unit']}]" if isinstance(row["unit"], str) else ""
-        row["title"] = row["name"] + unit + f" (pid {row['pid']})" * (is_repeated and bool(row["pid"]))
-        row["trend"] = sparkline(trend)
-    blocks: Document = []
-    for increments, title, figures in (
-        (False, "Counters", ("first", "last", "min", "avg", "max")),
-        (True, "Counters whose samples are increments", ("sum", "min", "avg", "max")),
-    ):
-        if chosen := [row for row in rows if row["increments"] == increments and row["count"]]:
-            columns = [
-                Column("counter", "name"),
-                Column("samples", spare=1),
-                *map(Column, figures),
-                Column("over time", "chart"),
+class Counters(CounterSummary, Result):
+    def document(self) -> Document:
+        rows = records(self.counters)
+        repeated = self.counters["name"].duplicated(keep=False).tolist()
+        for position, (row, is_repeated) in enumerate(zip(rows, repeated, strict=True)):
+            unit = f" [{row['unit']}]" if isinstance(row["unit"], str) else ""
+            row["title"] = row["name"] + unit + (f" (pid {row['pid']})" if is_repeated and row["pid"] else "")
+            row["trend"] = sparkline(self.averages(position, _TREND_POINTS))
+        blocks: Document = []
+        for increments, title, figures in (
+            (False, "Counters", ("first", "last", "min", "avg", "max")),
+            (True, "Counters whose samples are increments", ("sum", "min", "avg", "max")),
+        ):
+            if chosen := [row for row in rows if row["increments"] == increments and row["count"]]:
+                columns = [
+                    Column("counter", "name"),
+                    Column("samples", spare=1),
+                    *map(Column, figures),
+                    Column("over time", "chart"),
+                ]
+                cells = [
+                    [row["title"], f"{row['count']:,}", *(_short(row[each]) for each in figures), row["trend"]]
+                    for row in chosen
+                ]
+                blocks.append(Table(title, columns, list(map(Row, cells))))
+        if declared := [row for row in rows if row["description"] or not row["count"]]:
+            columns = [Column("counter", "name"), Column("category", "text"), Column("samples")]
+            listed = [
+                Row([row["title"], row["category"] or NOT_RECORDED, f"{row['count']:,}"], "", row["description"])
+                for row in declared
             ]
-            cells = [
-                [row["title"], f"{row['count']:,}", *(_short(row[each]) for each in figures), row["trend"]]
-                for row in chosen
-            ]
-            blocks.append(Table(title, columns, list(map(Row, cells))))
-    if declared := [row for row in rows if row["description"] or not row["count"]]:
-        columns = [Column("counter", "name"), Column("category", "text"), Column("samples")]
-        listed = [
-            Row([row["title"], row["category"] or NOT_RECORDED, f"{row['count']:,}"], "", row["description"])
-            for row in declared
-        ]
-        blocks.append(Table("Counter directory", columns, listed))
-    return blocks
+            blocks.append(Table("Counter directory", columns, listed))
+        return blocks
+
+    def payload(self) -> dict[str, Any]:
+        return {"counters": records(self.counters)}
+
+    def table(self) -> pd.DataFrame:
+        return self.counters
 
 
 def _short(value: float) -> str:
@@ -49,11 +59,3 @@ def _short(value: float) -> str:
         if abs(value) >= size:
             return f"{value / size:.4g}{suffix}" if abs(value) < 1e15 else f"{value:.3g}"
     return format_number(value)
-
-
-def payload(summary: CounterSummary) -> dict[str, Any]:
-    return {"counters": records(summary.counters)}
-
-
-def table(summary: CounterSummary) -> pd.DataFrame:
-    return summary.counters

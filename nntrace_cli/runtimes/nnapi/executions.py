@@ -8,15 +8,21 @@ import numpy as np
 from nntrace_cli.columns.arrays import Bools, Ints, ints, mask_of, max_by, pick, without
 from nntrace_cli.columns.intervals import count_up_to
 from nntrace_cli.columns.trees import innermost, nearest_above, outermost
+from nntrace_cli.model.annotation import Floor, Naming, Spans
+from nntrace_cli.model.diagnostics import Diagnostics
+from nntrace_cli.model.timeline import Timeline
 from nntrace_cli.model.vocabulary import Layer, Phase, cell_of
-from nntrace_cli.runtimes.labels import Floor, Labels, Spans
+from nntrace_cli.runtimes.draft import Draft
 from nntrace_cli.runtimes.linking import innermost_in_process, link, slice_intervals
-from nntrace_cli.runtimes.nnapi.marks import Is, Marks, NnapiNote
+from nntrace_cli.runtimes.merging import outermost_inferences
+from nntrace_cli.runtimes.nnapi.marks import Is, NnapiNote, Roles
 from nntrace_cli.runtimes.nnapi.processes import Places
 from nntrace_cli.support.limits import MAX_TIME_NS
 
 _STARTS = Is.START_COMPUTE | Is.START_FENCED
-_MODEL = "model"  # no mark names one
+# No mark names a model.
+_CALLS = Naming("model", "NNAPI's compute calls", is_given=False)
+_WRAPPERS = _CALLS._replace(basis="[NN_LA_PE] marks")
 
 
 class Executions(NamedTuple):
@@ -26,9 +32,9 @@ class Executions(NamedTuple):
     closer: Ints  # the wait or free that ends an asynchronous one; else -1
 
 
-def find_executions(labels: Labels, marks: Marks) -> Executions:
+def find_executions(draft: Draft, marks: Roles) -> Executions:
     """A wait closes the oldest open call of its thread, else of its process. So does a free that follows no wait."""
-    timeline = labels.timeline
+    timeline = draft.timeline
     rows = outermost(timeline.parent, marks.mask(Is.COMPUTE | _STARTS))
     closers = marks.rows(Is.WAIT | Is.FREE_EVENT)
     closers = closers[nearest_above(timeline.parent, marks.mask(Is.COMPUTE | _STARTS | Is.FREE_EVENT), closers) < 0]
@@ -68,31 +74,31 @@ def find_executions(labels: Labels, marks: Marks) -> Executions:
     return Executions(rows, closer)
 
 
-def link_workers(labels: Labels, marks: Marks, places: Places, executions: Executions) -> Spans:
+def link_workers(draft: Draft, marks: Roles, places: Places, executions: Executions) -> Spans:
     """Give workers' roots to the call that started them, and so find the bounds of every execution."""
-    timeline = labels.timeline
+    timeline = draft.timeline
     rows, closer = executions
     is_closed, is_fenced = closer >= 0, marks.are(rows, Is.START_FENCED)
     # With dynamic temporaries, a fenced call only wraps a `startCompute`.
-    has_worker_thread = marks.are(rows, Is.START_COMPUTE) | (is_fenced & _hold(labels, marks, rows, Is.START_COMPUTE))
+    has_worker_thread = marks.are(rows, Is.START_COMPUTE) | (is_fenced & _hold(draft, marks, rows, Is.START_COMPUTE))
     last = np.where(is_closed, closer, rows)
     end, finished = (
         np.maximum(timeline.end[last], timeline.end[rows]),
         timeline.finished[last] & timeline.finished[rows],
     )
 
-    roots = _worker_roots(labels, places)
+    roots = _worker_roots(draft, places)
     starts = np.flatnonzero(has_worker_thread)
     next_gap = np.sort(np.append(timeline.gaps.end[timeline.gaps.track < 0], MAX_TIME_NS + 1))
     open_until = np.where(is_closed, end, next_gap[np.searchsorted(next_gap, timeline.start[rows], "right")])
     served = link(
-        slice_intervals(labels, roots, timeline.process(roots)),
-        slice_intervals(labels, rows[starts], timeline.process(rows[starts]), open_until[starts]),
-        labels.diagnostics,
+        slice_intervals(timeline, roots, timeline.process(roots)),
+        slice_intervals(timeline, rows[starts], timeline.process(rows[starts]), open_until[starts]),
+        draft.diagnostics,
         timeline.track[roots],
     )
     served = pick(starts, served)
-    labels.link(roots[served >= 0], rows[served[served >= 0]])
+    draft.link(roots[served >= 0], rows[served[served >= 0]])
 
     # The async rule.
     work_end = max_by(served, timeline.end[roots], len(rows))
@@ -100,90 +106,91 @@ def link_workers(labels: Labels, marks: Marks, places: Places, executions: Execu
     never_closed = marks.are(rows, _STARTS) & ~is_closed
     end = np.where(never_closed & shows_work, np.maximum(work_end, end), end)
     # With neither a wait nor any work to end it, nothing says how long it took.
-    finished &= ~never_closed | shows_work | _did_their_work(labels, marks, rows, is_fenced & never_closed)
+    finished &= ~never_closed | shows_work | _did_their_work(draft, marks, rows, is_fenced & never_closed)
     finished[served[(served >= 0) & ~timeline.finished[roots] & never_closed[served]] if len(rows) else ints()] = False
     outstanding = np.where(shows_work, np.minimum(work_end, end), end)[starts]
-    _add_floor(labels, rows[starts], timeline.start[rows[starts]], outstanding, Layer.RUNTIME)
-    labels.diagnostics.add(NnapiNote.NO_WORKER_MARKS, np.count_nonzero(has_worker_thread & ~shows_work & finished))
-    _attribute_waits(labels, marks, rows[is_closed], closer[is_closed])
-    return Spans(rows, end, finished, np.full(len(rows), labels.names[_MODEL]))
+    _add_floor(draft, rows[starts], timeline.start[rows[starts]], outstanding, Layer.RUNTIME)
+    draft.diagnostics.add(NnapiNote.NO_WORKER_MARKS, np.count_nonzero(has_worker_thread & ~shows_work & finished))
+    _attribute_waits(draft, marks, rows[is_closed], closer[is_closed])
+    return draft.spans(rows, _CALLS)._replace(end=end, finished=finished)
 
 
-def _hold(labels: Labels, marks: Marks, calls: Ints, any_of: Is) -> Bools:
-    timeline = labels.timeline
+def _hold(draft: Draft, marks: Roles, calls: Ints, any_of: Is) -> Bools:
+    timeline = draft.timeline
     return np.isin(calls, nearest_above(timeline.parent, mask_of(calls, len(timeline)), marks.rows(any_of)))
 
 
-def _did_their_work(labels: Labels, marks: Marks, calls: Ints, asked: Bools) -> Bools:
+def _did_their_work(draft: Draft, marks: Roles, calls: Ints, asked: Bools) -> Bools:
     """On the CPU, or before HAL 1.3, a fenced call returns only when its work is done."""
     if not asked.any():
         return asked
     steps = Is.CPU | Is.DEVICE_STEP | Is.DEVICE_METHOD | Is.IPC
-    return asked & _hold(labels, marks, calls, steps) & ~_hold(labels, marks, calls, Is.FENCED_STEP | Is.START_COMPUTE)
+    return asked & _hold(draft, marks, calls, steps) & ~_hold(draft, marks, calls, Is.FENCED_STEP | Is.START_COMPUTE)
 
 
-def _worker_roots(labels: Labels, places: Places) -> Ints:
-    on_worker = labels.classified & places.is_worker.take(labels.timeline.track)
-    return without(outermost(labels.timeline.parent, on_worker), labels.callees)
+def _worker_roots(draft: Draft, places: Places) -> Ints:
+    on_worker = draft.classified & places.is_worker.take(draft.timeline.track)
+    return without(outermost(draft.timeline.parent, on_worker), draft.callees)
 
 
-def _attribute_waits(labels: Labels, marks: Marks, calls: Ints, waits: Ints) -> None:
-    timeline = labels.timeline
+def _attribute_waits(draft: Draft, marks: Roles, calls: Ints, waits: Ints) -> None:
+    timeline = draft.timeline
     # The fenced rule: the driver works while the caller waits for its fence.
-    waits_for_driver = _hold(labels, marks, calls, Is.FENCED_STEP)
-    labels.layer[waits[waits_for_driver]] = Layer.DRIVER
+    waits_for_driver = _hold(draft, marks, calls, Is.FENCED_STEP)
+    draft.layer[waits[waits_for_driver]] = Layer.DRIVER
     elsewhere = timeline.track[calls] != timeline.track[waits]
     for layer, chosen in ((Layer.DRIVER, elsewhere & waits_for_driver), (Layer.RUNTIME, elsewhere & ~waits_for_driver)):
-        _add_floor(labels, calls[chosen], timeline.start[waits[chosen]], timeline.end[waits[chosen]], layer)
+        _add_floor(draft, calls[chosen], timeline.start[waits[chosen]], timeline.end[waits[chosen]], layer)
 
 
-def _add_floor(labels: Labels, calls: Ints, start: Ints, end: Ints, layer: Layer) -> None:
-    labels.floors.append(Floor(calls, start, end, np.full(len(calls), cell_of(layer, Phase.EXECUTION))))
+def _add_floor(draft: Draft, calls: Ints, start: Ints, end: Ints, layer: Layer) -> None:
+    draft.floors += (Floor(calls, start, end, np.full(len(calls), cell_of(layer, Phase.EXECUTION))),)
 
 
-def mark_inferences(labels: Labels, marks: Marks, executions: Spans) -> None:
-    timeline = labels.timeline
-    if labels.inferences_are_the_users:
-        return
-    labels.add_inferences(executions, "NNAPI's compute calls")
-    labels.keep_outermost_inferences()
+def widen_inferences(draft: Draft, marks: Roles) -> Spans:
+    """An application's execution mark that holds exactly one inference takes its place. Returns those in force."""
+    timeline, said = draft.timeline, draft.with_outer()
+    if said.inferences_are_the_users:
+        return said.inferences
     is_wrapper = marks.mask(Is.APPLICATION_EXECUTION)
-    basis = "[NN_LA_PE] marks"
-    if not len(labels.inferences.row):
+    if not len(said.inferences.row):
         if not marks.tracks_with(Is.RUNTIME).any():
-            labels.add_inferences(labels.spans(innermost(timeline.parent, is_wrapper), _MODEL), basis)
-        return
+            draft.inferences = draft.spans(innermost(timeline.parent, is_wrapper), _WRAPPERS)
+        return draft.inferences
 
-    row, end, finished, name = (column.copy() for column in labels.inferences)
+    row, end, finished, naming = draft.inferences = outermost_inferences(said, Diagnostics())
+    wrapped, wrapper = _sole_wrappers(timeline, is_wrapper, row, end)
+    row[wrapped], end[wrapped] = wrapper, timeline.end[wrapper]
+    finished[wrapped] &= timeline.finished[wrapper]
+    widened = {each: each._replace(basis=_WRAPPERS.basis) for each in set(naming)}
+    naming[wrapped] = np.fromiter(map(widened.get, naming[wrapped]), object)
+    return draft.inferences
+
+
+def _sole_wrappers(timeline: Timeline, is_wrapper: Bools, row: Ints, end: Ints) -> tuple[Ints, Ints]:
+    """The positions of the inferences that have a wrapper to themselves from start to end, and those wrappers."""
     wrapper = nearest_above(timeline.parent, is_wrapper, row)
     while len(short := np.flatnonzero((wrapper >= 0) & timeline.finished[wrapper] & (timeline.end[wrapper] < end))):
         wrapper[short] = nearest_above(timeline.parent, is_wrapper, wrapper[short])
-    found = np.flatnonzero(wrapper >= 0)
-    wrapper = wrapper[found]
+    wrapped = np.flatnonzero(wrapper >= 0)
+    wrapper = wrapper[wrapped]
     after_wrapper = count_up_to(timeline.track, timeline.start, timeline.track[wrapper], timeline.end[wrapper] - 1)
     # `row` is sorted, so a wrapper that holds only this one lies between its neighbours.
     padded = np.concatenate([[-1], row, [len(timeline)]])
-    holds_one = (padded[found] < wrapper) & (padded[found + 2] >= after_wrapper)
-    found, wrapper = found[holds_one], wrapper[holds_one]
-    row[found], end[found] = wrapper, timeline.end[wrapper]
-    finished[found] &= timeline.finished[wrapper]
-    labels.inferences = Spans(row, end, finished, name)
-    if len(found):
-        labels.inference_basis = basis if len(found) == len(row) else f"{basis}, or {labels.inference_basis}"
+    holds_one = (padded[wrapped] < wrapper) & (padded[wrapped + 2] >= after_wrapper)
+    return wrapped[holds_one], wrapper[holds_one]
 
 
-def link_other_workers(labels: Labels, marks: Marks, places: Places) -> None:
+def link_other_workers(draft: Draft, marks: Roles, places: Places, inferences: Spans) -> None:
     """Work that no `startCompute` started serves an inference, else an application slice, else stands alone."""
-    roots = _worker_roots(labels, places)
-    for calls, end in ((labels.inferences.row, labels.inferences.end), (marks.rows(Is.APPLICATION), None)):
-        found = pick(calls, innermost_in_process(labels, roots, calls, end))
-        labels.link(roots[found >= 0], found[found >= 0])
-        roots = roots[found < 0]
+    roots = _worker_roots(draft, places)
+    for calls, end in ((inferences.row, inferences.end), (marks.rows(Is.APPLICATION), None)):
+        call = pick(calls, innermost_in_process(draft.timeline, roots, calls, end, draft.diagnostics))
+        draft.link(roots[call >= 0], call[call >= 0])
+        roots = roots[call < 0]
 
 
-def mark_runs(labels: Labels, marks: Marks) -> None:
-    timeline = labels.timeline
-    rows = outermost(timeline.parent, marks.mask(Is.RUN))
-    names = (marks.of_kind[timeline.kinds[kind]].text for kind in timeline.kind[rows].tolist())
-    labels.runs = labels.runs.followed_by(labels.spans(rows, labels.names.of(names)))
-    labels.warm_ups = np.append(labels.warm_ups, marks.rows(Is.WARM_UP))
+def mark_runs(draft: Draft, marks: Roles) -> None:
+    rows = outermost(draft.timeline.parent, marks.mask(Is.RUN))
+    draft.runs = draft.spans_by_kind(rows, lambda kind: Naming(marks.of_kind[kind].text))
+    draft.warm_ups = marks.rows(Is.WARM_UP)

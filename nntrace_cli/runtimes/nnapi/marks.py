@@ -10,7 +10,7 @@ from nntrace_cli.columns.arrays import Bools, Codes, Ints, firsts
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.timeline import Kind, Timeline
 from nntrace_cli.model.vocabulary import UNSET, Layer, Phase
-from nntrace_cli.runtimes.labels import Label
+from nntrace_cli.runtimes.draft import Label
 
 _LAYERS = {
     "LA": Layer.APPLICATION,
@@ -182,7 +182,7 @@ def _tagged_mark(prefix: str, layer: str, phase: str, text: str) -> Mark:
     return Mark(roles, Label(_LAYERS[layer], _MISTAGGED.get(function, _PHASES[phase])), text)
 
 
-class Marks:
+class Roles:
     """The roles of every slice."""
 
     def __init__(self, timeline: Timeline) -> None:
@@ -207,16 +207,16 @@ class Marks:
         return rows if and_any_of is None else rows[self.are(rows, and_any_of)]
 
     def mask(self, any_of: Is) -> Bools:
-        found: Bools = self._roles & any_of.value != 0
-        return found
+        chosen: Bools = self._roles & any_of.value != 0
+        return chosen
 
     def are(self, rows: Ints, any_of: Is) -> Bools:
-        found: Bools = self._roles[rows] & any_of.value != 0
-        return found
+        chosen: Bools = self._roles[rows] & any_of.value != 0
+        return chosen
 
     def tracks_with(self, any_of: Is) -> Bools:
-        found: Bools = self._on_track & any_of.value != 0
-        return found
+        chosen: Bools = self._on_track & any_of.value != 0
+        return chosen
 
     def processes_with(self, any_of: Is) -> Bools:
         process = self._timeline.process_of_track

@@ -9,17 +9,17 @@ import pyarrow.compute as pc
 from msgspec.json import encode
 
 from nntrace_cli.attribute.attribution import Attribution
-from nntrace_cli.columns.arrays import Column, Ints
+from nntrace_cli.columns.arrays import Column, Ints, take_rows
 from nntrace_cli.ingest.manifest import CORRELATION, MARKER
 from nntrace_cli.store.timeline.byte_rows import column_of, joined, only, write_rows
-from nntrace_cli.store.timeline.layout import Layout, Marks, lay_out
+from nntrace_cli.store.timeline.layout import ExportLayout, MarkBlock, lay_out
 
 _LATEST_EXACT_NS = 1 << 51  # viewers read times as doubles
 _PHASES = column_of(b',\n{"ph":"%c",' % phase for phase in b"EBX")
 
 
-def write(found: Attribution, file: BinaryIO) -> None:
-    layout = lay_out(found, _LATEST_EXACT_NS)
+def write(attributed: Attribution, file: BinaryIO) -> None:
+    layout = lay_out(attributed, _LATEST_EXACT_NS)
     file.write(b'{"displayTimeUnit":"ns","traceEvents":[\n' + b",\n".join(_metadata(layout)))
     places = column_of(b'"pid":%d,"tid":%d,"ts":' % (lane.pid, lane.tid) for lane in layout.lanes.listed)
     # Each is left open inside its arguments, for the numbers that differ from slice to slice.
@@ -39,7 +39,7 @@ def write(found: Attribution, file: BinaryIO) -> None:
     file.write(b"\n]}\n")
 
 
-def _metadata(layout: Layout) -> Iterator[bytes]:
+def _metadata(layout: ExportLayout) -> Iterator[bytes]:
     lanes = layout.lanes
     named = [(MARKER, 0, 0, piece) for piece in layout.manifest.pieces()]
     named += [("process_name", pid, 0, name) for pid, name in lanes.process_names.items()]
@@ -49,8 +49,8 @@ def _metadata(layout: Layout) -> Iterator[bytes]:
             yield encode({"ph": "M", "name": what, "pid": pid, "tid": tid, "args": {"name": name}})
 
 
-def _events(marks: Marks, places: pa.Array, styles: pa.Array, has_args: Column) -> pa.Array:
-    marks = Marks._make(column[marks.is_begin | (marks.duration < 0)] for column in marks)
+def _events(marks: MarkBlock, places: pa.Array, styles: pa.Array, has_args: Column) -> pa.Array:
+    marks = take_rows(marks, marks.is_begin | (marks.duration < 0))
     is_begin, is_whole = marks.is_begin, marks.duration >= 0
     style = marks.style[is_begin]
     details, follows = [styles.take(style)], has_args[style]

@@ -25,7 +25,7 @@ from nntrace_cli.ingest.manifest import (
 )
 from nntrace_cli.store.timeline.byte_rows import column_of, joined, only, write_rows
 from nntrace_cli.store.timeline.lanes import is_thread
-from nntrace_cli.store.timeline.layout import Layout, Marks, Style, lay_out
+from nntrace_cli.store.timeline.layout import ExportLayout, MarkBlock, Style, lay_out
 
 _Packet, _Event, _Annotation = protos.TracePacket, protos.TrackEvent, protos.DebugAnnotation
 _VARINT, _FIXED64, _DELIMITED = 0, 1, 2
@@ -34,8 +34,8 @@ _TYPES = column_of(_Event(type=each).SerializeToString() for each in (_Event.TYP
 _COUNTER = _Event(type=_Event.TYPE_COUNTER).SerializeToString()
 
 
-def write(found: Attribution, file: BinaryIO) -> None:
-    layout = lay_out(found)
+def write(attributed: Attribution, file: BinaryIO) -> None:
+    layout = lay_out(attributed)
     for descriptor in _descriptors(layout):
         packet = _Packet(trusted_packet_sequence_id=1, track_descriptor=descriptor)
         file.write(protos.Trace(packet=[packet]).SerializeToString())
@@ -48,7 +48,7 @@ def write(found: Attribution, file: BinaryIO) -> None:
         write_rows(file, _packets(time, joined(_COUNTER, place, _double(_Event, "double_counter_value", value))))
 
 
-def _descriptors(layout: Layout) -> Iterator[dict[str, Any]]:
+def _descriptors(layout: ExportLayout) -> Iterator[dict[str, Any]]:
     lanes = layout.lanes
     for number, piece in enumerate(layout.manifest.pieces()):  # a track without events is not shown
         yield {"uuid": FIRST_PIECE_UUID + number, "name": MARKER + piece}
@@ -74,7 +74,7 @@ def _encoded_style(style: Style) -> bytes:
     return encoded
 
 
-def _slice_events(marks: Marks, places: pa.Array, styles: pa.Array) -> pa.Array:
+def _slice_events(marks: MarkBlock, places: pa.Array, styles: pa.Array) -> pa.Array:
     parts = [_TYPES.take(marks.is_begin.astype(np.int8)), places.take(marks.lane)]
     parts.append(only(marks.is_begin, styles.take(marks.style[marks.is_begin])))
     for key, values in (("inference", marks.inference), (CORRELATION, marks.correlation), (DURATION, marks.duration)):

@@ -1,0 +1,40 @@
+"""A row for each part of each model, with its statistics and its figure: what the batch table holds of a trace."""
+
+from operator import attrgetter
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from nntrace_cli.analysis import tables
+from nntrace_cli.analysis.repeats import Repeat, models_of
+from nntrace_cli.model.profile import Profile
+
+_PartRecord: TypeAlias = dict[str, Any]
+
+_IDENTITY = {"latency": (), "setup": ("name",), "backend": ("name",), "cell": ("layer", "phase")}
+_OPERATOR_IDENTITY = ("name", "scope", "op_type", "backend", "layer", "phase")
+
+
+def part_rows(profile: Profile) -> list[_PartRecord]:
+    return [row | {"model": model.title} for model in models_of([profile]) for row in _rows(model.repeats[0])]
+
+
+def _rows(repeat: Repeat) -> list[_PartRecord]:
+    """In the figures' order, by which a comparison tells namesakes apart."""
+    profile = repeat.profile
+    rows = {_identity(each._asdict()): each._asdict() for each in repeat.figures}
+    statistics = {
+        "latency": tables.latency(profile) if profile.counted.any() else {"count": [0]},
+        "cell": tables.layer_phase(profile, profile.cells, profile.inferences.cell_time),
+        "backend": tables.operator_groups(profile, attrgetter("backend")),
+        "operator": tables.operators(profile),
+    }
+    for part, columns in statistics.items():
+        for values in zip(*(np.asarray(column, object).tolist() for column in columns.values()), strict=True):
+            row = dict(zip(columns, values, strict=True), part=part)
+            rows.setdefault(_identity(row), {"name": repeat.model.title}).update(row)
+    return [row | {"backend": row["name"]} if row["part"] == "backend" else row for row in rows.values()]
+
+
+def _identity(row: _PartRecord) -> tuple[str, ...]:
+    return row["part"], *(row[key] for key in _IDENTITY.get(row["part"], _OPERATOR_IDENTITY))

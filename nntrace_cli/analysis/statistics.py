@@ -1,0 +1,77 @@
+"""Every statistic that an answer gives, and how sure it is."""
+
+from collections.abc import Callable
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from nntrace_cli.columns.arrays import Column, Floats, Ints
+from nntrace_cli.columns.groups import Groups
+
+OUTVOTES_A_STALL = 3  # values in a median
+ERROR_OF_FEW = 0.1  # they have no spread to show their error
+
+_FEW_VALUES = 4
+_MEDIAN_ERROR_PER_IQR = 1.253 / 1.349  # for normal data, times the root of the count
+_NAMED: dict[str, Callable[[Column], Any]] = {
+    "count": len,
+    "min": np.min,
+    "avg": np.mean,
+    "max": np.max,
+    "total": np.sum,
+    "first": itemgetter(0),
+    "last": itemgetter(-1),
+}
+
+
+def statistic(values: Column, stat: str) -> float:
+    """One of `_NAMED`, or a percentile such as `p99.9`."""
+    return float(_NAMED[stat](values) if stat in _NAMED else np.percentile(values, float(stat[1:])))
+
+
+def course(values: Column, most: int, stat: str) -> list[float]:
+    """A statistic of each of up to `most` stretches."""
+    return [statistic(part, stat) for part in np.array_split(values, most) if len(part)]
+
+
+def statistics_by(group: Ints, values: Ints, count: int) -> dict[str, Column]:
+    """The columns of `STATISTICS`. The standard deviation is the sample's. An empty group's min and max are 0."""
+    return Groups(group, values, count).statistics()
+
+
+def quartiles_by(group: Ints, values: Ints, count: int) -> list[Floats]:
+    return list(map(Groups(group, values, count).percentile, (25, 50, 75)))
+
+
+def typical(group: Ints, values: Ints, count: int, inferences: int, tick_ns: int) -> tuple[Floats, Floats]:
+    """Each group's typical time per inference, and its relative error.
+
+    It is the median where it ran, times how often it ran. A stall does not move it, and a branch that runs every other
+    time does not flip between all and nothing.
+    """
+    low, median, high = map(np.nan_to_num, quartiles_by(group, values, count))
+    runs = np.bincount(group, minlength=count)
+    size = np.maximum(runs, 1)
+    error = np.hypot(_MEDIAN_ERROR_PER_IQR * (high - low) / np.sqrt(size), tick_ns / 2) / np.maximum(median, tick_ns)
+    # How often it runs is an estimate too, unless it always does.
+    error = np.hypot(error, np.sqrt((1 - runs / inferences) / size))
+    return median * runs / inferences, np.where(size < _FEW_VALUES, np.maximum(error, ERROR_OF_FEW), error)
+
+
+def relative_error(values: Ints, stat: str, tick_ns: int) -> float:
+    """A statistic's standard error within one trace. A stall moves a mean or a tail far more than the median."""
+    if stat in ("first", "last"):
+        return ERROR_OF_FEW
+    size = len(values)
+    of_median = float(typical(np.zeros(size, np.int32), values, 1, size, tick_ns)[1][0])
+    if stat in ("avg", "total"):
+        return max(of_median, float(values.std() / size**0.5 / max(values.mean(), 1)))
+    share = {"min": 0, "max": 1}[stat] if stat in ("min", "max") else float(stat[1:]) / 100
+    step = max((share * (1 - share) / size) ** 0.5, 1 / size)
+    low, high = np.quantile(values, np.clip([share - 2 * step, share + 2 * step], 0, 1))
+    return max(of_median, float(high - low) / max(statistic(values, stat), 1) / (2 if share in (0, 1) else 4))
+
+
+def clock_tick(times: Ints) -> int:
+    return int(np.gcd(np.gcd.reduce(times), 1000))

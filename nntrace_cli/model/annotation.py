@@ -1,0 +1,73 @@
+"""What runtimes say about slices. Attribution reads only this, and so is the same for every runtime."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from nntrace_cli.columns.arrays import Bools, Column, Ints
+from nntrace_cli.model.diagnostics import Diagnostics
+from nntrace_cli.model.timeline import Timeline
+from nntrace_cli.model.vocabulary import Operator
+
+
+class Naming(NamedTuple):
+    """What an inference or a run is called."""
+
+    name: str
+    basis: str = ""  # what bounds an inference, in words
+    is_given: bool = True  # false for a stand-in such as "model 2", which another trace may give to another model
+
+
+class Spans(NamedTuple):
+    """Inferences or runs."""
+
+    row: Ints  # the slice that starts each
+    end: Ints
+    finished: Bools
+    naming: Column  # of `Naming` objects
+
+
+class Timed(NamedTuple):
+    row: Ints
+    ns: Ints
+
+
+class Floor(NamedTuple):
+    """Stretches of a caller's time that belong to a cell, unless something below the application claims them."""
+
+    call: Ints  # the slice on the calling thread whose work it stands for
+    start: Ints
+    end: Ints
+    cell: Ints
+
+
+@dataclass(frozen=True)
+class Annotation:
+    timeline: Timeline
+    diagnostics: Diagnostics
+
+    # A row for each slice:
+    classified: Bools
+    layer: Ints
+    phase: Ints
+    operator: Ints  # a position in `operators`
+    until: Ints  # how long it claims time
+    parent: Ints  # a callee's is its call
+    is_summary: Bools  # it repeats or sums up other slices, and is not work
+
+    # Slices:
+    callees: Ints  # those that work for a slice on another track
+    unlinked: Ints  # callees whose caller is not in the trace
+    switches: Ints
+    switched_off: Ints
+    continued_calls: Ints  # further parts of the operator slice in the row before
+    warm_ups: Ints  # every inference in them is warm-up
+
+    operators: Collection[Operator]
+    waiting: tuple[Timed, ...]  # how long operators only waited for others
+    deadlines: tuple[Timed, ...]  # when time returns from all that is inside callees
+    floors: tuple[Floor, ...]
+    runs: Spans
+    inferences: Spans
+    inferences_are_the_users: bool
+    host_drives_device: bool  # operators on the CPU then launch the device's work, and are no fall-back from it

@@ -1,0 +1,115 @@
+"""A comparison in sentences."""
+
+import math
+from collections.abc import Callable
+
+from nntrace_cli.analysis.compare.changes import Change
+from nntrace_cli.analysis.figures import Figure
+from nntrace_cli.support.text import counted, format_ns, format_share, listing
+
+
+def describe(change: Change) -> str:
+    """What happened to one part, as a clause."""
+    title = change.figure.title
+    if change.verdict in ("added", "removed"):
+        return f"{title} was {change.verdict} ({format_ns(change.delta_ns, signed=True)})"
+    moved = f" moved to {change.figure.backend} and" if change.base_backend else ""
+    return f"{title}{moved} got {'slower' if change.delta_ns > 0 else 'faster'} by {_amount(change)}"
+
+
+def describe_step(latency: Change, causes: list[Change]) -> str:
+    clauses = list(map(describe, causes[:2])) or [f"latency got {latency.verdict}, spread over all its parts"]
+    if causes[2:]:
+        clauses.append(f"{counted(len(causes) - 2, 'more part')} moved")
+    if causes and causes[0].base_backend:
+        clauses.append(f"{causes[0].figure.title} moved from {causes[0].base_backend} to {causes[0].figure.backend}")
+    return "; ".join(clauses)
+
+
+def _amount(change: Change) -> str:
+    ratio = f" ({format_share(change.ratio - 1, signed=True)})" if math.isfinite(change.ratio) else ""
+    return f"{format_ns(abs(change.delta_ns))}{ratio}"
+
+
+def _moved(latency: Change) -> str:
+    return f"latency {format_ns(latency.base_ns)} to {format_ns(latency.new_ns)}"
+
+
+def _part_moved(latency: Change, cause: Change, share: float) -> str:
+    part = (
+        "" if share <= 0 else f", {format_share(share)} of the change" if share <= 1 else ", more than the whole change"
+    )
+    return f"{describe(cause)}{part}; {_moved(latency)}."
+
+
+def _record_more_traces(repeats: int) -> str:
+    if repeats < _ENOUGH_REPEATS:
+        advice = f"{_ENOUGH_REPEATS} traces a side, each in a new process, or state the machine's noise (--noise 3%)"
+    else:
+        advice = f"{2 * repeats} traces a side, alternating the builds"
+    return f"To settle what is inconclusive, record {advice}."
+
+
+def _budget_parts(parts: list[Figure]) -> str:
+    names = [f"{each.title} ({format_ns(each.typical_ns)})" for each in parts]
+    return f"Most of it is {listing(names)}." if len(names) > 1 else f"It is {names[0]}."
+
+
+_ENOUGH_REPEATS = 6
+
+CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
+    "all_moved": lambda latency: (
+        f"Inferences got {latency.verdict} by {_amount(latency)}, with no one part to blame: {_moved(latency)}."
+    ),
+    "part_moved": _part_moved,
+    "set_up_moved": lambda latency, cause: (
+        f"{describe(cause).capitalize()}; the steady state is {latency.verdict}, {_moved(latency)}."
+    ),
+    "part_in_doubt": lambda latency, cause: (
+        f"Inconclusive: {cause.figure.title} rose by {_amount(cause)}, which may be noise; {_moved(latency)}."
+    ),
+    "no_change": lambda latency: f"No change beyond noise: {_moved(latency)}.",
+    "latency_in_doubt": lambda latency: (
+        f"Inconclusive: {_moved(latency)} ({format_share(latency.ratio - 1, signed=True)}), "
+        "which may be the machine's noise."
+    ),
+    "different_bounds": lambda base, new: (
+        f"The sides bound an inference differently: by {listing(base)} in the base, and by {listing(new)} in the new."
+    ),
+    "record_more_inferences": lambda: "To settle what is inconclusive, record more inferences in each trace.",
+    "record_more_traces": _record_more_traces,
+    "partly_recorded": lambda title, count, traces, side: f"{title} is in only {count} of the {traces} {side} traces.",
+    "operators_moved": lambda operators, base, new: f"{listing(operators)} moved from {base} to {new}.",
+    "moved_together": lambda shift, is_in_doubt: (
+        f"Most parts moved together, by {format_share(shift, signed=True)} at the median."
+        + (" That may be the machine or the build." if is_in_doubt else "")
+    ),
+    "few_matches": lambda: (
+        "Most operators have no match on the other side. Check that the model and the format are the same."
+    ),
+    "renamed": lambda count, matched_by: (
+        f"{counted(count, 'renamed operator')} matched by {', or by '.join(matched_by)}."
+    ),
+    # Budgets
+    "cannot_judge": lambda cause: cause,
+    "in_models": lambda worst, others: f"In {worst} (and {listing(others)})." if others else f"In {worst}.",
+    "grown_parts": lambda causes: f"Since the baseline, {listing(list(map(describe, causes)))}.",
+    "largest_parts": _budget_parts,
+    "within_noise": lambda: "Over the limit, but within noise.",
+    # Trends
+    "split_by": lambda labels: (
+        f"Split by {listing(labels, 8)}. If a label only tells repeats apart, name it with --pool."
+    ),
+    "pooled": lambda labels: (
+        f"Traces that differ in {listing(labels, 8)} were pooled as repeats. To split them, add --by."
+    ),
+    "labels_changed": lambda labels, over: f"{listing(labels, 8)} changed along with {over}, within one history.",
+    "unread_traces": lambda traces: f"Left out for an error: {_traces(traces)}.",
+    "unlabelled_traces": lambda traces, over: f"Left out for want of the label {over}: {_traces(traces)}.",
+    "lossy_traces": lambda traces: f"Used despite data loss, which can bias figures: {_traces(traces)}.",
+    "mixed_settings": lambda: "The traces were not all read with the same filters, rules and version of nntrace.",
+}
+
+
+def _traces(names: list[str]) -> str:
+    return f"{counted(len(names), 'trace')} ({listing(names, 1)})"

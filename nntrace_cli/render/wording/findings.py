@@ -1,0 +1,73 @@
+"""Findings about one trace, and the sentence for any finding."""
+
+from collections.abc import Callable
+from typing import Any
+
+from nntrace_cli.analysis.findings import Finding
+from nntrace_cli.render.wording.changes import CHANGE_SENTENCES
+from nntrace_cli.support.errors import NO_INFERENCES
+from nntrace_cli.support.text import counted, format_ns, format_share, listing
+
+
+def sentence(finding: Finding, *, with_model: bool = False) -> str:
+    text = (_SENTENCES.get(finding.code) or CHANGE_SENTENCES[finding.code])(**finding.figures)
+    return f"{finding.model}: {text}" if with_model and finding.model else text
+
+
+def _unlike_the_median(
+    index: int, median_index: int, latency_ns: int, extra_ns: int, call: str = "", call_ns: int = 0, **cell: Any
+) -> str:
+    led_by = f", led by {call} ({format_ns(call_ns, signed=True)})" if call else ""
+    return (
+        f"Inference {index} took {format_ns(latency_ns)}, {format_ns(abs(extra_ns))} "
+        f"{'more' if extra_ns > 0 else 'less'} than the median (inference {median_index}). The largest difference is "
+        f"{format_ns(cell['delta_ns'], signed=True)} in {cell['layer']} {cell['phase']}{led_by}."
+    )
+
+
+def _shares(shares: dict[str, float]) -> str:
+    return listing([f"{name} ({format_share(share)})" for name, share in shares.items()])
+
+
+def _groups(groups: list[dict[str, Any]]) -> str:
+    near = listing([f"{each['count']:,} near {format_ns(each['p50_ns'])}" for each in groups], 6)
+    return f"Latencies fall into {len(groups)} separate groups: {near}. Inputs, backends or load may differ."
+
+
+_SENTENCES: dict[str, Callable[..., str]] = {
+    "no_inferences": lambda: NO_INFERENCES,
+    "no_whole_inference": lambda: "The trace holds no whole inference.",
+    "device_use": lambda busy_share, op_type_shares: (
+        f"The device is busy for {format_share(busy_share)} of inference time, and the rest is the CPU's alone. "
+        f"Most device time goes to {_shares(op_type_shares)}."
+    ),
+    "operators_on_cpu": lambda operators, backends, share: (
+        f"{counted(len(operators), 'operator')} ran on the CPU beside {listing(backends)}, for "
+        f"{format_share(share)} of operator time: {listing(operators)}."
+    ),
+    "inferences_on_cpu": lambda count, inference_count, share: (
+        f"{count:,} of {counted(inference_count, 'inference')} ran wholly or partly on the CPU beside the driver, "
+        f"for {format_share(share)} of inference time."
+    ),
+    "always_sets_up": lambda phase, p50_ns, share: (
+        f"Every inference pays for {phase}: {format_ns(p50_ns)} at the median, {format_share(share)} of its time."
+    ),
+    "first_sets_up": lambda phase, ns: f"Only the first inference pays for {phase}: {format_ns(ns)}.",
+    "slow_first": lambda first_ns, ratio, layer, phase: (
+        f"The first inference is slow: {format_ns(first_ns)}, {ratio:.1f}× the median of the rest, "
+        f"with the most added in {layer} {phase}."
+    ),
+    "all_warm_up": lambda: (
+        "Every inference is warm-up, so there is no latency to report. Record more, or lower --warmup."
+    ),
+    "drift": lambda early_ns, late_ns: (
+        f"Latency drifts {'up' if late_ns > early_ns else 'down'}, from {format_ns(early_ns)} in the first third "
+        f"to {format_ns(late_ns)} in the last."
+    ),
+    "groups": _groups,
+    "like_the_median": lambda index, median_index, latency_ns: (
+        f"Inference {index} took {format_ns(latency_ns)}, "
+        f"{'and is the only one' if index == median_index else 'as does the median'}."
+    ),
+    "unlike_the_median": _unlike_the_median,
+}
