@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nntrace_cli.analysis.statistics import ERROR_OF_FEW, OUTVOTES_A_STALL, clock_tick, typical
+from nntrace_cli.analysis.statistics import ERROR_OF_FEW, OUTVOTES_A_STALL, clock_tick, typical, undisturbed
 from nntrace_cli.columns.arrays import Codes, Ints, sum_by
 from nntrace_cli.columns.sorting import group_codes
 from nntrace_cli.model.profile import Profile
@@ -32,6 +32,7 @@ class Figure(NamedTuple):
     backend: str = ""
     layer: str = ""
     phase: str = ""
+    uninterrupted_ns: float = math.nan  # each operator and cell at its low percentile, added up
 
     @property
     def cell(self) -> Cell:
@@ -53,16 +54,32 @@ def model_figures(profile: Profile) -> list[Figure]:
     cells = [Figure("cell", "/".join(each), 0, 0, **each._asdict()) for each in profile.cells]
     operators = measured(*_operator_times(profile))
     backends = _backends(operators, of_few=len(latency) < OUTVOTES_A_STALL)
-    return whole + measured(cells, cell, cell_time[inference, cell]) + operators + backends + _set_up(profile)
+    cells = _without_interruptions(measured(cells, cell, cell_time[inference, cell]), operators)
+    whole[0] = whole[0]._replace(uninterrupted_ns=sum(each.uninterrupted_ns for each in cells))
+    return whole + cells + operators + backends + _set_up(profile)
+
+
+def _without_interruptions(cells: list[Figure], operators: list[Figure]) -> list[Figure]:
+    """Every inference may be interrupted somewhere, but each operator has its good runs."""
+    held: defaultdict[Cell, list[Figure]] = defaultdict(list)
+    for operator in operators:
+        held[operator.cell].append(operator)
+    for position, cell in enumerate(cells):
+        if own := sum(each.uninterrupted_ns for each in held[cell.cell]):
+            cells[position] = cell._replace(uninterrupted_ns=min(cell.uninterrupted_ns, own))
+    return cells
 
 
 def _measured(parts: list[Figure], part: Ints, time: Ints, *, inferences: int, tick_ns: int) -> list[Figure]:
     """The parts that ran, given each one's time in each inference that has it."""
     times, errors = typical(part, time, len(parts), inferences, tick_ns)
-    runs = np.bincount(part, minlength=len(parts)).tolist()
+    runs = np.bincount(part, minlength=len(parts))
+    columns = (times, errors, runs, undisturbed(part, time, len(parts)) * runs / inferences)
     return [
-        figure._replace(typical_ns=ns, typical_error=error, typical_of_few=count < OUTVOTES_A_STALL)
-        for figure, ns, error, count in zip(parts, times.tolist(), errors.tolist(), runs, strict=True)
+        figure._replace(
+            typical_ns=ns, typical_error=error, typical_of_few=count < OUTVOTES_A_STALL, uninterrupted_ns=low
+        )
+        for figure, ns, error, count, low in zip(parts, *(each.tolist() for each in columns), strict=True)
         if count
     ]
 
@@ -91,7 +108,8 @@ def _backends(operators: list[Figure], *, of_few: bool) -> list[Figure]:
     for backend, own in by_backend.items():
         time = sum(each.typical_ns for each in own)
         error = math.hypot(*(each.typical_ns * each.typical_error for each in own)) / max(time, 1)
-        figures.append(Figure("backend", backend, time, error, of_few))
+        low = sum(each.uninterrupted_ns for each in own)
+        figures.append(Figure("backend", backend, time, error, of_few, uninterrupted_ns=low))
     return figures
 
 

@@ -1,5 +1,6 @@
 """Every statistic that an answer gives, and how sure it is."""
 
+import math
 from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
@@ -13,6 +14,8 @@ OUTVOTES_A_STALL = 3  # values in a median
 ERROR_OF_FEW = 0.1  # they have no spread to show their error
 
 _FEW_VALUES = 4
+_LOW_PERCENTILE = 10
+_STANDARD_ERRORS = 3
 _MEDIAN_ERROR_PER_IQR = 1.253 / 1.349  # for normal data, times the root of the count
 _NAMED: dict[str, Callable[[Column], Any]] = {
     "count": len,
@@ -57,6 +60,17 @@ def typical(group: Ints, values: Ints, count: int, inferences: int, tick_ns: int
     # How often it runs is an estimate too, unless it always does.
     error = np.hypot(error, np.sqrt((1 - runs / inferences) / size))
     return median * runs / inferences, np.where(size < _FEW_VALUES, np.maximum(error, ERROR_OF_FEW), error)
+
+
+def undisturbed(group: Ints, values: Ints, count: int) -> Floats:
+    """Each group's time when nothing interrupts it."""
+    return np.nan_to_num(Groups(group, values, count).percentile(_LOW_PERCENTILE))
+
+
+def differ_beyond_chance(one: Column, other: Column) -> bool:
+    """Whether two recordings' counts for each inference differ by more than where each recording happened to stop."""
+    error = math.hypot(*(float(side.std()) / len(side) ** 0.5 for side in (one, other)))
+    return bool(abs(one.mean() - other.mean()) > _STANDARD_ERRORS * error)
 
 
 def relative_error(values: Ints, stat: str, tick_ns: int) -> float:

@@ -44,7 +44,7 @@ def diff(
 ) -> Diff:
     """What changed. Each side is a trace, a folder or glob of repeats, a baseline, or a list of these."""
     tolerance = tolerance_of(noise, threshold)
-    before, after = read_sides(base, new, options=options)
+    after, before = read_sides(new, base, options=options, is_a_gate=True)
     return Diff(before.profiles, after.profiles, tolerance)
 
 
@@ -59,7 +59,7 @@ def check(
     """Hold traces to a budget file: by default nntrace.toml, or `[tool.nntrace]` in pyproject.toml."""
     file = read_budgets(budget)
     options, stated_noise = with_settings(options, file), tolerance_of(noise).noise
-    new, base = read_sides(traces, baseline, options=options, needs_spans=file.needs_spans)
+    new, base = read_sides(traces, baseline, options=options, needs_spans=file.needs_spans, is_a_gate=True)
     result = Check(file.budgets, new.profiles, base.profiles, file.noise if noise is None else stated_noise)
     result.inputs = [file.path, *filter(None, [options.get("rules")]), *new.inputs, *base.inputs]
     return result

@@ -12,7 +12,7 @@ from nntrace_cli.attribute.inheritance import cells_of_all_slices, with_inherite
 from nntrace_cli.attribute.scope import Scope, chosen_pids, find_scope
 from nntrace_cli.columns.arrays import Bools, Ints, bools, mask_of, sum_by, take_rows
 from nntrace_cli.columns.intervals import covered
-from nntrace_cli.columns.sorting import occurrence, order_by
+from nntrace_cli.columns.sorting import group_codes, occurrence, order_by, running_totals
 from nntrace_cli.columns.trees import nearest_of
 from nntrace_cli.model.annotation import Annotation
 from nntrace_cli.model.diagnostics import Diagnostic, Diagnostics, TraceNote
@@ -40,6 +40,7 @@ class Attribution:
     cells: list[Cell]
     inferences: InferenceTable
     runs: RunTable
+    unfinished_ns: int
 
     @property
     def timeline(self) -> Timeline:
@@ -94,6 +95,11 @@ def attribute(timeline: Timeline, options: ReadOptions) -> Attribution:
 
     by_start = order_by(scope.inferences.start)
     inferences = _inference_table(annotation, scope, by_start, by_inference[by_start][:, in_use], cells, notes)
+    inference = _inference_of_slices(scope, by_start, remote)
+    unfinished = np.flatnonzero(~timeline.finished)
+    notes.add(
+        TraceNote.LOST_OPERATOR, np.count_nonzero((annotation.operator[unfinished] >= 0) & (inference[unfinished] >= 0))
+    )
     return Attribution(
         annotation,
         runtimes,
@@ -101,11 +107,12 @@ def attribute(timeline: Timeline, options: ReadOptions) -> Attribution:
         (annotation.diagnostics + notes).listed(),
         remote,
         scope.selected,
-        _inference_of_slices(scope, by_start, remote),
+        inference,
         scope.models,
         cells,
         inferences,
         _run_table(scope, wall, by_run[:, in_use]),
+        scope.unfinished_ns,
     )
 
 
@@ -122,10 +129,11 @@ def _inference_table(
     inferences, model = take_rows(scope.inferences, by_start), scope.model[by_start]
     timeline = annotation.timeline
     is_warm_up = nearest_of(timeline.parent, mask_of(annotation.warm_ups, len(timeline)), inferences.row) >= 0
-    sets_up = cell_time[:, bools(cell.phase in WARM_UP_PHASES for cell in cells)].any(axis=1)
+    sets_up = cell_time[:, bools(cell.phase in WARM_UP_PHASES for cell in cells)].sum(axis=1) > 0
     always_sets_up = (np.bincount(model, ~sets_up) == 0)[model]
     notes.add(TraceNote.SET_UP_IN_EVERY_INFERENCE, np.count_nonzero(always_sets_up))
-    is_warm_up |= sets_up & ~always_sets_up
+    plain_so_far = running_totals(group_codes(model, scope.run[by_start])[0], ~sets_up) if sets_up.any() else 1
+    is_warm_up |= (plain_so_far == 0) & ~always_sets_up
     latency = inferences.end - inferences.start
     return InferenceTable(model, occurrence(model), inferences.start, latency, is_warm_up, cell_time)
 

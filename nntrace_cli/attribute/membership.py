@@ -87,13 +87,22 @@ def run_of(timeline: Timeline, runs: Stretches, rows: Ints, notes: Diagnostics) 
     return run
 
 
-def whole_inferences(annotation: Annotation, remote: RemoteWork, notes: Diagnostics) -> Stretches:
-    """Those that the trace holds from start to end, with no events lost."""
-    inferences = stretches(annotation.timeline, annotation.inferences)
+def whole_inferences(
+    annotation: Annotation, remote: RemoteWork, selected: Bools, notes: Diagnostics
+) -> tuple[Stretches, int]:
+    """The selected ones that the trace holds from start to end; and how long any had run when the recording ended."""
+    timeline, inferences = annotation.timeline, stretches(annotation.timeline, annotation.inferences)
     in_gap = _touch_a_gap(annotation, inferences, remote)
     notes.add(TraceNote.INFERENCE_IN_GAP, np.count_nonzero(in_gap))
-    notes.add(TraceNote.CUT_INFERENCE, np.count_nonzero(~inferences.finished & ~in_gap))
-    return take_rows(inferences, inferences.finished & ~in_gap)
+    inferences = take_rows(inferences, selected[inferences.row] & ~in_gap)
+    is_whole = inferences.finished & (inferences.end > inferences.start)
+    # Only the last of a thread can have been cut by the end of the recording.
+    track = timeline.track[inferences.row]
+    last_whole = max_by(track[is_whole], inferences.row[is_whole], len(timeline.tracks))
+    is_cut = ~inferences.finished & (inferences.row > last_whole[track])
+    notes.add(TraceNote.CUT_INFERENCE, np.count_nonzero(is_cut))
+    notes.add(TraceNote.LOST_INFERENCE, np.count_nonzero(~is_whole & ~is_cut))
+    return take_rows(inferences, is_whole), int((timeline.recorded_until - inferences.start[is_cut]).max(initial=0))
 
 
 def _touch_a_gap(annotation: Annotation, inferences: Stretches, remote: RemoteWork) -> Bools:

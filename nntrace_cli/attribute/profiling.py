@@ -30,6 +30,7 @@ def profile_of(attributed: Attribution, source: str) -> Profile:
         *_operator_calls(attributed),
         outside_inferences={cell: ns for cell, ns in zip(attributed.cells, rest.tolist(), strict=True) if ns > 0},
         runs=runs,
+        unfinished_ns=attributed.unfinished_ns,
         host_drives_device=annotation.host_drives_device,
     )
 

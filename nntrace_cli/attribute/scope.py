@@ -27,19 +27,21 @@ class Scope(NamedTuple):
     model: Ints
     models: list[Model]
     selected: Bools  # of each slice
+    unfinished_ns: int
 
 
 def find_scope(annotation: Annotation, remote: RemoteWork, options: ReadOptions, notes: Diagnostics) -> Scope:
     timeline = annotation.timeline
-    runs, inferences = find_runs(annotation, notes), whole_inferences(annotation, remote, notes)
     selected = np.ones(len(timeline), np.bool_)
     if pids := chosen_pids(timeline, options.process):
         selected = bools(track.pid in pids for track in timeline.tracks)[timeline.track]
         selected[remote.row] |= selected[remote.call]
-        runs, inferences = take_rows(runs, selected[runs.row]), take_rows(inferences, selected[inferences.row])
+    runs = find_runs(annotation, notes)
+    runs = take_rows(runs, selected[runs.row])
+    inferences, unfinished_ns = whole_inferences(annotation, remote, selected, notes)
     run = run_of(timeline, runs, inferences.row, notes) if len(runs.row) else np.zeros(len(inferences.row), np.int32)
     inferences, run = take_rows(inferences, run >= 0), run[run >= 0]
-    scope = Scope(runs, inferences, run, *_name_models(timeline, inferences, run, runs), selected)
+    scope = Scope(runs, inferences, run, *_name_models(timeline, inferences, run, runs), selected, unfinished_ns)
     return scope if options.model is None else _only_models(scope, remote, chosen_models(scope.models, options.model))
 
 
@@ -69,7 +71,7 @@ def _name_models(timeline: Timeline, inferences: Stretches, run: Ints, runs: Str
 
 def _only_models(scope: Scope, remote: RemoteWork, wanted: Bools) -> Scope:
     """With their runs and slices."""
-    runs, inferences, run, model, models, selected = scope
+    runs, inferences, run, model, models, selected, unfinished_ns = scope
     kept = wanted[model]
     if len(runs.row):
         in_use = np.unique(run[kept])
@@ -80,7 +82,7 @@ def _only_models(scope: Scope, remote: RemoteWork, wanted: Bools) -> Scope:
     of_models = np.where(inference >= 0, kept[inference], runs.of_every_slice(len(selected)) >= 0)
     of_models[remote.row] = of_models[remote.call]
     model, models = (np.cumsum(wanted) - 1)[model[kept]], list(compress(models, wanted))
-    return Scope(runs, take_rows(inferences, kept), run[kept], model, models, selected & of_models)
+    return Scope(runs, take_rows(inferences, kept), run[kept], model, models, selected & of_models, unfinished_ns)
 
 
 def chosen_pids(timeline: Timeline, process: str | None) -> set[str] | None:

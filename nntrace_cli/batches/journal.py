@@ -10,7 +10,7 @@ import msgspec
 import pyarrow as pa
 
 from nntrace_cli.batches.rows import TraceRows
-from nntrace_cli.store.batch_table import PIECE_ROWS, ROWS, VERSION
+from nntrace_cli.store.batch_table import PIECE_ROWS, ROWS, TABLE_VERSION
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import real_path
 
@@ -72,11 +72,11 @@ def open_journal(output: Path) -> Iterator[Journal]:
                 "PRAGMA locking_mode = EXCLUSIVE; PRAGMA secure_delete = OFF; PRAGMA journal_mode = WAL;"
                 "PRAGMA synchronous = NORMAL"
             )
-            if database.execute("PRAGMA user_version").fetchone()[0] != VERSION:
+            if database.execute("PRAGMA user_version").fetchone()[0] != TABLE_VERSION:
                 database.executescript(
                     "BEGIN; DROP TABLE IF EXISTS traces;"
                     "CREATE TABLE traces (trace TEXT PRIMARY KEY, labels, fingerprint, error, data_loss, batch);"
-                    f"PRAGMA user_version = {VERSION}; COMMIT"
+                    f"PRAGMA user_version = {TABLE_VERSION}; COMMIT"
                 )
             try:
                 yield Journal(database)

@@ -9,7 +9,7 @@ from nntrace_cli.analysis.part_rows import part_rows
 from nntrace_cli.batches.urls import Remote, failure
 from nntrace_cli.inputs.reading import LoadedTrace, read_file, source_name
 from nntrace_cli.model.options import ReadOptions
-from nntrace_cli.store.batch_table import ROWS, VERSION
+from nntrace_cli.store.batch_table import ROWS, TABLE_VERSION
 from nntrace_cli.support.errors import NO_INFERENCES, NntraceError, TraceError
 
 _Record = dict[str, Any]
@@ -56,7 +56,7 @@ def failed(error: str, fingerprint: str | None = None) -> TraceRows:
 
 
 def _outcome(rows: list[_Record], fingerprint: str | None, error: str | None, data_loss: str | None) -> TraceRows:
-    shared = {"data_loss": data_loss, "error": error, "fingerprint": fingerprint, "format_version": VERSION}
+    shared = {"data_loss": data_loss, "error": error, "fingerprint": fingerprint, "format_version": TABLE_VERSION}
     # Empty text is null, as it is once it has been through CSV; so is NaN.
     columns = [
         pa.array([shared[field.name]] * len(rows), field.type)

@@ -6,6 +6,7 @@ from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -17,7 +18,8 @@ from nntrace_cli.batches.sources import ListedTrace
 from nntrace_cli.batches.urls import digest
 from nntrace_cli.inputs.options import Progress
 from nntrace_cli.model.options import ReadOptions
-from nntrace_cli.store.batch_table import StoredTable, schema_with, write_table
+from nntrace_cli.store.batch_table import TABLE_VERSION, StoredTable, schema_with, write_table
+from nntrace_cli.store.spreadsheets import LABEL_RECORD, label_record
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.limits import MIB
 from nntrace_cli.support.parallel import JOBS_VARIABLE, core_count
@@ -134,6 +136,9 @@ def _merge(
             key: pa.array([entries[each].labels.get(key) for each in traces], pa.string()).take(coded.indices)
             for key in keys
         }
+        records = [label_record(entries[each].labels) for each in traces]
+        columns[LABEL_RECORD] = pa.array(records, pa.string()).take(coded.indices)
+        columns["format_version"] = pa.array(np.full(len(piece), TABLE_VERSION))
         kept = pa.array([each not in dropped for each in traces], pa.bool_()).take(coded.indices)
         return pa.table([columns[name] for name in schema.names], schema=schema).filter(kept)
 

@@ -41,6 +41,7 @@ class TimelineBuilder:
         self.diagnostics = Diagnostics()
         self._columns = {name: Growing(dtype) for name, dtype in _COLUMN_TYPES.items()}
         self._correlations: list[tuple[int, Ints]] = []  # few traces have any: each block's first row, and its ids
+        self.recorded_until = -MAX_TIME_NS
         self._gaps: list[tuple[int, int, int]] = []  # track, start and end
         self._doubts: list[tuple[int, int]] = []
 
@@ -74,6 +75,10 @@ class TimelineBuilder:
         """For a fault that another part of the reader may have counted already."""
         self.diagnostics.add(note, note not in self.diagnostics.counts)
 
+    def saw_time(self, time: int) -> None:
+        """Of an event that is not kept. It shows that the recording went on."""
+        self.recorded_until = max(self.recorded_until, min(time, MAX_TIME_NS))
+
     def convert_times(self, convert: Callable[[Ints], Ints]) -> None:
         """Move the marks and counter samples added so far to another clock."""
         for name in ("time", "sample_time"):
@@ -103,6 +108,8 @@ class TimelineBuilder:
         kinds, kind, _ = _in_use(list(self.kinds), slices.kind)
         tracks, track, new_track = _in_use(list(self.tracks), slices.track)
         on_a_track = (gaps.track < 0) | (lookup(new_track, gaps.track) >= 0)
+        counters = self._counters()
+        self.saw_time(int(max(times.max(initial=-MAX_TIME_NS) for times in (slices.end, counters.time))))
         return Timeline(
             format=format_name,
             kinds=kinds,
@@ -116,7 +123,8 @@ class TimelineBuilder:
             correlation=slices.correlation,
             thread_names=self.thread_names,
             process_names=self.process_names,
-            counters=self._counters(),
+            counters=counters,
+            recorded_until=self.recorded_until,
             gaps=Gaps(lookup(new_track, gaps.track)[on_a_track], gaps.start[on_a_track], gaps.end[on_a_track]),
             diagnostics=self.diagnostics,
         )

@@ -55,6 +55,7 @@ class Manifest(msgspec.Struct):
     counters: list[CounterTrack]
     gaps: list[tuple[int, int, int]]  # start, end and track
     diagnostics: dict[str, int]
+    recorded_until: int = -MAX_TIME_NS
 
     def pieces(self) -> Iterator[str]:
         text = msgspec.json.encode(self).decode() + "\n"
@@ -92,6 +93,7 @@ class Restorer:
         self.active, self.origin_ns, self.counters = True, manifest.origin_ns, manifest.counters
         builder.kinds.of(self._as_read(kind) for kind in manifest.kinds)
         builder.series.of(each.series for each in manifest.counters)
+        builder.saw_time(manifest.recorded_until)
         builder.thread_names.update(manifest.thread_names)
         builder.process_names.update(manifest.process_names)
         for start, end, track in manifest.gaps:

@@ -17,10 +17,16 @@ class ReadNote(Note):
         "If the file is whole, end it with a newline.",
     )
     TRAILING_DATA = ("warning", "Data after the end of the trace was ignored.", "Keep one trace in each file.")
+    SECOND_TRACE = ("error", "The file holds another trace after the first.", "Keep one trace in each file.")
     JSON_REPAIRED = ("warning", "Invalid JSON was repaired.", "No action is needed; check odd names in the output.")
     BAD_EVENT = ("error", "Damaged events were dropped.", "Copy the file again in binary mode, or record again.")
     BAD_TIME = ("error", "Events with an unusable time were dropped.", "Fix the producer's clock, or record again.")
-    BAD_COUNTER_VALUE = ("warning", "Counter samples that are not numbers were dropped.", "Write finite numbers.")
+    BAD_COUNTER_VALUE = (
+        "warning",
+        "Counter samples that are not numbers were dropped.",
+        "Write finite numbers.",
+        "counters",
+    )
     UNPARSED_LINE = (
         "warning",
         "Lines that are not trace events, or are malformed marks, were skipped.",
@@ -44,7 +50,7 @@ class ReadNote(Note):
         "Enlarge the trace buffer, or set incremental_state_config.clear_period_ms.",
     )
     UNKNOWN_NAME = (
-        "warning",
+        "error",
         "Events refer to an interned name that the trace does not hold.",
         "Set incremental_state_config.clear_period_ms.",
     )

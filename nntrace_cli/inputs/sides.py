@@ -17,7 +17,7 @@ from nntrace_cli.model.profile import Profile
 from nntrace_cli.runtimes.registry import WANTED_ARGS
 from nntrace_cli.store.baseline import BASELINE_SIGNATURE, decode_baseline
 from nntrace_cli.support.errors import NntraceError
-from nntrace_cli.support.files import PathLike
+from nntrace_cli.support.files import PathLike, real_path
 from nntrace_cli.support.patterns import matcher
 
 Traces: TypeAlias = LoadedTrace | PathLike | Iterable[LoadedTrace | PathLike]
@@ -30,13 +30,21 @@ class Side(NamedTuple):
     profiles: list[Profile]
     inputs: list[PathLike]
     baselines: list[Profile]  # those of `profiles` that were stored
+    files: list[PathLike]  # those of `inputs` that this call read
 
 
-def read_sides(*sides: Traces | None, options: Options, needs_spans: bool = False) -> list[Side]:
+def read_sides(
+    *sides: Traces | None, options: Options, needs_spans: bool = False, is_a_gate: bool = False
+) -> list[Side]:
+    """In a gate, the first side is the new build and the second its base."""
     listed = [[] if side is None else _listed(side) for side in sides]
+    if list(chain(*listed)).count("-") > 1:
+        raise NntraceError("standard input can be read only once. Give one side as a file.")
     loaded = [each.attribution.options for each in chain(*listed) if isinstance(each, LoadedTrace)]
     reader = _SideReader(options, loaded, needs_spans)
     read = list(map(reader.read, listed))
+    if is_a_gate:
+        _require_only_new(*read)
     baselines = [each for side in read for each in side.baselines]
     only_stored = len(baselines) == sum(len(side.profiles) for side in read)
     for each in baselines:
@@ -67,7 +75,7 @@ class _SideReader:
         self.options = read_options(stated, ReadOptions(**self._shared))
 
     def read(self, items: list[LoadedTrace | PathLike]) -> Side:
-        side = Side([], [], [])
+        side = Side([], [], [], [])
         for each in items:
             if isinstance(each, LoadedTrace):
                 side.profiles.append(self._of_loaded(each))
@@ -75,6 +83,7 @@ class _SideReader:
             else:
                 self._read_path(each, side)
                 side.inputs.append(each)
+                side.files.append(each)
         return side
 
     def _of_loaded(self, trace: LoadedTrace) -> Profile:
@@ -102,6 +111,15 @@ class _SideReader:
         if not trace.profile.counters:
             trace.require_slices()
         return with_spans(trace.profile, trace.attribution) if self._needs_spans else trace.profile
+
+
+def _require_only_new(new: Side, base: Side) -> None:
+    """Older runs among the new ones would outvote them."""
+    if new.baselines and len({each.source for each in new.profiles}) > 1:
+        raise NntraceError(f"{new.baselines[0].source}: this baseline is among the new traces. Keep it elsewhere.")
+    own, other = ({real_path(each): each for each in side.files} for side in (new, base))
+    if own.keys() - other.keys() and (shared := [path for real, path in own.items() if real in other]):
+        raise NntraceError(f"{shared[0]}: it is among both the new traces and the base. Keep the two apart.")
 
 
 def _require_read_alike(baseline: Profile, wanted: ReadOptions) -> None:

@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple, SupportsInt, TypeAlias
 Severity: TypeAlias = Literal["error", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
+Understated: TypeAlias = Literal["device time", "counters"]
+
 NO_ACTION = "No action is needed."
 WHOLE_RECORDING = "Start recording before the work, and stop after it."
 
@@ -15,7 +17,7 @@ WHOLE_RECORDING = "Start recording before the work, and stop after it."
 class Note(Enum):
     """A kind of diagnostic: its severity, what happened, and what to do. Its code is its name in lower case.
 
-    Readers and runtimes declare theirs in subclasses.
+    Readers and runtimes declare theirs in subclasses. A fourth item names the figures that it leaves too low.
     """
 
     @property
@@ -53,8 +55,18 @@ class TraceNote(Note):
     )
     CUT_INFERENCE = (
         "warning",
-        "Inferences that the trace does not hold to their end are not counted.",
+        "Inferences that were still running when the recording ended are not counted.",
         WHOLE_RECORDING,
+    )
+    LOST_INFERENCE = (
+        "error",
+        "Inferences that failed, took no time, or lack their end or their bounds are not counted.",
+        "Check that every inference runs to its end, and record again.",
+    )
+    LOST_OPERATOR = (
+        "error",
+        "Operators inside whole inferences have no end, so their time is unknown.",
+        "Record again.",
     )
     INFERENCE_IN_GAP = (
         "error",
@@ -91,6 +103,10 @@ class Diagnostic(NamedTuple):
     def is_loss(self) -> bool:
         return self.severity == "error"
 
+    def understates(self, figures: Understated) -> bool:
+        note = all_notes().get(self.code)
+        return note is not None and figures in note.value[3:]
+
 
 class Diagnostics:
     """Counts notes. They travel with the trace, and appear in every output."""
@@ -113,4 +129,4 @@ class Diagnostics:
     def listed(self) -> list[Diagnostic]:
         """Worst first."""
         notes = sorted(self.counts, key=lambda note: (SEVERITIES.index(note.value[0]), note.code))
-        return [Diagnostic(note.code, note.value[0], self.counts[note], *note.value[1:]) for note in notes]
+        return [Diagnostic(note.code, note.value[0], self.counts[note], *note.value[1:3]) for note in notes]

@@ -99,6 +99,7 @@ class Profile:
     calls: CallTable
     outside_inferences: dict[Cell, float]  # the rest of a run's time, on average over runs
     runs: RunTable = NO_RUNS
+    unfinished_ns: int = 0  # how long an inference had run when the recording ended
     host_drives_device: bool = False
 
     # These are as large as the timeline, so they are filled only for a baseline, or a budget that selects slices.

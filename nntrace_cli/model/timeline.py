@@ -86,6 +86,7 @@ class Timeline:
     process_names: dict[str, str]
     counters: CounterSamples
     gaps: Gaps
+    recorded_until: int  # the time of the last event of any kind
     diagnostics: Diagnostics
 
     def __len__(self) -> int:

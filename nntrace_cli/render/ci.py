@@ -6,14 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from xml.etree import ElementTree
 
-from nntrace_cli.analysis.budgets.checking import Outcome
+from nntrace_cli.analysis.budgets.outcomes import Outcome
 from nntrace_cli.inputs.outputs import refuse_to_destroy
 from nntrace_cli.render.wording.outcomes import outcome_sentence
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.escaping import log_line, printable
 from nntrace_cli.support.files import PathLike, real_path, replacing
-from nntrace_cli.support.text import numbered_namesakes
+from nntrace_cli.support.text import listing, numbered_namesakes
 
+_MOST_ANNOTATIONS = 10
 _JUNIT_ELEMENTS = {"fail": "failure", "error": "error", "inconclusive": "skipped"}
 _ANNOTATION_LEVELS = {"fail": "error", "error": "error", "inconclusive": "warning"}
 
@@ -61,9 +62,14 @@ def _suite(cases: list[tuple[str, str, str]]) -> bytes:
 
 
 def github_annotations(outcomes: list[Outcome]) -> str:
+    """The outcomes come worst first. GitHub keeps only so many of a level, so the last names the rest."""
     lines = []
-    for each in outcomes:
-        if each.status != "pass":
-            message = log_line(printable(f"{each.budget.title}: {outcome_sentence(each)}")).replace("%", "%25")
-            lines.append(f"::{_ANNOTATION_LEVELS[each.status]} title=nntrace budget {each.status}::{message}\n")
+    for level in dict.fromkeys(_ANNOTATION_LEVELS.values()):
+        own = [each for each in outcomes if _ANNOTATION_LEVELS.get(each.status) == level]
+        messages = [(f"budget {each.status}", f"{each.budget.title}: {outcome_sentence(each)}") for each in own]
+        if len(own) > _MOST_ANNOTATIONS:
+            rest = [each.budget.title for each in own[_MOST_ANNOTATIONS - 1 :]]
+            messages[_MOST_ANNOTATIONS - 1 :] = [("budgets", f"{len(rest)} more: {listing(rest, 20)}.")]
+        for title, message in messages:
+            lines.append(f"::{level} title=nntrace {title}::{log_line(printable(message)).replace('%', '%25')}\n")
     return "".join(lines)

@@ -7,7 +7,7 @@ import msgspec
 import pandas as pd
 
 from nntrace_cli.analysis.frames import with_text_changed
-from nntrace_cli.support.escaping import printable, spreadsheet_text
+from nntrace_cli.support.escaping import log_line, printable, spreadsheet_text
 
 SCHEMA_VERSION = 1
 
@@ -44,6 +44,6 @@ def json_text(payload: dict[str, Any]) -> str:
 
 def csv_text(table: pd.DataFrame) -> str:
     """For standard output, which may be a terminal as well as a spreadsheet."""
-    return with_text_changed(table, lambda text: spreadsheet_text(printable(text))).to_csv(
+    return with_text_changed(table, lambda text: spreadsheet_text(log_line(printable(text)))).to_csv(
         index=False, lineterminator="\n"
     )

@@ -31,6 +31,7 @@ class ArmnnNote(Note):
         "warning",
         "GPU workloads have no kernel times, so their figures are only the time to queue them.",
         "Use the JSON output, with GPU profiling switched on.",
+        "device time",
     )
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Codes, lookup, mask_of, stack_rows, take_rows
+from nntrace_cli.columns.arrays import Codes, bools, lookup, mask_of, stack_rows, take_rows
 from nntrace_cli.columns.trees import nearest_above
 from nntrace_cli.model.annotation import Annotation, Spans
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
@@ -52,6 +52,8 @@ def outermost_inferences(annotation: Annotation, notes: Diagnostics) -> Spans:
     spans = take_rows(annotation.inferences, np.unique(annotation.inferences.row, return_index=True)[1])
     holder = nearest_above(annotation.parent, mask_of(spans.row, len(annotation.timeline)), spans.row)
     is_inner = holder >= 0
-    pairs = zip(spans.naming[is_inner], spans.naming[np.searchsorted(spans.row, holder[is_inner])], strict=True)
-    notes.add(TraceNote.NESTED_INFERENCE, sum(inner.basis == outer.basis for inner, outer in pairs))
+    outer = take_rows(spans, np.searchsorted(spans.row, holder[is_inner]))
+    is_alike = bools(own.basis == other.basis for own, other in zip(spans.naming[is_inner], outer.naming, strict=True))
+    notes.add(TraceNote.NESTED_INFERENCE, np.count_nonzero(is_alike & outer.finished))
+    notes.add(TraceNote.LOST_INFERENCE, np.count_nonzero(is_alike & ~outer.finished))  # a missing end swallowed them
     return take_rows(spans, ~is_inner)

@@ -6,7 +6,7 @@ import numpy as np
 
 from nntrace_cli.columns.arrays import Bools, Ints, lookup, mask_of, pick
 from nntrace_cli.columns.sorting import group_codes
-from nntrace_cli.columns.trees import nearest_above
+from nntrace_cli.columns.trees import nearest_above, nearest_of, outermost
 from nntrace_cli.model.annotation import Naming
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
 from nntrace_cli.model.timeline import Kind
@@ -57,6 +57,12 @@ def _annotate(draft: Draft) -> None:
     draft.inferences = draft.spans(runs, Naming("model", "model_run", is_given=False))
     adopt_helpers(draft)
     _name_nodes(draft, np.flatnonzero(is_node), np.flatnonzero(holds_graph))
+
+    # One executor without its run is what the end of a recording leaves.
+    executors = outermost(timeline.parent, timeline.where(lambda kind: kind.name == _EXECUTOR))
+    lone = np.count_nonzero(nearest_of(draft.parent, mask_of(runs, len(timeline)), executors) < 0)
+    if lone > 1 and len(runs) and not draft.with_outer().inferences_are_the_users:
+        draft.diagnostics.add(TraceNote.LOST_INFERENCE, lone)
 
     caps = [kind.arg("dropped_event_count") for kind in timeline.kinds if kind.name == "profile_truncated"]
     dropped = sum(int(count) if count.isdecimal() and len(count) < 19 else 1 for count in caps)

@@ -37,8 +37,8 @@ def _annotate(draft: Draft) -> None:
     failed = with_role(FAILED)
     rows = np.flatnonzero(with_role(INFERENCE) | failed)
     inferences = draft.spans_by_kind(rows, lambda kind: Naming(kind.name, "the recorder's inference marks"))
-    # One that raised never reached its end, and its short time must not pass for a latency.
-    draft.inferences = inferences._replace(finished=inferences.finished & ~failed[rows])
+    # One that raised has no latency, however soon it stopped.
+    draft.inferences = inferences._replace(end=np.where(failed[rows], timeline.start[rows], inferences.end))
     adopt_helpers(draft)
     _label_outermost(draft, timeline.where(_label_of))
 

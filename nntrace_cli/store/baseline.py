@@ -56,6 +56,7 @@ class _StoredTrace(msgspec.Struct, forbid_unknown_fields=True):
     diagnostics: list[Diagnostic]
     outside_inferences: list[tuple[Cell, float]]
     counters: list[tuple[str, str, Annotated[list[float], msgspec.Meta(min_length=1)]]]
+    unfinished_ns: _Amount
     models: list[_StoredModel]
 
 
@@ -75,6 +76,7 @@ def encode_baseline(profiles: list[Profile]) -> bytes:
             each.diagnostics,
             list(each.outside_inferences.items()),
             [(counter.name, counter.unit, counter.values.tolist()) for counter in each.counters],
+            each.unfinished_ns,
             list(map(_stored_model, each.by_model)),
         )
         for each in profiles
@@ -171,6 +173,7 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions, pattern: st
         operators,
         call_table,
         dict(trace.outside_inferences),
+        unfinished_ns=trace.unfinished_ns,
         names=names,
         spans=SpanTable(name, inference, slices, start, start + time),
     )

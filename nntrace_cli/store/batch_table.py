@@ -1,7 +1,7 @@
 """The batch table on disk, as Parquet or CSV, read and written a piece at a time."""
 
 import csv
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,20 +11,23 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from nntrace_cli.columns.groups import STATISTICS
+from nntrace_cli.store.spreadsheets import LABEL_RECORD, csv_pieces, spreadsheet_safe, with_labels_restored
 from nntrace_cli.support.errors import NntraceError
-from nntrace_cli.support.escaping import spreadsheet_text
 from nntrace_cli.support.files import replacing
+from nntrace_cli.support.limits import MIB
 
-VERSION = 1
+TABLE_VERSION = 2
 PIECE_ROWS = 1 << 16
 
+_ADDED_IN_VERSION_2 = ("uninterrupted_ns", LABEL_RECORD)
 _WHOLE_NUMBERS = ("count", "min_ns", "max_ns", "total_ns", "self_ns")
 # What a worker gives for a trace. In the table, `trace` and the labels come first.
 ROWS = pa.schema(
     [(name, pa.string()) for name in ("model", "part", "name", "scope", "op_type", "backend", "layer", "phase")]
     + [(name, pa.int64() if name in _WHOLE_NUMBERS else pa.float64()) for name in (*STATISTICS, "self_ns")]
     + [("typical_ns", pa.float64()), ("typical_error", pa.float64()), ("typical_of_few", pa.bool_())]
-    + [(name, pa.string()) for name in ("data_loss", "error", "fingerprint")]
+    + [("uninterrupted_ns", pa.float64())]
+    + [(name, pa.string()) for name in ("data_loss", "error", "fingerprint", LABEL_RECORD)]
     + [("format_version", pa.int64())]
 )
 FIXED_COLUMNS = ("trace", *ROWS.names)
@@ -59,36 +62,42 @@ class StoredTable:
         with _explained(path):
             if self._is_csv:
                 with path.open(encoding="utf-8-sig", newline="") as text:
-                    names = next(csv.reader(text), [])
+                    header = text.readline(MIB)
+                self._delimiter = max(",;\t", key=header.count)
+                names = [name for name in next(csv.reader([header], delimiter=self._delimiter), []) if name]
             else:
                 with path.open("rb") as file:
                     names = pq.read_schema(file).names
-        self.labels = [name for name in names if name not in FIXED_COLUMNS]
+        self._names, self.labels = names, [name for name in names if name not in FIXED_COLUMNS]
         self.schema = schema_with(self.labels)
         # The version comes first, since a newer table may have other columns.
-        for piece in self.pieces(["format_version"]) if "format_version" in names else ():
-            if (version := pc.max(piece["format_version"]).as_py() or 0) > VERSION:
+        for piece in self._stored_pieces(["format_version"]) if "format_version" in names else ():
+            if (version := pc.max(piece["format_version"]).as_py() or 0) > TABLE_VERSION:
                 raise NntraceError(
-                    f"{path}: it has format version {version}, and this nntrace reads {VERSION}. Upgrade nntrace."
+                    f"{path}: it has format version {version}, and this nntrace reads {TABLE_VERSION}. Upgrade nntrace."
                 )
-        if sorted(names) != sorted(self.schema.names):
-            missing = [f"has no column {name!r}" for name in FIXED_COLUMNS if name not in names]
-            raise NntraceError(f"{path}: not a batch table: it {[*missing, 'repeats a column'][0]}. Name another file.")
+        missing = [name for name in FIXED_COLUMNS if name not in (*names, *_ADDED_IN_VERSION_2)]
+        if missing or len(set(names)) < len(names):
+            fault = f"has no column {missing[0]!r}" if missing else "repeats a column"
+            raise NntraceError(f"{path}: not a batch table: it {fault}. Name another file.")
 
     def pieces(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        schema = pa.schema([self.schema.field(name) for name in columns or self.schema.names])
-        with _explained(self.path), pa.OSFile(str(self.path)) as file:
+        """With the labels as they were written. A column that its version lacks is null."""
+        wanted = columns or self.schema.names
+        stored = [name for name in self._names if name in (*wanted, *self.labels, "trace", LABEL_RECORD)]
+        for piece in self._stored_pieces(stored):
+            for name in set(self.schema.names) - set(self._names):
+                piece = piece.append_column(self.schema.field(name), pa.nulls(len(piece), self.schema.field(name).type))
+            yield (with_labels_restored(piece, self.labels, self.path) if self._is_csv else piece).select(wanted)
+
+    def _stored_pieces(self, columns: list[str]) -> Iterator[pa.Table]:
+        schema = pa.schema([self.schema.field(name) for name in columns])
+        with _explained(self.path), self.path.open("rb") as file:
             if self._is_csv:
-                parsing = pyarrow.csv.ParseOptions(newlines_in_values=True)
-                types = pyarrow.csv.ConvertOptions(
-                    column_types=schema, include_columns=schema.names, null_values=[""], strings_can_be_null=True
-                )
-                with pyarrow.csv.open_csv(file, parse_options=parsing, convert_options=types) as reader:
-                    for batch in reader:
-                        yield _with_text_changed(pa.table(batch), lambda text: text.removeprefix("'"))
+                yield from csv_pieces(file, schema, self._delimiter)
             else:
-                for batch in pq.ParquetFile(file).iter_batches(PIECE_ROWS, columns=schema.names):
-                    yield pa.table(batch).select(schema.names).cast(schema)
+                for batch in pq.ParquetFile(file).iter_batches(PIECE_ROWS, columns=columns):
+                    yield pa.table(batch).select(columns).cast(schema)
 
     def read(self, columns: list[str] | None = None) -> pa.Table:
         empty = self.schema.empty_table().select(columns or self.schema.names)
@@ -103,17 +112,4 @@ def write_table(path: Path, schema: pa.Schema, pieces: Iterable[pa.Table]) -> No
     ):
         for piece in pieces:
             if len(piece):
-                writer.write_table(_with_text_changed(piece, _escaped) if as_csv else piece)
-
-
-def _escaped(text: str) -> str:
-    """Text that starts with an apostrophe gets another, so that reading can always take one off."""
-    return f"'{text}" if text.startswith("'") else spreadsheet_text(text)
-
-
-def _with_text_changed(table: pa.Table, change: Callable[[str], str]) -> pa.Table:
-    def changed(column: pa.ChunkedArray) -> pa.Array:
-        coded = column.combine_chunks().dictionary_encode()
-        return pa.array(map(change, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
-
-    return pa.table([changed(each) if each.type == pa.string() else each for each in table.columns], table.schema)
+                writer.write_table(spreadsheet_safe(piece) if as_csv else piece)

@@ -23,7 +23,7 @@ def model_of_title(title: str) -> Model:
 
 def baseline_from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     for trace in document["traces"]:
-        trace["options"] = None
+        trace |= {"options": None, "unfinished_ns": 0}
         for model in trace["models"]:
             model["model"] = model_of_title(model.pop("name"))
             for row, calls in zip(model["operator_time"], model.pop("operator_calls"), strict=True):

@@ -30,6 +30,7 @@ def log_line(line: str) -> str:
 def markdown_text(text: str) -> str:
     text = _MARKDOWN.sub(r"\\\g<0>", printable(text))
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    text = re.sub(r"^(\s*):(?=:)", r"\1&#58;", text)  # in a CI log, the line would be a command
     # GitHub would notify whoever `@name` names, and link `#3` to an issue.
     return re.sub(r"(?<!\w)(@(?=[A-Za-z])|#(?=\d))", r"\1&#8203;", text)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.analysis.budgets.measuring import Build
+from nntrace_cli.analysis.budgets.builds import Build
 from nntrace_cli.analysis.budgets.selection import select
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.repeats import Repeats
@@ -37,7 +37,7 @@ def propose_budgets(profiles: list[Profile], *, is_one_of_several: bool) -> list
     for model in build.models:
         selectors = _model_selector(model, runners) if len(build.models) > 1 or is_one_of_several else {}
         for budget in _budgets(model):
-            proposal = _with_limit(budget, build, model) if budget.stat != "count" else Proposal(budget)
+            proposal = _with_limit(budget, build, model) if not budget.counts else Proposal(budget)
             proposals.append(proposal._replace(budget=replace(proposal.budget, selectors=selectors | budget.selectors)))
     return proposals
 

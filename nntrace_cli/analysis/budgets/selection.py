@@ -21,6 +21,7 @@ class Selection(NamedTuple):
     time: Ints  # in each inference
     calls: Ints
     parts: set[tuple[str, str]]  # the kind and title of the operators and cells that it holds
+    is_on_a_device: bool = False
 
 
 def part_test(selectors: dict[str, str]) -> Callable[[Any], bool]:
@@ -46,6 +47,8 @@ def _means_any_cpu(selectors: dict[str, str]) -> bool:
 def select(budget: Budget, profile: Profile) -> Selection | None:
     """None if it matches nothing."""
     selectors, latency = budget.parts, profile.inferences.latency
+    if not selectors and budget.figure == "calls":
+        return _operators(profile, np.ones(len(profile.operators), np.bool_))
     if not selectors:
         return Selection(latency, np.ones_like(latency), _titles(profile.operators, profile.cells))
     if _means_any_cpu(selectors) and not selectors.keys() & {"operator", "op_type"} and _has_unnamed_cpu_work(profile):
@@ -59,10 +62,16 @@ def select(budget: Budget, profile: Profile) -> Selection | None:
         return None
     spans = take_rows(profile.spans, bools(map(test, profile.names))[profile.spans.name])
     calls = sum_by(spans.inference, spans.slices, len(latency))
-    return Selection(profile.cell_time(test), calls, _titles(filter(test, profile.operators), cells))
+    return _selection(profile.cell_time(test), calls, filter(test, profile.operators), cells)
 
 
-def _titles(operators: Iterable[Operator], cells: Iterable[Cell] = ()) -> set[tuple[str, str]]:
+def _selection(time: Ints, calls: Ints, operators: Iterable[Operator], cells: Iterable[Cell] = ()) -> Selection:
+    operators, cells = list(operators), list(cells)
+    is_on_a_device = any(cell.layer == "driver" for cell in (*cells, *(each.cell for each in operators)))
+    return Selection(time, calls, _titles(operators, cells), is_on_a_device)
+
+
+def _titles(operators: Iterable[Operator], cells: Iterable[Cell]) -> set[tuple[str, str]]:
     return {("operator", each.title) for each in operators} | {("cell", " ".join(each)) for each in cells}
 
 
@@ -76,8 +85,8 @@ def _operators(profile: Profile, chosen: Bools) -> Selection | None:
     if not chosen.any():
         return None
     calls, count = take_rows(profile.calls, chosen[profile.calls.operator]), len(profile.counted)
-    amounts = (sum_by(calls.inference, column, count) for column in (calls.self_time, calls.calls))
-    return Selection(next(amounts), next(amounts), _titles(compress(profile.operators, chosen)))
+    time, called = (sum_by(calls.inference, column, count) for column in (calls.self_time, calls.calls))
+    return _selection(time, called, compress(profile.operators, chosen))
 
 
 def _slices(profile: Profile, chosen: Bools) -> Selection | None:
@@ -91,13 +100,13 @@ def _slices(profile: Profile, chosen: Bools) -> Selection | None:
     # A slice's name is that of its operator or its type, perhaps with a suffix.
     stems = {each.name[: end.start()] for each in inside for end in re.finditer(r"_|$", each.name)}
     operators = (each for each in profile.operators if each.name in stems or each.op_type in stems)
-    parts = _titles(operators, (Cell(each.layer, each.phase) for each in inside))
-    return Selection(covered(*cover, count), sum_by(spans.inference, spans.slices, count), parts)
+    cells = (Cell(each.layer, each.phase) for each in inside)
+    return _selection(covered(*cover, count), sum_by(spans.inference, spans.slices, count), operators, cells)
 
 
 def may_match_nothing(budget: Budget, profiles: list[Profile]) -> bool:
     """A count limit may, if it names a real backend or type, and these models would show it."""
-    if budget.stat != "count" or not budget.parts or budget.parts.keys() - {"backend", "op_type"}:
+    if not budget.counts or not budget.parts or budget.parts.keys() - {"backend", "op_type"}:
         return False
     operators = [operator for profile in profiles for operator in profile.operators]
     if not operators:
@@ -111,9 +120,16 @@ def may_match_nothing(budget: Budget, profiles: list[Profile]) -> bool:
     return True
 
 
+def unplaced_share(profile: Profile) -> float:
+    """Of the counted inferences' time, what lies in no operator and no known layer."""
+    unplaced = profile.cell_time(lambda cell: cell.layer == "other")[profile.counted].sum()
+    return float(unplaced / max(profile.inferences.latency[profile.counted].sum(), 1))
+
+
 def is_blind(budget: Budget, profiles: list[Profile]) -> bool:
     """Whether these models of one trace record nothing of the kind that the budget selects."""
-    if budget.parts.keys() & set(OPERATOR_SELECTORS) and not any(profile.operators for profile in profiles):
+    of_operators = budget.parts.keys() & set(OPERATOR_SELECTORS) or (budget.figure == "calls" and not budget.parts)
+    if of_operators and not any(profile.operators for profile in profiles):
         return not may_match_nothing(budget, profiles) and not any(select(budget, profile) for profile in profiles)
     cells = (cell for profile in profiles for cell in (*profile.cells, *profile.outside_inferences))
     return "layer" in budget.parts and not any(map(part_test({"layer": budget.parts["layer"]}), cells))
@@ -140,4 +156,6 @@ def why_nothing(budget: Budget, profiles: list[Profile]) -> str:
             known = sorted({each.name if key == "operator" else getattr(each, key) for each in operators} - {""})
             hint = suggestion(pattern, known) or f" It has {listing(known, 5) or 'none'}."
             return f"no {key} matches {pattern!r}.{hint}"
+    if not budget.parts:
+        return "this trace has no operators whose calls could be counted. Select a layer or a name."
     return "nothing in a counted inference matches all of its selectors."

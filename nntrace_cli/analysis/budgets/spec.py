@@ -37,7 +37,10 @@ class _Settings(msgspec.Struct):
 
 _BudgetTable: Any = msgspec.defstruct(
     "_BudgetTable",
-    [*((key, Phrase | None, None) for key in ("title", "stat", *_SELECTORS)), *((key, Any, None) for key in _BOUNDS)],
+    [
+        *((key, Phrase | None, None) for key in ("title", "stat", "figure", *_SELECTORS)),
+        *((key, Any, None) for key in _BOUNDS),
+    ],
 )
 
 
@@ -50,11 +53,26 @@ class Budget:
     stat: str
     bound: Bound
     limit: Quantity
+    figure: str = "time"  # or "calls"
 
     @property
     def parts(self) -> dict[str, str]:
         """The selectors that choose within an inference."""
         return {key: value for key, value in self.selectors.items() if key not in MODEL_SELECTORS}
+
+    @property
+    def counts(self) -> bool:
+        return self.figure == "calls" or self.stat == "count"
+
+    @property
+    def holds_in_every_trace(self) -> bool:
+        """Counts have no noise, and an extreme is a promise about every inference. Of the rest, the median holds."""
+        return self.counts or self.stat in ("min", "max", "p0", "p100")
+
+    @property
+    def is_per_inference(self) -> bool:
+        """A sum grows with the length of the recording, which is no change."""
+        return self.bound == "max_increase" and self.stat in ("count", "total")
 
     @property
     def is_share(self) -> bool:
@@ -72,7 +90,7 @@ class BudgetFile:
 
     @property
     def needs_spans(self) -> bool:
-        return any("name" in each.parts or (each.stat == "count" and each.parts) for each in self.budgets)
+        return any("name" in each.parts or (each.counts and each.parts) for each in self.budgets)
 
 
 def read_budgets(path: PathLike | None) -> BudgetFile:
@@ -107,9 +125,12 @@ def _budgets(table: object, place: str) -> list[Budget]:
     stat = _STAT_SYNONYMS.get(stat, stat)
     if not _PERCENTILE.fullmatch(stat):
         one_of(stat, _STATS, "stat", place)
+    figure = one_of(keys["figure"] or "time", ("time", "calls"), "figure", place)
+    if figure == "calls" and (stat == "count" or "counter" in selectors):
+        raise NntraceError(f'{place}: figure = "calls" goes with neither a counter nor stat = "count". Try "max".')
     budgets = []
     for bound in (bound for bound in _BOUNDS if keys[bound] is not None):
-        budget = Budget("", selectors, stat, bound, parse_quantity(keys[bound], f"{place}: {bound}"))
+        budget = Budget("", selectors, stat, bound, parse_quantity(keys[bound], f"{place}: {bound}"), figure)
         limit = _checked_limit(budget, f"{place}: {bound} = {keys[bound]!r}")
         budgets.append(replace(budget, title=keys["title"] or _title(budget), limit=limit))
     if not budgets:
@@ -132,22 +153,24 @@ def _checked_selectors(selectors: dict[str, str], place: str) -> dict[str, str]:
 
 def _title(budget: Budget) -> str:
     words = [f"{key}={value}" for key, value in budget.selectors.items()]
-    if not budget.parts:
+    if budget.figure == "calls":
+        words.append("calls")
+    elif not budget.parts:
         words.append("inference" if budget.stat == "count" else "latency")
     return " ".join([*words, budget.stat]) + (" increase" if budget.bound == "max_increase" else "")
 
 
 def _checked_limit(budget: Budget, place: str) -> Quantity:
     limit, is_counter = budget.limit, "counter" in budget.selectors
-    is_number = budget.stat == "count" or is_counter
+    is_number = budget.counts or is_counter
     if limit.value < 0 and budget.bound != "max_increase" and not is_counter:
         raise NntraceError(f"{place} is negative.")
     if limit.unit == "number" and not is_number:
         if limit.value:
             raise NntraceError(f'{place} has no unit. Write a time such as "{limit.value:g}ms", or a percentage.')
         return Quantity(0, "ns")
-    if limit.unit == "ns" and budget.stat == "count":
-        raise NntraceError(f"{place} is a time, but the stat is a count.")
+    if limit.unit == "ns" and budget.counts:
+        raise NntraceError(f"{place} is a time, but the figure is a count.")
     if budget.is_share and (is_number or not budget.parts):
         raise NntraceError(
             f"{place} is a share, which needs a part of an inference to select. For a rise, use max_increase."

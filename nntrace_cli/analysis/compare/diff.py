@@ -7,13 +7,20 @@ import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis.compare.changes import CERTAIN, Change, ModelChanges
-from nntrace_cli.analysis.compare.noise import Tolerance
+from nntrace_cli.analysis.compare.noise import MACHINE_CEILING, Tolerance
 from nntrace_cli.analysis.compare.verdicts import compare_figures
 from nntrace_cli.analysis.figures import PartKind
 from nntrace_cli.analysis.findings import Finding
 from nntrace_cli.analysis.frames import frame_of
 from nntrace_cli.analysis.identity import partners
-from nntrace_cli.analysis.repeats import Repeats, merged_diagnostics, models_of, require_counted, with_one_warmup
+from nntrace_cli.analysis.repeats import (
+    Repeats,
+    merged_diagnostics,
+    missing_repeats,
+    models_of,
+    require_counted,
+    with_one_warmup,
+)
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.support.errors import NO_INFERENCES, UnmeasurableError
 from nntrace_cli.support.text import listing
@@ -30,7 +37,8 @@ class Comparison:
             if not profile.models:
                 raise UnmeasurableError(f"{profile.source}: there is nothing to compare. {NO_INFERENCES}")
         self.tolerance, self.base_traces, self.new_traces = tolerance, len(base), len(new)
-        self.diagnostics = merged_diagnostics([*base, *new])
+        self._profiles = [*base, *new]
+        self.diagnostics = merged_diagnostics(self._profiles)
         self.base_models, self.new_models = map(models_of, with_one_warmup(base, new))
         self.bounds = different_bounds(base, new)
         self._partners = partners(self.new_models, self.base_models)
@@ -54,6 +62,18 @@ class Comparison:
     @property
     def regressed(self) -> bool:
         return any(each.regressed for each in self.changes.values())
+
+    @property
+    def obstacles(self) -> list[Finding]:
+        """Why the comparison cannot vouch for the new build, whatever it found."""
+        obstacles = [Finding("models_gone", titles=[each.title for each in self.removed])] if self.removed else []
+        for own, other in self._partners.items():
+            obstacles += filter(None, [unlike_recordings(other, own)])
+        for subject, source in missing_repeats(self.new_models).items():
+            obstacles.append(Finding("repeat_lacks_model", source=source, title=subject.title))
+        for profile in self._profiles:
+            obstacles += [Finding("data_lost", source=profile.source, loss=each) for each in profile.losses[:1]]
+        return obstacles + list(filter(None, map(overrun, self._profiles[self.base_traces :])))
 
     def ranked(self, part: PartKind) -> list[tuple[str, Change]]:
         """Each model's title with each of its changes, worst regression first."""
@@ -102,6 +122,23 @@ def different_bounds(base: list[Profile], new: list[Profile]) -> Finding | None:
     """If the sides disagree on what an inference is."""
     before, after = (sorted({profile.inference_basis for profile in side}) for side in (base, new))
     return None if before == after else Finding("different_bounds", base=before, new=after)
+
+
+def unlike_recordings(base: Repeats, new: Repeats) -> Finding | None:
+    """If one side's latency says nothing of the other's."""
+    before, after = ([each.profile for each in side.repeats] for side in (base, new))
+    old, current = (sorted({name for each in side for name in each.runtimes}) for side in (before, after))
+    if old and current and set(old).isdisjoint(current):
+        return Finding("different_runtimes", base=old, new=current)
+    return different_bounds(before, after)
+
+
+def overrun(profile: Profile, limit_ns: float | None = None) -> Finding | None:
+    """An inference that the recording cut is ordinary, unless it had outrun all the others, and any limit."""
+    slowest = profile.inferences.latency[profile.counted].max(initial=0) if profile.unfinished_ns else 0
+    if profile.unfinished_ns > (slowest * MACHINE_CEILING if limit_ns is None else max(slowest, limit_ns)):
+        return Finding("overrun", source=profile.source, ns=profile.unfinished_ns)
+    return None
 
 
 def _rest_of_change(changes: ModelChanges) -> tuple[float, float]:

@@ -24,6 +24,7 @@ class PartTimes:
     figure: Figure  # as the first trace that has it names it
     times: list[float]  # 0 in a trace that lacks it
     errors: list[float]
+    uninterrupted: list[float]
 
 
 @dataclass(slots=True)
@@ -68,8 +69,9 @@ def _by_identity(traces: list[list[Figure]], stable: Callable[[str], str]) -> di
             key = (figure.part, "" if figure.part == "latency" else stable(figure.name), stable(figure.scope))
             seen[key] = namesakes = seen.get(key, 0) + 1
             if (side := sides.get(identity := (*key, namesakes))) is None:
-                side = sides[identity] = PartTimes(figure, [0.0] * len(traces), [0.0] * len(traces))
+                side = sides[identity] = PartTimes(figure, *([0.0] * len(traces) for _ in range(3)))
             side.times[trace], side.errors[trace] = figure.typical_ns, figure.typical_error
+            side.uninterrupted[trace] = figure.uninterrupted_ns
     return sides
 
 
@@ -106,4 +108,6 @@ def _grouped(
 def _merged(sides: list[PartTimes]) -> PartTimes:
     figure = sides[0].figure._replace(name=listing([side.figure.name for side in sides], 2))
     times, errors = np.sum([side.times for side in sides], axis=0), np.max([side.errors for side in sides], axis=0)
-    return PartTimes(figure, times.tolist(), errors.tolist())
+    return PartTimes(
+        figure, times.tolist(), errors.tolist(), np.sum([side.uninterrupted for side in sides], axis=0).tolist()
+    )

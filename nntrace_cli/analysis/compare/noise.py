@@ -8,6 +8,8 @@ import numpy as np
 from nntrace_cli.columns.arrays import Bools, Floats, Ints
 
 DEFAULT_THRESHOLD = 0.05
+MACHINE_CEILING = 1.9  # the most that a busy machine multiplies uninterrupted time by
+PART_CEILING = 3  # and one part's
 
 _FALSE_ALARM_RATE = 0.02  # for a whole table, with repeats
 _SMALLEST_SPREAD = 0.005  # between traces; it keeps copies of one trace from proving anything

@@ -1,14 +1,24 @@
 """A verdict for every part of one model."""
 
 from collections import defaultdict
+from functools import cached_property
 from itertools import chain, compress
 from operator import attrgetter
+from statistics import median
 
 import numpy as np
 
 from nntrace_cli.analysis.compare.changes import CERTAIN, EXPLAINS, Change, ModelChanges, Verdict
 from nntrace_cli.analysis.compare.matching import Match, PartTimes, match_parts
-from nntrace_cli.analysis.compare.noise import SINGLE_MARGIN, Judged, Measured, Tolerance, judge, machine_speeds
+from nntrace_cli.analysis.compare.noise import (
+    MACHINE_CEILING,
+    SINGLE_MARGIN,
+    Judged,
+    Measured,
+    Tolerance,
+    judge,
+    machine_speeds,
+)
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL
 from nntrace_cli.columns.arrays import Bools, Floats, bools, ints, mask_of
@@ -108,7 +118,34 @@ class _Parts:
         columns[:, both] = judge(
             *sides, self.speeds, self._tolerance, self._margins()[both], self._alone_did_not_get_faster()[both]
         )
-        return Judged(np.where(self._too_small_to_accuse(), 0, columns[0]), columns[1], columns[2])
+        direction, low, high = columns
+        direction[self._too_small_to_accuse()] = 0
+        is_certain = (direction == 0) & self._beyond_any_machine()
+        ratio = self._uninterrupted_ratio
+        low = np.where(is_certain & (ratio > 1), ratio / MACHINE_CEILING, low)
+        high = np.where(is_certain & (ratio < 1), ratio * MACHINE_CEILING, high)
+        return Judged(np.where(is_certain, np.sign(ratio - 1), direction), low, high)
+
+    @cached_property
+    def _uninterrupted_ratio(self) -> Floats:
+        before, after = (
+            np.array([median(side.uninterrupted) if side else np.nan for side in sides]).clip(1)
+            for sides in zip(*((each.base, each.new) for each in self.matches), strict=True)
+        )
+        ratio: Floats = after / before
+        return ratio
+
+    def _beyond_any_machine(self) -> Bools:
+        """If the whole inference moved by more than a machine can move it, so did the parts that moved as far."""
+        moved = np.log(self._uninterrupted_ratio)
+        ceiling = np.log(max(MACHINE_CEILING, 1 + self._tolerance.threshold, 1 + (self._tolerance.noise or 0)))
+        whole = moved[self.latency]
+        if self._figures[self.latency].typical_of_few:  # one stall can then multiply the sum, but not most parts
+            most_moved = np.count_nonzero(self._reference) >= _ENOUGH_PARTS and abs(self.speeds.shift) > ceiling
+            is_long = abs(self._after - self._before)[self.latency] > _STALL_NS
+            whole = whole if most_moved or (is_long and abs(whole) > SINGLE_MARGIN) else 0
+        moved_as_far: Bools = (moved * np.sign(whole) > ceiling) & (self._size >= _SMALLEST_PART_REPEATED)
+        return moved_as_far & bool(abs(whole) > ceiling)
 
     def machine_ratio(self, judged: Judged) -> float:
         """How much of the change in everything may be the machine's."""

@@ -5,7 +5,7 @@ import click
 
 import nntrace_cli
 from nntrace_cli.cli import options
-from nntrace_cli.cli.console import progress_bar, show
+from nntrace_cli.cli.console import print_error, progress_bar, show
 
 
 @click.command("diff")
@@ -13,7 +13,7 @@ from nntrace_cli.cli.console import progress_bar, show
 @click.argument("new", type=options.PATH)
 @options.noise
 @options.threshold
-@click.option("--fail-on-regression", is_flag=True, help="Exit 1 if anything is slower.")
+@click.option("--fail-on-regression", is_flag=True, help="Exit 1 if anything is slower, 2 if it cannot tell.")
 @options.top("rows of each table")
 @options.output_format
 @options.filters
@@ -32,4 +32,7 @@ def command(base: str, new: str, fail_on_regression: bool, top: int | None, outp
     # For a gate, the exit code is the verdict, whether or not anyone reads on.
     with suppress(BrokenPipeError) if fail_on_regression else nullcontext():
         show(result, output_format, top=top)
-    raise SystemExit(int(fail_on_regression and result.regressed))
+    if fail_on_regression:
+        for cause in result.unjudged:
+            print_error(cause)
+        raise SystemExit(result.exit_code)

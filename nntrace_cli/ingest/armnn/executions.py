@@ -44,7 +44,9 @@ def add_executions(builder: TimelineBuilder, graph: Graph, damage: Ints, pid: st
     whole = (began.time >= 0) & (ended.time >= began.time) & ~mask_of(inference[~sound], count + 1)[:count]
     damage = np.sort(damage)
     whole &= np.searchsorted(damage, inferences.place) == np.searchsorted(damage, ended.place)
-    builder.diagnostics.add(TraceNote.CUT_INFERENCE, np.count_nonzero(~whole))
+    is_cut = ~whole & (ended.time < 0) & (inferences.place > inferences.place[whole].max(initial=-1))
+    builder.diagnostics.add(TraceNote.CUT_INFERENCE, np.count_nonzero(is_cut))
+    builder.diagnostics.add(TraceNote.LOST_INFERENCE, np.count_nonzero(~whole & ~is_cut))
     # The last execution of a cut file may lack its links, and is then counted with its inference.
     orphans = np.count_nonzero(inference < 0) if whole.all() else 0
     builder.diagnostics.add(ReadNote.BAD_EVENT, orphans)

@@ -48,7 +48,7 @@ class _Packets:
             held += block
             held = held[self._add_block(held, stream.position - len(held), is_last=not stream.peek(1)) :]
         if self.ended or held:
-            self.builder.diagnostics.add(ReadNote.TRAILING_DATA if self.ended else ReadNote.FILE_CUT)
+            self.builder.diagnostics.add(ReadNote.SECOND_TRACE if self.ended else ReadNote.FILE_CUT)
 
     def _add_block(self, data: bytes, place: int, *, is_last: bool) -> int:
         """Take the whole packets, and of a cut file also the whole messages. Returns the length of the former."""

@@ -155,7 +155,7 @@ def _events(
     is_workload = lookup(is_executor, parent, 0) & ~named(kinds.ALLOCATION_EVENT) & ~is_inference
 
     touched = np.setdiff1d(inference[before_loss], -1)
-    diagnostics.add(TraceNote.CUT_INFERENCE, len(touched))
+    diagnostics.add(TraceNote.INFERENCE_IN_GAP, len(touched))
     kept = nearest(parent, mask_of(touched, len(parent))) < 0
     all_kinds = Codes[Kind]()
     kind = all_kinds.of(Kind(name, kinds.EVENT) for name in texts)[rows.name]

@@ -26,6 +26,7 @@ _SPACE = rb"\s{0,100}"
 _LANDMARK = re.compile(
     rb'"(?<!\\")(?:(?P<events>traceEvents)"%b:%b\[|(?P<ftrace>systemTraceEvents)"%b:%b"|(?P<overflow>overflow)"%b:%btrue)'
     % ((_SPACE,) * 6)
+    + rb'|\}%b(?P<second>\[?%b\{)(?=%b"\w{1,30}"%b:)' % ((_SPACE,) * 4)  # in one document, a comma comes between
 )
 _LONGEST_LANDMARK = 256
 _STRING_BODY = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
@@ -45,7 +46,11 @@ def read_embedded(stream: Stream, builder: TimelineBuilder) -> bool:
     if head.lstrip().startswith(b"["):
         stream.read(head.index(b"[") + 1)
         read_array(stream, events)
-        builder.diagnostics.add(ReadNote.TRAILING_DATA, any(block.strip(b" \t\r\n\0\x1a,") for block in stream))
+        for block in stream:
+            if block.strip(b" \t\r\n\0\x1a,"):
+                holds_events = b'"ph"' in block + stream.peek(HEAD_BYTES)
+                builder.diagnostics.add(ReadNote.SECOND_TRACE if holds_events else ReadNote.TRAILING_DATA)
+                break
         if events.without_phase and not events.with_phase:
             raise TraceError(_NOT_A_TRACE.format('its objects have no "ph"'))
         return True
@@ -54,6 +59,10 @@ def read_embedded(stream: Stream, builder: TimelineBuilder) -> bool:
     while landmark := _seek_landmark(stream):
         if landmark.lastgroup == "overflow":
             builder.diagnostics.add(TraceNote.EVENT_CAP)
+        elif landmark.lastgroup == "second":
+            if is_trace:
+                builder.diagnostics.add(ReadNote.SECOND_TRACE)
+                break
         elif _is_nested(head, stream.position - head_start):
             continue
         elif landmark.lastgroup == "events":

@@ -14,6 +14,7 @@ from nntrace_cli.ingest.manifest import MARKER, MIRROR, Restorer
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.model.timeline import Kind, Series, Track
 from nntrace_cli.recorder.categories import PREFIX
+from nntrace_cli.support.limits import MAX_TIME_NS
 
 
 class _Role(IntEnum):
@@ -55,6 +56,9 @@ class EventReader:
         if self._exported_tracks:
             role[(track == MIRROR) & (role != _Role.COUNTER)] = _Role.NONE
         time = block.start
+        if (is_other := (role == _Role.NONE) & block.timed).any():
+            is_other &= bools(each.phase != "M" for each in block.shapes).take(block.shape)
+            self._builder.saw_time(int(time[is_other].max(initial=-MAX_TIME_NS)))
         if not block.timed.all():
             self.diagnostics.add(ReadNote.BAD_TIME, np.count_nonzero(~block.timed & (role != _Role.NONE)))
             role[~block.timed & (role < _Role.BEGIN)] = _Role.NONE

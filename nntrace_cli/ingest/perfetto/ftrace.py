@@ -87,6 +87,8 @@ class FtraceReader:
             self._builder.add_gap(start, end)
             if gap[0] in self._before_lost_packets:  # other CPUs go on, and their ends meet the wrong begins
                 self._builder.doubt_ends(start, end)
+        if self._last_event:
+            self._builder.saw_time(int(self._to_trace_clock(ints([max(self._last_event.values())]))[0]))
         self._builder.convert_times(self._to_trace_clock)
         self._builder.diagnostics.add(ReadNote.EVENTS_LOST, (self._lost_at[False] - self._lost_at[True]).total())
 

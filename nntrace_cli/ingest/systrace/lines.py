@@ -56,7 +56,9 @@ class Lines(NamedTuple):
     pids: dict[str, str]
     frequencies: list[tuple[int, str, int]]  # time, CPU, kHz
     counted_times: int  # timestamps with no fraction
+    last_time: int  # of any event; 0 if there is none
     losses: list[Loss]
+    headers: list[int]  # the marks before each
     notes: Diagnostics
 
 
@@ -111,8 +113,16 @@ def decode(block: bytes, *, padded: bool) -> Lines:
         {each.tid: each.pid for each in heads if each.pid.isdigit()},
         frequencies,
         counted_times,
+        _last_time(block, line_start[is_event][-1:], colon[is_event][-1:]),
         *_other_lines(block, line_start[others], line_end[others], np.searchsorted(rows, others)),
     )
+
+
+def _last_time(block: bytes, start: Ints, colon: Ints) -> int:
+    if not len(start):
+        return 0
+    _, _, time, readable, _ = _heads_and_times(block, start, colon)
+    return int(time[0]) if readable[0] else 0
 
 
 def _timestamp_colons(data: Column, line_start: Ints, line_end: Ints) -> tuple[Ints, Bools]:
@@ -169,7 +179,7 @@ def _next_task(tail: bytes) -> tuple[str, str] | None:
     return (task[2], task[1]) if task else None
 
 
-def _other_lines(block: bytes, start: Ints, end: Ints, marks_before: Ints) -> tuple[list[Loss], Diagnostics]:
+def _other_lines(block: bytes, start: Ints, end: Ints, marks_before: Ints) -> tuple[list[Loss], list[int], Diagnostics]:
     """What the lines that are not events say about lost data."""
     losses, notes = [], Diagnostics()
     code, lines = distinct_ranges(block, start, end)
@@ -190,4 +200,5 @@ def _other_lines(block: bytes, start: Ints, end: Ints, marks_before: Ints) -> tu
             notes.add(ReadNote.UNPARSED_LINE, count)
     for row in np.flatnonzero(np.isin(code, list(loss_of_line))).tolist():
         losses.append(Loss(int(marks_before[row]), *loss_of_line[code[row]]))
-    return losses, notes
+    is_header = bools(line.startswith(b"# tracer:") for line in lines)
+    return losses, marks_before[is_header[code]].tolist(), notes

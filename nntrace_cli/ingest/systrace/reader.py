@@ -43,10 +43,13 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
     decoder = partial(decode, padded=bool(_PADDED.search(head)))
     scheduled_names: dict[str, str] = {}
     timed_marks = counted_times = 0
+    restarts = _RestartFinder(builder)
     for _, lines in decode_blocks(decoder, _whole_lines(text, builder)):
         builder.diagnostics.update(lines.notes)
         marks.add(lines.marks)
         gaps.add(lines)
+        restarts.add(lines)
+        builder.saw_time(lines.last_time or -MAX_TIME_NS)
         builder.kernel_threads.names.update(lines.thread_names)
         scheduled_names.update(lines.scheduled_names)
         timed_marks, counted_times = timed_marks + len(lines.cpu), counted_times + lines.counted_times
@@ -58,6 +61,7 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
         raise TraceError("its timestamps are counts, not seconds. Record with the 'boot' or 'mono' trace clock.")
     builder.kernel_threads.names = scheduled_names | builder.kernel_threads.names
     gaps.close(MAX_TIME_NS)
+    builder.diagnostics.add(ReadNote.SECOND_TRACE, text is not stream and b"TRACE:" in stream.peek(_BANNER_BYTES))
 
 
 def _after_banner(stream: Stream) -> Stream:
@@ -87,6 +91,21 @@ def _whole_lines(text: Stream, builder: TimelineBuilder) -> Iterator[Excerpt]:
             builder.diagnostics.add(ReadNote.LAST_LINE_IN_DOUBT, not _END_MARK.search(block))
             yield lines
     builder.diagnostics.add(ReadNote.FILE_CUT, ends_early or text.cut)
+
+
+class _RestartFinder:
+    """A header after which time starts again begins another trace, whose marks would pair with the first's."""
+
+    def __init__(self, builder: TimelineBuilder) -> None:
+        self._builder, self._last_mark, self._follows_header = builder, -MAX_TIME_NS, False
+
+    def add(self, lines: Lines) -> None:
+        time = lines.marks.time
+        for position in {*lines.headers, *([0] if self._follows_header else [])} - {len(time)}:
+            before = time[position - 1] if position else self._last_mark
+            self._builder.diagnostics.add(ReadNote.SECOND_TRACE, time[position] < before)
+        self._follows_header = len(time) in lines.headers or (self._follows_header and not len(time))
+        self._last_mark = int(time[-1]) if len(time) else self._last_mark
 
 
 class _GapFinder:

@@ -1,5 +1,6 @@
 """`check`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from nntrace_cli.analysis.budgets.checking import Checked
+from nntrace_cli.analysis.budgets.outcomes import Status
 from nntrace_cli.analysis.frames import frame_of
 from nntrace_cli.inputs.outputs import refuse_to_destroy
 from nntrace_cli.render import ci
@@ -18,7 +20,7 @@ from nntrace_cli.support.files import PathLike, replacing
 from nntrace_cli.support.text import counted, listing
 
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "error": "bad", "inconclusive": "warning"}
-_OUTCOMES = {"error": "could not be judged", "fail": "exceeded", "inconclusive": "inconclusive"}
+_OUTCOMES: dict[Status, str] = {"error": "could not be judged", "fail": "exceeded", "inconclusive": "inconclusive"}
 _COLUMNS = ("name", "measured", "limit", "status", "unit", "bound", "headroom", "model", "message")
 
 
@@ -35,26 +37,28 @@ class Check(Checked, Result):
         return frame_of(rows, _COLUMNS)
 
     def headline(self) -> Text:
-        statuses = [each.status for each in self.outcomes]
+        count, titles = len(self.outcomes), defaultdict(list)
         if self.passed:
-            return Text(
-                f"PASS: {'the budget holds' if len(statuses) == 1 else f'all {len(statuses)} budgets hold'}.", "good"
-            )
-        problems = [f"{statuses.count(status)} {words}" for status, words in _OUTCOMES.items() if status in statuses]
-        return Text(
-            f"{self.status.upper()}: of {counted(len(statuses), 'budget')}, {listing(problems)}.", _TONES[self.status]
-        )
+            return Text(f"PASS: {'the budget holds' if count == 1 else f'all {count} budgets hold'}.", "good")
+        for each in self.worst_first:
+            titles[each.status].append(each.budget.title)
+        problems = (f"{len(own)} {words}: {listing(own)}" for key, words in _OUTCOMES.items() if (own := titles[key]))
+        text = f"{self.status.upper()}: of {counted(count, 'budget')}, {'; '.join(problems)}."
+        return Text(text, _TONES[self.status], wraps=False)
 
     def document(self) -> Document:
         columns = [Column("status", "text"), Column("budget", "name"), *map(Column, ("measured", "limit", "headroom"))]
         rows = [
             Row([each.status, each.budget.title, *outcome_figures(each)], _TONES[each.status], explanation(each))
-            for each in self.outcomes
+            for each in self.worst_first
         ]
-        return [self.headline(), Table("", columns, rows)]
+        read = f"Read {counted(self.inference_count, 'counted inference')} in {counted(self.trace_count, 'trace')}"
+        against = f", and a baseline of {counted(self.baseline_count, 'trace')}" if self.baseline_count else ""
+        return [self.headline(), Text(f"{read}{against}.", "faint", attached=True), Table("", columns, rows)]
 
     def payload(self) -> dict[str, Any]:
-        return {"status": self.status, "budgets": records(self.budgets)}
+        about = {key: getattr(self, key) for key in ("status", "trace_count", "inference_count", "baseline_count")}
+        return about | {"budgets": records(self.budgets)}
 
     def table(self) -> pd.DataFrame:
         return self.budgets
@@ -65,4 +69,4 @@ class Check(Checked, Result):
             file.write(ci.junit(self.outcomes))
 
     def to_github_annotations(self) -> str:
-        return ci.github_annotations(self.outcomes)
+        return ci.github_annotations(self.worst_first)

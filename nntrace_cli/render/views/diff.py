@@ -39,6 +39,15 @@ class Diff(Comparison, Result):
     def remarks(self) -> list[str]:
         return [sentence(each, with_model=len(self.changes) > 1) for each in remarks(self)]
 
+    @property
+    def unjudged(self) -> list[str]:
+        return list(dict.fromkeys(map(sentence, self.obstacles)))
+
+    @property
+    def exit_code(self) -> int:
+        """That of `--fail-on-regression`."""
+        return 2 if self.obstacles else int(self.regressed)
+
     def document(self, *, top: int | None = None) -> Document:
         blocks: Document = [Text(self.headline, "bad" if self.regressed else "strong", wraps=False)]
         blocks += [Text(remark, attached=True) for remark in self.remarks]
@@ -73,7 +82,7 @@ class Diff(Comparison, Result):
         return Table(title, _columns(noun), rows, " ".join(notes))
 
     def payload(self, *, top: int | None = None) -> dict[str, Any]:
-        about = ("headline", "remarks", "regressed", "base_traces", "new_traces")
+        about = ("headline", "remarks", "regressed", "unjudged", "base_traces", "new_traces")
         tables = {name: records(getattr(self, name)) for name in ("latency", *(each[0] for each in _SECTIONS.values()))}
         return {key: getattr(self, key) for key in about} | tables | {"operators": tables["operators"][: top or None]}
 

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable
 
-from nntrace_cli.analysis.compare.changes import Change
-from nntrace_cli.analysis.figures import Figure
-from nntrace_cli.support.text import counted, format_ns, format_share, listing
+from nntrace_cli.analysis.compare.changes import EXPLAINS, Change
+from nntrace_cli.support.text import counted, format_ns, format_quantity, format_share, listing
+from nntrace_cli.support.units import Unit
 
 
 def describe(change: Change) -> str:
@@ -50,9 +50,11 @@ def _record_more_traces(repeats: int) -> str:
     return f"To settle what is inconclusive, record {advice}."
 
 
-def _budget_parts(parts: list[Figure]) -> str:
-    names = [f"{each.title} ({format_ns(each.typical_ns)})" for each in parts]
-    return f"Most of it is {listing(names)}." if len(names) > 1 else f"It is {names[0]}."
+def _budget_parts(parts: dict[str, float], unit: Unit, share: float) -> str:
+    names = listing([f"{title} ({format_quantity(amount, unit)})" for title, amount in parts.items()])
+    if share > EXPLAINS:
+        return f"It is {names}." if share >= 1 else f"Most of it is {names}."
+    return f"No few parts are most of it. The largest, {format_share(share)} in all, are {names}."
 
 
 _ENOUGH_REPEATS = 6
@@ -90,7 +92,22 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     "renamed": lambda count, matched_by: (
         f"{counted(count, 'renamed operator')} matched by {', or by '.join(matched_by)}."
     ),
+    "different_runtimes": lambda base, new: (
+        f"The base is a recording of {listing(base)}, and the new traces are of {listing(new)}."
+    ),
+    "models_gone": lambda titles: f"The base has {listing(titles)}, and the new traces do not.",
+    "repeat_lacks_model": lambda source, title: f"{source}: it has no figure for {title}, as other repeats do.",
+    "data_lost": lambda source, loss: f"{source}: data was lost ({loss.code}). {loss.message} {loss.remedy}",
+    "overrun": lambda source, ns: (
+        f"{source}: an inference had run for {format_ns(ns)} without ending when the recording stopped."
+    ),
     # Budgets
+    "new_baseline": lambda: "Save a new baseline.",
+    "traces_over": lambda count, traces, worst: (
+        f"{count} of the {traces} traces {'breaks' if count == 1 else 'break'} the limit; the worst is {worst}."
+    ),
+    "more_often": lambda base, new: f"It is in {format_share(new)} of the inferences, against {format_share(base)}.",
+    "not_in_all": lambda count, inferences: f"It is in {count:,} of {counted(inferences, 'inference')}.",
     "cannot_judge": lambda cause: cause,
     "in_models": lambda worst, others: f"In {worst} (and {listing(others)})." if others else f"In {worst}.",
     "grown_parts": lambda causes: f"Since the baseline, {listing(list(map(describe, causes)))}.",

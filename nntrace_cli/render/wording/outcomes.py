@@ -2,7 +2,7 @@
 
 import math
 
-from nntrace_cli.analysis.budgets.checking import Outcome
+from nntrace_cli.analysis.budgets.outcomes import Outcome
 from nntrace_cli.render.document import NOT_RECORDED
 from nntrace_cli.render.wording.findings import sentence
 from nntrace_cli.support.text import format_quantity

@@ -12,7 +12,7 @@ from nntrace_cli.attribute.attribution import Attribution
 from nntrace_cli.columns.arrays import Column, Ints, take_rows
 from nntrace_cli.ingest.manifest import CORRELATION, MARKER
 from nntrace_cli.store.timeline.byte_rows import column_of, joined, only, write_rows
-from nntrace_cli.store.timeline.layout import ExportLayout, MarkBlock, lay_out
+from nntrace_cli.store.timeline.layout import ExportedMarks, ExportLayout, lay_out
 
 _LATEST_EXACT_NS = 1 << 51  # viewers read times as doubles
 _PHASES = column_of(b',\n{"ph":"%c",' % phase for phase in b"EBX")
@@ -49,7 +49,7 @@ def _metadata(layout: ExportLayout) -> Iterator[bytes]:
             yield encode({"ph": "M", "name": what, "pid": pid, "tid": tid, "args": {"name": name}})
 
 
-def _events(marks: MarkBlock, places: pa.Array, styles: pa.Array, has_args: Column) -> pa.Array:
+def _events(marks: ExportedMarks, places: pa.Array, styles: pa.Array, has_args: Column) -> pa.Array:
     marks = take_rows(marks, marks.is_begin | (marks.duration < 0))
     is_begin, is_whole = marks.is_begin, marks.duration >= 0
     style = marks.style[is_begin]

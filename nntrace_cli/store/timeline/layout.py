@@ -31,7 +31,7 @@ class Style(NamedTuple):
     args: dict[str, str]
 
 
-class MarkBlock(NamedTuple):
+class ExportedMarks(NamedTuple):
     """Begins and ends. A number that a slice does not have is -1."""
 
     is_begin: Bools
@@ -55,7 +55,7 @@ class ExportLayout:
     _style: Ints
     _counters: CounterSamples
 
-    def marks(self) -> Iterator[MarkBlock]:
+    def marks(self) -> Iterator[ExportedMarks]:
         timeline = self._attributed.timeline
         by_time = bools(lane.by_time for lane in self.lanes.listed)
         owners, begins = marks_in_order(self._depth)
@@ -64,7 +64,7 @@ class ExportLayout:
             owner, is_begin = owners[block][written], begins[block][written]
             row, lane = self._row[owner], self._lane[owner]
             start, end, is_whole = timeline.start[row], timeline.end[row], by_time[lane] & timeline.finished[row]
-            yield MarkBlock(
+            yield ExportedMarks(
                 is_begin,
                 np.where(is_begin, start, end) - self.manifest.origin_ns,
                 lane,
@@ -111,6 +111,7 @@ def lay_out(attributed: Attribution, latest_ns: int = MAX_TIME_NS) -> ExportLayo
         _counter_tracks(counters.series, lanes),
         list(zip(gaps.start.tolist(), gaps.end.tolist(), gaps.track.tolist(), strict=True)),
         _carried_diagnostics(attributed),
+        timeline.recorded_until,
     )
     return ExportLayout(manifest, lanes, styles, attributed, row, lane, depth, style, counters)
 

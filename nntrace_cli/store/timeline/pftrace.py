@@ -25,7 +25,7 @@ from nntrace_cli.ingest.manifest import (
 )
 from nntrace_cli.store.timeline.byte_rows import column_of, joined, only, write_rows
 from nntrace_cli.store.timeline.lanes import is_thread
-from nntrace_cli.store.timeline.layout import ExportLayout, MarkBlock, Style, lay_out
+from nntrace_cli.store.timeline.layout import ExportedMarks, ExportLayout, Style, lay_out
 
 _Packet, _Event, _Annotation = protos.TracePacket, protos.TrackEvent, protos.DebugAnnotation
 _VARINT, _FIXED64, _DELIMITED = 0, 1, 2
@@ -74,7 +74,7 @@ def _encoded_style(style: Style) -> bytes:
     return encoded
 
 
-def _slice_events(marks: MarkBlock, places: pa.Array, styles: pa.Array) -> pa.Array:
+def _slice_events(marks: ExportedMarks, places: pa.Array, styles: pa.Array) -> pa.Array:
     parts = [_TYPES.take(marks.is_begin.astype(np.int8)), places.take(marks.lane)]
     parts.append(only(marks.is_begin, styles.take(marks.style[marks.is_begin])))
     for key, values in (("inference", marks.inference), (CORRELATION, marks.correlation), (DURATION, marks.duration)):

@@ -1,35 +1,25 @@
-"""A budget's figure in each trace of a build."""
+"""The models, counters and set-up of a build that a budget applies to."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
-
+from nntrace_cli.analysis.budgets.readings import Reading, counter_readings, model_readings, set_up_reading, set_up_time
 from nntrace_cli.analysis.budgets.selection import (
-    Selection,
     is_blind,
     may_match_nothing,
-    part_test,
-    select,
+    unplaced_share,
     why_nothing,
 )
 from nntrace_cli.analysis.budgets.spec import MODEL_SELECTORS, Budget
-from nntrace_cli.analysis.repeats import Repeats, missing_repeats, models_of, require_counted
-from nntrace_cli.analysis.statistics import ERROR_OF_FEW, OUTVOTES_A_STALL, clock_tick, relative_error, statistic
+from nntrace_cli.analysis.repeats import Repeats, missing_repeats, models_of
 from nntrace_cli.model.profile import Profile
-from nntrace_cli.model.vocabulary import Cell
 from nntrace_cli.support.errors import NO_INFERENCES, UnmeasurableError
 from nntrace_cli.support.patterns import matcher, suggestion
-from nntrace_cli.support.text import listing, numbered_namesakes
+from nntrace_cli.support.text import listing
 
-
-class Reading(NamedTuple):
-    value: float
-    error: float = 0  # relative, within the trace
-    parts: Collection[tuple[str, str]] = ()  # as in a `Selection`
-    is_single: bool = False  # too few values for a stall to be outvoted
+_MOST_UNPLACED = 0.1
 
 
 class Target(NamedTuple):
@@ -44,8 +34,6 @@ class Target(NamedTuple):
 
 
 Readings: TypeAlias = dict[Target, list[Reading]]
-
-SET_UP = "set-up"
 
 
 class Build:
@@ -80,21 +68,25 @@ class Build:
             if not profile.models and "counter" not in budget.selectors:
                 raise UnmeasurableError(f"{profile.source}: {NO_INFERENCES}")
         if "counter" in budget.selectors:
-            return self._of_each_trace(partial(_counter_readings, budget))
+            return self._of_each_trace(partial(counter_readings, budget))
         if not models:
             raise UnmeasurableError(f"{self.profiles[0].source}: {self._why_no_model(budget)}")
         for model in filter(self._missing.get, models):
             raise UnmeasurableError(
                 f"{self._missing[model]}: it has no figure for {model.title}, as other repeats do. Record it again."
             )
-        readings = {Target(model): own for model in models if (own := _model_readings(budget, model))}
         _require_visible(budget, models)
-        if readings:
-            return readings
-        if not any(_set_up_cells(budget, profile) for profile in self.profiles):
-            profiles = [each.profile for model in models for each in model.repeats]
+        readings = {Target(model): own for model in models if (own := model_readings(budget, model.repeats))}
+        is_in_inferences = any(each.calls.any() or each.value for own in readings.values() for each in own)
+        if any(set_up_time(budget, profile, is_in_inferences) for profile in self.profiles):
+            return (readings if is_in_inferences else {}) | self._of_each_trace(partial(set_up_reading, budget))
+        profiles = [each.profile for model in models for each in model.repeats]
+        is_known = budget.counts and any(each.parts for own in readings.values() for each in own)
+        if not (is_in_inferences or is_known or may_match_nothing(budget, profiles)):
             raise UnmeasurableError(f"{profiles[0].source}: {why_nothing(budget, profiles)}")
-        return self._of_each_trace(partial(_set_up_reading, budget))
+        if "backend" in budget.parts and not is_in_inferences:
+            _require_placed(profiles)
+        return readings
 
     def _why_no_model(self, budget: Budget) -> str:
         key = "model" if "model" in budget.selectors else "model_with"
@@ -119,17 +111,14 @@ class Build:
         return readings
 
 
-def _model_readings(budget: Budget, model: Repeats) -> list[Reading]:
-    """Empty if it selects nothing in this model."""
-    readings = []
-    for repeat in model.repeats:
-        if budget.stat != "first":
-            require_counted(repeat)
-        if selection := select(budget, repeat.profile):
-            readings.append(_reading(budget, repeat.profile, selection))
-        elif may_match_nothing(budget, [repeat.profile]):
-            readings.append(Reading(0))
-    return readings
+def _require_placed(profiles: list[Profile]) -> None:
+    """Some delegates write no marks, so a backend that seems absent may have run in the gaps."""
+    for profile in profiles:
+        if (share := unplaced_share(profile)) > _MOST_UNPLACED:
+            raise UnmeasurableError(
+                f"{profile.source}: {share:.0%} of inference time is in no operator, and any backend may have run "
+                'there. Limit layer = "other" instead.'
+            )
 
 
 def _require_visible(budget: Budget, models: list[Repeats]) -> None:
@@ -140,47 +129,3 @@ def _require_visible(budget: Budget, models: list[Repeats]) -> None:
     for profiles in by_trace.values():
         if is_blind(budget, profiles):
             raise UnmeasurableError(f"{profiles[0].source}: {why_nothing(budget, profiles)}")
-
-
-def _reading(budget: Budget, profile: Profile, selection: Selection) -> Reading:
-    rows = np.arange(1) if budget.stat == "first" else np.flatnonzero(profile.counted)
-    if budget.stat == "count":
-        return Reading(int(selection.calls[rows].sum()), 0, selection.parts)
-    time, latency = selection.time[rows], profile.inferences.latency[rows]
-    value = statistic(time, budget.stat)
-    if budget.is_share and budget.stat == "total":
-        value = 100 * value / max(latency.sum(), 1)
-    elif budget.is_share:
-        value = statistic(100 * time / latency.clip(1), budget.stat)
-    error = relative_error(time, budget.stat, clock_tick(profile.inferences.latency))
-    return Reading(value, error, selection.parts, len(rows) < OUTVOTES_A_STALL)
-
-
-def _set_up_cells(budget: Budget, profile: Profile) -> list[Cell]:
-    """For a layer or phase that no inference holds, such as compilation."""
-    is_of_cells = budget.parts and budget.parts.keys() <= {"layer", "phase"}
-    return list(filter(part_test(budget.parts), profile.outside_inferences)) if is_of_cells else []
-
-
-def _set_up_reading(budget: Budget, profile: Profile) -> dict[str, Reading]:
-    if budget.stat == "count" or budget.is_share:
-        raise UnmeasurableError("what it selects is outside every inference, so its limit must be a time.")
-    times = [profile.outside_inferences[cell] for cell in _set_up_cells(budget, profile)]
-    return {SET_UP: Reading(sum(times), ERROR_OF_FEW, is_single=True)} if times else {}
-
-
-def _counter_readings(budget: Budget, profile: Profile) -> dict[str, Reading]:
-    pattern = budget.selectors["counter"]
-    matches = matcher(pattern)
-    # A last word of "value" says nothing, so a pattern may leave it out.
-    counters = [each for each in profile.counters if matches(each.name) or matches(each.name.removesuffix(" value"))]
-    if not counters:
-        nearest = suggestion(pattern, (each.name for each in profile.counters)) or " See nntrace counters."
-        raise UnmeasurableError(f"{profile.source}: no counter matches {pattern!r}.{nearest}")
-    for counter in counters:
-        if budget.limit.unit == "ns" and counter.unit != "ns":
-            raise UnmeasurableError(
-                f"the counter {counter.name!r} is not in nanoseconds, so its limit must be a plain number."
-            )
-    names = numbered_namesakes(each.name for each in counters)
-    return {name: Reading(statistic(each.values, budget.stat)) for name, each in zip(names, counters, strict=True)}

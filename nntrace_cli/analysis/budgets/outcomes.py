@@ -1,0 +1,94 @@
+"""One figure against its limit, and what it is made of."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+from operator import attrgetter
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from nntrace_cli.analysis.budgets.readings import Reading
+from nntrace_cli.analysis.budgets.spec import Budget
+from nntrace_cli.analysis.compare.changes import EXPLAINS
+from nntrace_cli.analysis.findings import Finding
+from nntrace_cli.analysis.statistics import statistic
+from nntrace_cli.columns.arrays import Ints, sum_by, take_rows
+
+Status: TypeAlias = Literal["pass", "fail", "inconclusive", "error"]
+
+# Worst first.
+EXIT_CODES: dict[Status, int] = {"error": 2, "fail": 1, "inconclusive": 3, "pass": 0}
+_MOST_PARTS = 3
+ROUNDING = 1e-9  # so that a figure exactly at its limit passes
+
+
+class Outcome(NamedTuple):
+    budget: Budget
+    status: Status
+    measured: float = np.nan
+    headroom: float = np.nan  # in the limit's unit; negative if it is over
+    subject: str = ""  # the model or counter; of several, the worst
+    reasons: tuple[Finding, ...] = ()
+
+    @property
+    def badness(self) -> tuple[int, float]:
+        """The worst sorts first."""
+        share_left = self.headroom / (abs(self.budget.limit.value) or ROUNDING)
+        return list(EXIT_CODES).index(self.status), 0 if math.isnan(share_left) else share_left
+
+    def because(self, *reasons: Finding | None) -> "Outcome":
+        return self._replace(reasons=(*self.reasons, *filter(None, reasons)))
+
+
+def outcome_of(budget: Budget, measured: float, subject: str = "") -> Outcome:
+    limit, unit = budget.limit
+    headroom = measured - limit if budget.bound == "min" else limit - measured
+    holds = headroom >= -(0 if unit == "ns" else ROUNDING)
+    return Outcome(budget, "pass" if holds else "fail", measured, max(headroom, 0) if holds else headroom, subject)
+
+
+def worst_reading(budget: Budget, readings: list[Reading]) -> Reading:
+    return (min if budget.bound == "min" else max)(readings, key=attrgetter("value"))
+
+
+def over_traces(budget: Budget, readings: list[Reading]) -> float:
+    if budget.holds_in_every_trace:
+        return worst_reading(budget, readings).value
+    return statistic(np.array([each.value for each in readings]), "p50")
+
+
+def traces_over(budget: Budget, readings: list[Reading], measure: Callable[[float], float]) -> Finding | None:
+    """`measure` gives the figure to hold to the limit, from a reading's value."""
+    count = sum(outcome_of(budget, measure(each.value)).status == "fail" for each in readings)
+    if not count or len(readings) == 1:
+        return None
+    return Finding("traces_over", count=count, traces=len(readings), worst=worst_reading(budget, readings).source)
+
+
+def largest_parts(budget: Budget, reading: Reading) -> Finding | None:
+    """The few selected operators, else cells, that hold most of the inference that is nearest to the reading."""
+    if reading.repeat is None:
+        return None
+    profile = reading.repeat.profile
+    calls = take_rows(profile.calls, profile.calls.inference == reading.example)
+    by_operator = sum_by(calls.operator, calls.calls if budget.counts else calls.self_time, len(profile.operators))
+    operators = _selected(reading, "operator", (each.title for each in profile.operators), by_operator)
+    cells = _selected(reading, "cell", map(" ".join, profile.cells), profile.inferences.cell_time[reading.example])
+    whole = operators.total() if budget.counts else max(operators.total(), cells.total())
+    parts = operators if operators.total() > EXPLAINS * whole or budget.counts else cells
+    largest: dict[str, int] = {}
+    for title, amount in parts.most_common(_MOST_PARTS):
+        largest[title] = amount
+        if sum(largest.values()) > EXPLAINS * whole:
+            break
+    unit = "number" if budget.counts else "ns"
+    return Finding("largest_parts", parts=largest, unit=unit, share=sum(largest.values()) / whole) if largest else None
+
+
+def _selected(reading: Reading, kind: str, titles: Iterable[str], amounts: Ints) -> Counter[str]:
+    selected: Counter[str] = Counter()
+    for title, amount in zip(titles, amounts.tolist(), strict=True):
+        if amount and (kind, title) in reading.parts:
+            selected[title] += amount
+    return selected
