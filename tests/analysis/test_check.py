@@ -210,9 +210,16 @@ def test_default_files_as_windows_saves_them(trace, tmp_path, monkeypatch):
     assert run_cli("check", trace).exit_code == 0
 
 
-def test_version_1_files_keep_opening(tmp_path):
+@pytest.mark.parametrize("baseline", ["baseline_v1.json", "baseline_v2.json"])
+def test_stored_files_keep_opening(tmp_path, baseline):
     """The baseline is of `ort(count=5, memory=1000)`."""
     new = ort(tmp_path / "new.json", TIMES | {"/a/Conv": 1200}, count=5, memory=1000)
-    rows = nntrace_cli.check(new, DATA / "budget_v1.toml", baseline=DATA / "baseline_v1.json").budgets
+    rows = nntrace_cli.check(new, DATA / "budget_v1.toml", baseline=DATA / baseline).budgets
     assert rows["measured"].tolist() == [2.6e6, 100, pytest.approx(600 / 11), 0]
     assert rows["status"].tolist() == ["pass", "fail", "fail", "pass"]
+    by_name = budget_file(tmp_path, 'name = "/?/*"\nmax = "1s"', 'name = "*Conv*"\nmax_increase = "1s"')
+    assert nntrace_cli.check(new, by_name, baseline=DATA / baseline).budgets["measured"].tolist() == [2.5e6, 600e3]
+
+
+def test_a_pattern_takes_in_subphases_as_the_name_does(judged):
+    assert [judged(f'phase = "{phase}"\nmax = "1s"')["measured"] for phase in ("execution", "exec*")] == [2e6, 2e6]

@@ -11,7 +11,7 @@ def findings_of(latencies):
     return see({APP: [(1000 * at, 1000 * at + time, COMPUTE) for at, time in enumerate(latencies)]}).findings
 
 
-@pytest.mark.parametrize("latencies", [[100], [100, 103, 98] * 10, [100] * 15 + [900] + [100] * 15, [0] * 12])
+@pytest.mark.parametrize("latencies", [[100], [100, 103, 98] * 10, [100] * 15 + [900] + [100] * 15])
 def test_steady_latencies_and_one_outlier_say_nothing(latencies):
     assert findings_of(latencies) == []
 

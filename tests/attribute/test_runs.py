@@ -82,6 +82,7 @@ def test_warm_up_is_listed_but_not_in_the_statistics():
     app = [
         (0, 50, "[NN_LA_PWU]w"),
         (5, 45, COMPUTE),
+        (10, 15, "[NN_LR_PI]load"),
         (60, 90, COMPUTE),
         (65, 70, "[NN_LR_PI]load"),
         (100, 110, COMPUTE),

@@ -2,6 +2,7 @@ import base64
 import csv
 import functools
 import http.server
+import multiprocessing
 import shutil
 import threading
 import zipfile
@@ -139,14 +140,14 @@ def test_another_file_is_left_whole(table, content):
 
 @both_kinds
 def test_a_newer_table_is_refused(table):
-    pq.write_table(pa.table({"format_version": [2]}), "t.parquet")
-    Path("t.csv").write_text("format_version\n2\n")
-    with pytest.raises(NntraceError, match="format version 2"):
+    pq.write_table(pa.table({"format_version": [3]}), "t.parquet")
+    Path("t.csv").write_text("format_version\n3\n")
+    with pytest.raises(NntraceError, match="format version 3"):
         batch(short_ort(Path("a.json")), table)
 
 
-@pytest.mark.parametrize("name", ["batch_v1.parquet", "batch_v1.csv"])
-def test_version_1_tables_open(name):
+@pytest.mark.parametrize("name", ["batch_v1.parquet", "batch_v1.csv", "batch_v2.parquet", "batch_v2.csv"])
+def test_stored_tables_open(name):
     """They hold builds 9 to 14 of `short_ort`, with conv doubled from 12 on, and one broken trace."""
     shutil.copy(DATA / name, name)
     assert trend(name).steps[["build", "cause", "delta_ns"]].to_numpy().tolist() == [["12", "conv", 700_000]]
@@ -232,3 +233,31 @@ def test_credentials_reach_the_server_and_not_the_table():
 )
 def test_names_of_remote_files(url, root, path, expected):
     assert internals.remote_name(url, root, path) == expected
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+def test_a_table_that_a_spreadsheet_saved_again(delimiter):
+    """It writes labels as numbers, and with another delimiter, decimal commas."""
+    for step, build in enumerate(["1.8", "1.9", "1.10", "1.11", "1.12", "1.13", "1.20"]):
+        trace = short_ort(Path(f"{step}.json"), {"conv": 1400 if step >= 4 else 700, "pool": 200})
+        batch(trace, "t.csv", labels={"build": build})
+    table = pd.read_csv("t.csv")
+    assert table["build"].nunique() == 7 and 1.1 in table["build"].tolist()
+    table.to_csv("t.csv", index=False, sep=delimiter, decimal="." if delimiter == "," else ",", encoding="utf-8-sig")
+    assert trend("t.csv").steps[["build", "cause"]].to_numpy().tolist() == [["1.12", "conv"]]
+
+
+def test_a_label_that_a_spreadsheet_made_a_date_is_named():
+    batch(short_ort(Path("a.json")), "t.csv", labels={"build": "1-2"})
+    Path("t.csv").write_text(Path("t.csv").read_text().replace(',"1-2",', ",02-Jan,"))
+    with pytest.raises(NntraceError, match="was written as '1-2', and is now '02-Jan'"):
+        trend("t.csv")
+
+
+def test_in_a_daemon_process():
+    traces = [short_ort(Path(f"{index}.json")) for index in range(3)]
+    context = multiprocessing.get_context("spawn")
+    daemon = context.Process(target=batch, args=(traces, "t.parquet"), kwargs={"jobs": 2}, daemon=True)
+    daemon.start()
+    daemon.join()
+    assert (daemon.exitcode, pd.read_parquet("t.parquet")["trace"].nunique()) == (0, 3)

@@ -1,12 +1,14 @@
 import csv
 import io
 import json
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 from rich.cells import cell_len
 
 import nntrace_cli
-from nntrace_cli.cli.main import main
+from nntrace_cli.cli.main import main, run
 from nntrace_cli.ingest import stream
 
 from support.chrome import chrome_json, event
@@ -117,3 +119,14 @@ def test_workers_that_read_the_file_themselves_give_the_same_slices(suffix, tmp_
     for each in results:
         each["events"].sort(key=lambda row: row["name"])
     assert results[0] == results[1]
+
+
+def test_a_quoted_glob_stays_one_argument_on_windows(monkeypatch, capsys):
+    monkeypatch.chdir(SAMPLES)
+    monkeypatch.setattr("click.core.os", SimpleNamespace(name="nt", environ={}))
+    monkeypatch.setattr("sys.argv", ["nntrace", "stats", "onert.json", "--model", "*"])
+    for name in ("gc", "signal", "prepare_streams"):
+        monkeypatch.setattr(f"nntrace_cli.cli.main.{name}", MagicMock())
+    with pytest.raises(SystemExit, match="0"):
+        run()
+    assert "runtime onert" in capsys.readouterr().out

@@ -87,4 +87,4 @@ def test_links_lead_somewhere(page):
 def test_the_manual_lists_every_diagnostic():
     page = (ROOT / "docs" / "diagnostics.md").read_text(encoding="utf-8")
     listed = re.findall(r"^\| `(\w+)` \| (\w+) \| (.*) \| (.*) \|$", page, re.MULTILINE)
-    assert sorted(listed) == sorted((note.code, *note.value) for note in all_notes().values())
+    assert sorted(listed) == sorted((note.code, *note.value[:3]) for note in all_notes().values())

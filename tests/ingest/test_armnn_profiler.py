@@ -275,7 +275,7 @@ def test_one_report_tells_networks_apart_by_their_workloads():
 
 def test_a_damaged_row_costs_only_its_inference():
     trace = read(re.sub(rb"(RefSoftmaxWorkload_Execute +)\d", rb"\1?", REPORT, count=1))
-    assert (models(trace), notes(trace)) == (["network 1"] * 9, {"bad_event": 1, "cut_inference": 1})
+    assert (models(trace), notes(trace)) == (["network 1"] * 9, {"bad_event": 1, "inference_in_gap": 1})
 
 
 @pytest.mark.parametrize(

@@ -202,11 +202,11 @@ def test_an_unreadable_message_costs_only_its_inference():
     at = data.index(writer.pack("IQ", 4, 1200))
     trace = read(data[:at] + b"\x63" + data[at + 1 :])
     assert slices(trace)[0] == ("inference", 2000, 2500)
-    assert notes(trace) == {"bad_event": 1, "cut_inference": 1}
+    assert notes(trace) == {"bad_event": 1, "lost_inference": 1}
 
 
 def test_unknown_packets_and_other_processes_are_skipped():
     writer = Writer(20.08)
     trace = read(SAMPLE + writer.packet(0x0C080000, bytes(21)) + writer.metadata() + writer.timeline())
     assert slices(trace) == slices(read(SAMPLE))
-    assert notes(trace) == {"unknown_packet": 1, "trailing_data": 1}
+    assert notes(trace) == {"unknown_packet": 1, "second_trace": 1}

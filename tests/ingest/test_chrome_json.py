@@ -53,7 +53,7 @@ def test_other_json_is_refused(document):
 
 
 def test_a_second_array_is_reported():
-    assert notes(read(f"[{A}]\n[{Z}]".encode())) == {"trailing_data": 1}
+    assert notes(read(f"[{A}]\n[{Z}]".encode())) == {"second_trace": 1}
 
 
 def test_system_trace_events_join_the_threads_of_the_events():

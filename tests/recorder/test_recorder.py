@@ -131,7 +131,7 @@ def test_an_inference_that_raises_is_saved_but_not_counted(recorder, work):
     seen = Seen(recorder.path, unit=1)
     assert seen.trace.slices["dur_ns"].tolist() == [9, 1, 1]
     assert seen.latencies == [9]
-    assert seen.trace.diagnostics["code"].tolist() == ["cut_inference"]
+    assert seen.trace.diagnostics["code"].tolist() == ["lost_inference"]
 
 
 def test_a_span_still_open_is_unfinished(recorder, work):
@@ -165,6 +165,22 @@ def test_interleaved_coroutines_keep_their_own_times(recorder, work):
 
     asyncio.run(both())
     assert saved(recorder).trace.slices["dur_ns"].tolist() == [7, 14]
+
+
+def test_concurrent_inferences_each_count(recorder, work):
+    async def request(before, after):
+        with recorder.inference():
+            work(before)
+            await asyncio.sleep(0)
+            with recorder.span("decode", "cpu", "io"):
+                work(after)
+
+    async def both():
+        await asyncio.gather(request(1, 4), request(2, 8))
+
+    asyncio.run(both())
+    seen = saved(recorder)
+    assert (seen.latencies, [cells["cpu/io"] for cells in seen.cells]) == ([7, 14], [4, 8])
 
 
 def test_threads_lose_nothing(recorder):

@@ -127,3 +127,7 @@ def test_without_a_run_span_a_repeated_operator_starts_an_inference():
 
 def test_the_sample():
     assert Seen(SAMPLES / "onert.json").models == ["session 0"] * 5
+
+
+def test_a_lane_called_cpu_is_no_evidence():
+    assert Seen(trace((1, 90, "load", "cpu"))).stats["runtimes"] == []

@@ -9,6 +9,7 @@ import nntrace_cli
 from nntrace_cli import NntraceError
 
 from support.budgets import budget_file
+from support.chrome import event, write_events
 from support.cli import run_cli
 from support.nnapi import nnapi
 from support.ort import GPU, TIMES, ort
@@ -54,7 +55,12 @@ def test_a_baseline_gives_the_figures_and_verdicts_of_its_traces(tmp_path, seed)
         checks = (nntrace_cli.check(a, budget, baseline=b, warmup=warmup) for a, b in ((new, side), (side, new)))
         tables = [each.budgets for each in checks]
         assert all((table["status"] != "error").sum() > 30 for table in tables)
-        judged = [table.assign(message=table["message"].where(table["status"] != "error")) for table in tables]
+        # Only a message that names a file may differ.
+        names_no_file = [~table["message"].str.contains(".json", regex=False) for table in tables]
+        judged = [
+            table.assign(message=table["message"].where(kept))
+            for table, kept in zip(tables, names_no_file, strict=True)
+        ]
         return [nntrace_cli.diff(side, new, warmup=warmup).to_json(), *(table.to_json() for table in judged)]
 
     assert results(saved) == results(base)
@@ -120,3 +126,11 @@ def test_every_corpus_trace_passes_its_own_budget_and_equals_its_baseline(shared
         nntrace_cli.save_baseline(trace, saved)
         assert nntrace_cli.diff(saved, trace).to_json() == nntrace_cli.diff(trace, trace).to_json(), path
     assert tried > 40
+
+
+@pytest.mark.parametrize("length", [lambda _: 300, lambda index: 2 * (300 - index)], ids=["overlapping", "nested"])
+def test_a_baseline_grows_no_faster_than_its_trace(tmp_path, length):
+    slices = [event(1 + at, 1 + at + length(at), f"s{at}", "nntrace:cpu:computation") for at in range(300)]
+    trace = write_events(tmp_path / "t.json", [event(0, 700, "m", "nntrace:application:execution:inference"), *slices])
+    nntrace_cli.save_baseline(trace, tmp_path / "b.json")
+    assert (tmp_path / "b.json").stat().st_size < trace.stat().st_size
