@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from nntrace_cli.analysis.comparable import are_near
 from nntrace_cli.analysis.findings import Finding
 from nntrace_cli.analysis.frames import diagnostics_frame, frame, frame_of
 from nntrace_cli.analysis.inferences import InferenceList, median_inference
+from nntrace_cli.analysis.recordings import Recordings
 from nntrace_cli.analysis.tables import cell_names
 from nntrace_cli.attribute.attribution import Attribution
 from nntrace_cli.columns.arrays import Codes
 from nntrace_cli.columns.intervals import covered
 from nntrace_cli.columns.sorting import order_by
-from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
 from nntrace_cli.runtimes.registry import stable_name
 from nntrace_cli.support.errors import NO_INFERENCES, NntraceError
@@ -31,21 +32,23 @@ class Call(NamedTuple):
     self_ns: int  # outside its children, on any thread
     median_ns: int | None  # the same call's duration in the median inference
     self_delta_ns: int
+    shapes: str | None
 
 
 class CallTree:
-    def __init__(self, attributed: Attribution, profile: Profile, index: int) -> None:
+    def __init__(self, recordings: Recordings, index: int) -> None:
+        profile = recordings.profile
         inferences, count = profile.inferences, len(profile.inferences.start)
         if not 0 <= index < count:
             there = f"It has inferences 0 to {count - 1}." if count else NO_INFERENCES
             raise NntraceError(f"{profile.source}: there is no inference {index}. {there}")
-        median = median_inference(profile, inferences.model[index])
+        median = median_inference(profile, index)
         if median == index:  # beside itself, it would show nothing
-            median = median_inference(profile, inferences.model[index], other_than=index)
+            median = median_inference(profile, index, but_itself=True)
         self.index, self.median_index = index, median
         self.inferences = InferenceList(profile).inferences.iloc[[index]]
         self.diagnostics = diagnostics_frame(profile.diagnostics)
-        self.tree = _beside(attributed, index, median)  # the fields of `Call`, parents first
+        self.tree = _beside(recordings, index, median)  # the fields of `Call`, parents first
 
         own, usual = inferences.cell_time[index], inferences.cell_time[median]
         shown = np.flatnonzero(own | usual)
@@ -53,6 +56,10 @@ class CallTree:
             self_ns=own[shown], median_ns=usual[shown], delta_ns=(own - usual)[shown]
         )
         self.cause = self._cause(int(inferences.latency[index]), int(inferences.latency[median]))
+        shapes = profile.shapes[[index, median]].tolist()
+        if shapes[0] != shapes[1] and not are_near(profile, index, median):  # its input explains any difference
+            about = {key: self.cause.figures[key] for key in ("index", "median_index", "latency_ns")}
+            self.cause = Finding("unlike_any", shapes=shapes, nearest_ns=int(inferences.latency[median]), **about)
 
     def _cause(self, latency: int, usual: int) -> Finding:
         """The cell that differs most in the way that the latency does, and the call that leads it."""
@@ -80,14 +87,14 @@ class CallTree:
         return tree[kept]
 
 
-def _beside(attributed: Attribution, index: int, median: int) -> pd.DataFrame:
+def _beside(recordings: Recordings, index: int, median: int) -> pd.DataFrame:
     paths = Codes[tuple[int, str, int]]()
-    usual = _calls(attributed, median, paths)
+    usual = _calls(*recordings.locate(median), paths)
     calls = [
         call._replace(median_ns=usual[path].dur_ns, self_delta_ns=call.self_ns - usual[path].self_ns)
         if path in usual
         else call
-        for path, call in _calls(attributed, index, paths).items()
+        for path, call in _calls(*recordings.locate(index), paths).items()
     ]
     return frame_of(calls, Call._fields).astype({"median_ns": "Int64"})
 
@@ -120,6 +127,6 @@ def _calls(attributed: Attribution, index: int, paths: Codes[tuple[int, str, int
         )
         times = (int(start[at] - attributed.inferences.start[index]), int(end[at] - start[at]), int(self_time[at]))
         track = timeline.track_label(timeline.tracks[timeline.track[row]])
-        calls[path] = Call(name, depth, track, layer, phase, *times, None, times[2])
+        calls[path] = Call(name, depth, track, layer, phase, *times, None, times[2], timeline.shapes_of(row))
         waiting += [(child, path, depth + 1) for child in children[at]]
     return calls

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis.frames import categorical, diagnostics_frame, frame_of
+from nntrace_cli.analysis.recordings import Recordings
 from nntrace_cli.analysis.statistics import course, statistic
-from nntrace_cli.attribute.attribution import Attribution
 from nntrace_cli.model.timeline import CounterSamples
 
 _FIGURES = {"min": "min", "avg": "avg", "max": "max", "first": "first", "last": "last", "sum": "total"}
@@ -15,8 +15,8 @@ _DIRECTORY = ("category", "pid", "increments", "description")
 
 
 class CounterSummary:
-    def __init__(self, attributed: Attribution) -> None:
-        self._values = attributed.counters.by_series()
+    def __init__(self, recordings: Recordings) -> None:
+        self._values = recordings.counters.by_series()
         rows = [
             (
                 series.name,
@@ -28,7 +28,7 @@ class CounterSummary:
             for series, values in self._values
         ]
         self.counters = frame_of(rows, ("name", "unit", "count", *_FIGURES, *_DIRECTORY))  # declared or sampled
-        self.diagnostics = diagnostics_frame(attributed.diagnostics)
+        self.diagnostics = diagnostics_frame(recordings.profile.diagnostics)
 
     def averages(self, counter: int, most: int) -> list[float]:
         """A counter's course, in up to `most` stretches."""

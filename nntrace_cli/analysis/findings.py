@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from nntrace_cli.analysis.comparable import expected_latency
 from nntrace_cli.analysis.statistics import statistic
 from nntrace_cli.columns.arrays import sum_by
 from nntrace_cli.model.profile import Profile
-from nntrace_cli.model.vocabulary import WARM_UP_PHASES, Operator
+from nntrace_cli.model.vocabulary import WARM_UP_PHASES, Operator, stage_title
 
 _SLOW_FIRST = 1.5  # times the median
 _DRIFT = 1.15  # the last third against the first
@@ -29,12 +30,27 @@ def findings(profile: Profile) -> list[Finding]:
     if not profile.models:
         return [Finding("no_whole_inference" if profile.inference_basis else "no_inferences")]
     placement = _device_use if profile.host_drives_device else _cpu_fallback
-    return [
-        Finding(finding.code, own.models[0].title, **finding.figures)
-        for own in profile.by_model
-        for finder in (placement, _set_up, _slow_first, _patterns)
-        for finding in finder(own)
+    of_models = ((own, own.models[0].title, finder) for own in profile.by_model for finder in (placement, _set_up))
+    of_stages = ((own, _title(own), finder) for own in profile.by_stage for finder in (_slow_first, _patterns))
+    listed = [
+        Finding(each.code, title, **each.figures)
+        for own, title, finder in (*of_models, *of_stages)
+        for each in finder(own)
     ]
+    return [*listed, *_left_out(profile)]
+
+
+def _title(own: Profile) -> str:
+    return stage_title(own.models[0].title, own.workloads[0].stage)
+
+
+def _left_out(profile: Profile) -> Iterator[Finding]:
+    if profile.left_out_ns:
+        yield Finding(
+            "left_out",
+            ns=profile.left_out_ns,
+            share=profile.left_out_ns / (profile.left_out_ns + profile.calls.self_time.sum()),
+        )
 
 
 def _operator_times(profile: Profile) -> list[tuple[Operator, int]]:
@@ -78,7 +94,8 @@ def _set_up(profile: Profile) -> Iterator[Finding]:
 
 
 def _slow_first(profile: Profile) -> Iterator[Finding]:
-    latency, cell_time = profile.inferences.latency, profile.inferences.cell_time
+    alike = profile.shapes == profile.shapes[0]
+    latency, cell_time = profile.inferences.latency[alike], profile.inferences.cell_time[alike]
     if len(latency) >= 3 and latency[0] > _SLOW_FIRST * (usual := statistic(latency[1:], "p50")) > 0:
         cell = profile.cells[(cell_time[0] - np.median(cell_time[1:], axis=0)).argmax()]
         yield Finding("slow_first", first_ns=latency[0], ratio=latency[0] / usual, **cell._asdict())
@@ -87,7 +104,10 @@ def _slow_first(profile: Profile) -> Iterator[Finding]:
 def _patterns(profile: Profile) -> Iterator[Finding]:
     if not profile.counted.any():
         yield Finding("all_warm_up")
-    latency = profile.inferences.latency[1:][profile.counted[1:]].clip(1)  # the first has a finding of its own
+    latency = profile.inferences.latency.astype(float)
+    if len({each.shape for each in profile.workloads}) > 1 and profile.counted.any():  # as if each had the median input
+        latency *= statistic(latency[profile.counted], "p50") / expected_latency(profile)
+    latency = latency[1:][(profile.counted & ~np.isnan(latency))[1:]].clip(1)  # the first has a finding of its own
     if len(latency) < _ENOUGH_FOR_A_PATTERN:
         return
     third = len(latency) // 3

@@ -1,6 +1,6 @@
 """Columns to DataFrames, with the same types everywhere."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +12,7 @@ from nntrace_cli.model.diagnostics import Diagnostic
 Columns: TypeAlias = dict[str, Column | Sequence[Any]]
 
 
-def frame(columns: Columns) -> pd.DataFrame:
+def frame(columns: Mapping[str, Column | Sequence[Any]]) -> pd.DataFrame:
     table: dict[str, Any] = dict(columns)
     if "min_ns" in table and not np.all(table["count"]):  # unknown is not zero
         table |= {name: nullable(table[name], table["count"] == 0) for name in ("min_ns", "max_ns")}

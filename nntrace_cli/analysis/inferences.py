@@ -1,14 +1,16 @@
 """A row for each inference."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nntrace_cli.analysis.comparable import expected_latency, most_alike, stage_codes
 from nntrace_cli.analysis.frames import categorical, diagnostics_frame, frame, nullable
 from nntrace_cli.analysis.statistics import quartiles_by
 from nntrace_cli.analysis.tables import long_cells
-from nntrace_cli.columns.arrays import Bools, Floats, Ints
+from nntrace_cli.columns.arrays import Bools, Floats
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.vocabulary import LAYER_NAMES
 
@@ -22,6 +24,8 @@ class InferenceList:
         columns = {
             "index": np.arange(len(inferences.start)),
             "model": categorical((model.title for model in profile.models), inferences.model),
+            "stage": _texts(profile, "stage"),
+            "shape": _texts(profile, "shape"),
             "start_ns": inferences.start,
             "dur_ns": inferences.latency,
             "warmup": ~profile.counted,
@@ -38,26 +42,27 @@ class InferenceList:
         return frame(long_cells(self._profile.cells, self._profile.inferences.cell_time, "index"))
 
 
+def _texts(profile: Profile, field: str) -> Any:
+    return categorical((getattr(each, field) or None for each in profile.workloads), profile.inferences.workload)
+
+
 def _outliers(profile: Profile) -> Bools:
-    model, latency, counted = profile.inferences.model, profile.inferences.latency, profile.counted
-    low, median, high = quartiles_by(model[counted], latency[counted], len(profile.models))
+    (stage, first), relative = stage_codes(profile), profile.inferences.latency / expected_latency(profile)
+    judged = profile.counted & ~np.isnan(relative)
+    parts_per_million = (1e6 * np.nan_to_num(relative)).astype(np.int64)
+    low, median, high = quartiles_by(stage[judged], parts_per_million[judged], len(first))
     fence: Floats = np.maximum(high + _OUTLIER_RANGES * (high - low), _OUTLIER_RATIO * median)
-    return counted & (latency > fence.take(model))
+    return judged & (parts_per_million > fence.take(stage))
 
 
-def _by_latency(profile: Profile, model: int, other_than: int = -1) -> Ints:
-    """A model's inferences, leaving warm-up out if anything else is there."""
-    of_model = profile.inferences.model == model
-    if other_than >= 0 and np.count_nonzero(of_model) > 1:
-        of_model[other_than] = False
-    rows = np.flatnonzero(counted if (counted := of_model & profile.counted).any() else of_model)
-    return rows[np.argsort(profile.inferences.latency[rows], kind="stable")]
-
-
-def median_inference(profile: Profile, model: int, other_than: int = -1) -> int:
-    rows = _by_latency(profile, model, other_than)
+def median_inference(profile: Profile, like: int, *, but_itself: bool = False) -> int:
+    rows = most_alike(profile, like, but_itself=but_itself)
     return int(rows[(len(rows) - 1) // 2])
 
 
-def slowest_inference(profile: Profile, model: int) -> int:
-    return int(_by_latency(profile, model)[-1])
+def median_and_slowest(profile: Profile, model: int) -> tuple[int, int]:
+    """The median is that of the inferences that are comparable with the model's middle one."""
+    of_model = profile.inferences.model == model
+    rows = np.flatnonzero(counted if (counted := of_model & profile.counted).any() else of_model)
+    rows = rows[np.argsort(profile.inferences.latency[rows], kind="stable")]
+    return median_inference(profile, rows[(len(rows) - 1) // 2]), int(rows[-1])

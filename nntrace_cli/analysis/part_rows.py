@@ -3,26 +3,44 @@
 from operator import attrgetter
 from typing import Any, TypeAlias
 
+import msgspec
 import numpy as np
 
 from nntrace_cli.analysis import tables
+from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.repeats import Repeat, models_of
 from nntrace_cli.model.profile import Profile
 
 _PartRecord: TypeAlias = dict[str, Any]
 
 _IDENTITY = {"latency": (), "setup": ("name",), "backend": ("name",), "cell": ("layer", "phase")}
-_OPERATOR_IDENTITY = ("name", "scope", "op_type", "backend", "layer", "phase")
+_OPERATOR_IDENTITY = ("name", "scope", "op_type", "backend", "layer", "phase", "module")
 
 
 def part_rows(profile: Profile) -> list[_PartRecord]:
-    return [row | {"model": model.title} for model in models_of([profile]) for row in _rows(model.repeats[0])]
+    return [
+        row | {"model": model.model_title, "inference_stage": model.stage}
+        for model in models_of([profile])
+        for row in _rows(model.repeats[0])
+    ]
+
+
+def _figure_row(figure: Figure) -> _PartRecord:
+    """What varies by shape goes into one cell, so that a part keeps its one row."""
+    mix = {shape: count for shape, count in figure.mix if shape or len(figure.mix) > 1}
+    by_shape = [] if figure.by_shape is None else figure.by_shape.round().astype(np.int64).tolist()
+    cells = {
+        key: msgspec.json.encode(value).decode()
+        for key, value in (("shape_counts", mix), ("typical_by_shape", by_shape))
+        if value
+    }
+    return figure._asdict() | cells | {"module_path": figure.module}
 
 
 def _rows(repeat: Repeat) -> list[_PartRecord]:
     """In the figures' order, by which a comparison tells namesakes apart."""
     profile = repeat.profile
-    rows = {_identity(each._asdict()): each._asdict() for each in repeat.figures}
+    rows = {_identity(each._asdict()): _figure_row(each) for each in repeat.figures}
     statistics = {
         "latency": tables.latency(profile) if profile.counted.any() else {"count": [0]},
         "cell": tables.layer_phase(profile, profile.cells, profile.inferences.cell_time),
@@ -37,4 +55,4 @@ def _rows(repeat: Repeat) -> list[_PartRecord]:
 
 
 def _identity(row: _PartRecord) -> tuple[str, ...]:
-    return row["part"], *(row[key] for key in _IDENTITY.get(row["part"], _OPERATOR_IDENTITY))
+    return row["part"], *(row[key] or "" for key in _IDENTITY.get(row["part"], _OPERATOR_IDENTITY))

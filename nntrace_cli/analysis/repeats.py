@@ -10,11 +10,14 @@ from typing import TypeAlias
 import pandas as pd
 
 from nntrace_cli.analysis.figures import Figure, model_figures
+from nntrace_cli.analysis.findings import Finding
 from nntrace_cli.analysis.frames import diagnostics_frame
-from nntrace_cli.analysis.identity import Sighting, Subject, graph_of, subjects_of
+from nntrace_cli.analysis.identity import Sighting, Subject, graph_of, shares_of, subjects_of
 from nntrace_cli.analysis.statistics import statistic
+from nntrace_cli.columns.arrays import sum_by
 from nntrace_cli.model.diagnostics import SEVERITIES, Diagnostic
 from nntrace_cli.model.profile import Profile
+from nntrace_cli.model.vocabulary import stage_title
 from nntrace_cli.support.errors import UnmeasurableError
 
 
@@ -31,13 +34,29 @@ class Repeat(Sighting):
 Repeats: TypeAlias = Subject[Repeat]
 
 
+def repeat_of(own: Profile, trace: int, *, is_whole_model: bool = False) -> Repeat:
+    """From the profile of one model's stage, or of a whole model whatever its stages and shapes."""
+    calls, count = own.calls, len(own.operators)
+    always_runs = sum_by(calls.operator, calls.calls, count) >= len(own.counted)
+    time = sum_by(calls.operator, calls.self_time, count) * always_runs
+    shapes = {each.shape for each in own.workloads}
+    return Repeat(
+        own.source,
+        own.models[0],
+        graph_of(own.operators),
+        statistic(own.inferences.latency, "p50"),
+        trace,
+        own,
+        stage="" if is_whole_model else own.workloads[0].stage,
+        only_shape="" if is_whole_model or len(shapes) > 1 else shapes.pop(),
+        shares=shares_of(zip(own.operators, time.tolist(), strict=True)),
+    )
+
+
 def repeats_in(profile: Profile, trace: int = 0) -> list[Repeat]:
-    repeats = [
-        Repeat(own.source, own.models[0], graph_of(own.operators), statistic(own.inferences.latency, "p50"), trace, own)
-        for own in profile.by_model
-    ]
+    repeats = [repeat_of(own, trace) for own in profile.by_stage]
     # Nothing says whose the set-up outside inferences is. It must not pass to another model when they start in turn.
-    owner = min(repeats, key=lambda each: [] if each.model.name else sorted(each.graph), default=None)
+    owner = min(repeats, key=lambda each: ([] if each.model.name else sorted(each.graph), each.stage), default=None)
     for each in repeats:
         if each is not owner:
             each.profile = replace(each.profile, outside_inferences={})
@@ -58,29 +77,60 @@ def missing_repeats(subjects: list[Repeats]) -> dict[Repeats, str]:
     pairs = {(own.trace, other.trace): own.source for each in subjects for own, other in _with_first(each.repeats)}
     for (trace, other), source in pairs.items():
         missing |= dict.fromkeys(held[other] - held[trace], source)
-    return {each: missing[each] for each in subjects if each in missing}
+    # A capture of a server may well meet no prefill.
+    return {
+        each: missing[each]
+        for each in subjects
+        if each in missing and not (each.stage and _has_sibling(each, subjects))
+    }
+
+
+def _has_sibling(subject: Repeats, subjects: list[Repeats]) -> bool:
+    return any(
+        each.model_title == subject.model_title and len(each.repeats) > len(subject.repeats) for each in subjects
+    )
 
 
 def _with_first(repeats: list[Repeat]) -> Iterator[tuple[Repeat, Repeat]]:
     return (pair for other in repeats[1:] for pair in ((repeats[0], other), (other, repeats[0])))
 
 
-def with_one_warmup(base: list[Profile], new: list[Profile]) -> tuple[list[Profile], list[Profile]]:
-    """A baseline or a loaded trace may bring a warm-up of its own. Both sides of a comparison get the longest."""
-    longest = max(each.options.warmup for each in (*base, *new))
-    return [each.with_warmup(longest) for each in base], [each.with_warmup(longest) for each in new]
+def read_alike(base: list[Profile], new: list[Profile]) -> tuple[list[Profile], list[Profile], list[Finding]]:
+    """Both sides get the longest warm-up that any trace brings, and lose the stages and shapes that only one tells."""
+    longest, remarks = max(each.options.warmup for each in (*base, *new)), []
+    if any(each.options.warmup < longest for each in new):
+        remarks.append(Finding("warm_up_of_base", count=longest))
+    sides = [[each.with_warmup(longest) for each in side] for side in (base, new)]
+    stages, shapes = (
+        [{getattr(each, key) for profile in side for each in profile.workloads} - {""} for side in sides]
+        for key in ("stage", "shape")
+    )
+    for blind, told in ((0, 1), (1, 0)) if base else ():
+        unknown = {
+            "stage": not stages[blind] and not shapes[blind] and stages[told],
+            "shape": not shapes[blind] and shapes[told],
+        }
+        for key in filter(unknown.__getitem__, unknown):
+            sides[told] = [each.without(key) for each in sides[told]]
+            if key == "stage" or len(shapes[told]) > 1:
+                remarks.append(Finding("not_told", what=key, side=("base", "new")[blind]))
+    return sides[0], sides[1], remarks
 
 
 def require_counted(repeat: Repeat) -> None:
     if not repeat.profile.counted.any():
-        count, title = len(repeat.profile.counted), repeat.model.title
+        count, title = len(repeat.profile.counted), stage_title(repeat.model.title, repeat.stage)
         raise UnmeasurableError(
             f"{repeat.source}: all {count} inferences of {title!r} are warm-up. Record more, or lower warmup."
         )
 
 
 def merged_diagnostics(profiles: Iterable[Profile]) -> pd.DataFrame:
+    return diagnostics_frame(all_diagnostics(profiles))
+
+
+def all_diagnostics(profiles: Iterable[Profile]) -> list[Diagnostic]:
     merged: dict[str, Diagnostic] = {}
     for each in chain.from_iterable(profile.diagnostics for profile in profiles):
         merged[each.code] = each._replace(count=each.count + (merged[each.code].count if each.code in merged else 0))
-    return diagnostics_frame(sorted(merged.values(), key=lambda each: SEVERITIES.index(each.severity)))
+    return sorted(merged.values(), key=lambda each: SEVERITIES.index(each.severity))

@@ -1,45 +1,73 @@
 """The tables of `stats` that come from single slices. They cover the whole recording, but for `--warmup`."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from nntrace_cli.analysis.frames import Columns
+from nntrace_cli.analysis.recordings import Recordings
 from nntrace_cli.analysis.tables import timings
 from nntrace_cli.attribute.attribution import Attribution
 from nntrace_cli.attribute.waiting import waiting_time
-from nntrace_cli.columns.arrays import Bools, Codes, gather, lookup, mask_of, narrow, sum_by
+from nntrace_cli.columns.arrays import (
+    Bools,
+    Codes,
+    Ints,
+    gather,
+    lookup,
+    mask_of,
+    narrow,
+    stack_rows,
+    sum_by,
+    take_rows,
+)
 
 
-def events(attributed: Attribution) -> Columns:
+class _Listed(NamedTuple):
+    group: Ints
+    duration: Ints
+    self_time: Ints
+
+
+def events(recordings: Recordings) -> Columns:
     """By slice name. A name keeps its summary slices only if it has no others, and then it has no self time."""
-    names, annotation, timeline = Codes[str](), attributed.annotation, attributed.timeline
-    name = gather(narrow(names.of(kind.name for kind in timeline.kinds)), timeline.kind)
-    chosen, self_time, has_work = _listed(attributed), attributed.self_time, np.ones(len(names), np.bool_)
-    if annotation.is_summary.any():
-        has_work = mask_of(name[~annotation.is_summary], len(names))
-        chosen &= ~(annotation.is_summary & has_work.take(name))
-        self_time = np.where(annotation.is_summary, 0, self_time)
-    rows = slice(None) if chosen.all() else chosen
-    waiters, waited = waiting_time(attributed)
+    names = Codes[str]()
+    by_kind = [names.of(kind.name for kind in each.timeline.kinds) for each in recordings.attributions]
+    has_work, classified = np.zeros((2, len(names)), np.bool_)
+    waiting, parts = np.zeros(len(names), np.int64), []
+    for (attributed, listed), of_kind in zip(_listed(recordings), by_kind, strict=True):
+        annotation, name = attributed.annotation, gather(narrow(of_kind), attributed.timeline.kind)
+        chosen, self_time = listed, attributed.self_time
+        if annotation.is_summary.any():
+            has_work |= mask_of(name[~annotation.is_summary], len(names))
+            chosen = listed & ~(annotation.is_summary & has_work.take(name))
+            self_time = np.where(annotation.is_summary, 0, self_time)
+        else:
+            has_work[of_kind] = True
+        waiters, waited = waiting_time(attributed)
+        waiting += sum_by(name[waiters], waited * chosen[waiters], len(names))
+        classified |= mask_of(name[annotation.classified], len(names))
+        parts.append(take_rows(_Listed(name, attributed.duration, self_time), slice(None) if chosen.all() else chosen))
+    columns = stack_rows(*parts)
     return timings(
-        {"name": np.array(list(names), object)},
-        name[rows],
-        attributed.duration[rows],
-        self_time[rows],
-        waiting_ns=sum_by(name[waiters], waited * chosen[waiters], len(names)),
-        summary=~has_work,
-        classified=mask_of(name[annotation.classified], len(names)),
+        {"name": np.array(list(names), object)}, *columns, waiting_ns=waiting, summary=~has_work, classified=classified
     )
 
 
-def threads(attributed: Attribution) -> Columns:
-    timeline, rows = attributed.timeline, _listed(attributed) & ~attributed.annotation.is_summary
-    names = {"name": np.array(list(map(timeline.track_label, timeline.tracks)), object)}
-    return timings(names, timeline.track[rows], attributed.duration[rows], attributed.self_time[rows])
+def threads(recordings: Recordings) -> Columns:
+    names, parts = Codes[str](), []
+    for (attributed, listed), title in zip(_listed(recordings), recordings.titles, strict=True):
+        timeline = attributed.timeline
+        name = names.of(": ".join(filter(None, (title, timeline.track_label(each)))) for each in timeline.tracks)
+        own = _Listed(name[timeline.track], attributed.duration, attributed.self_time)
+        parts.append(take_rows(own, listed & ~attributed.annotation.is_summary))
+    return timings({"name": np.array(list(names), object)}, *stack_rows(*parts))
 
 
-def _listed(attributed: Attribution) -> Bools:
-    listed: Bools = attributed.selected & attributed.timeline.finished
-    if warmup := attributed.options.warmup:
-        inferences = attributed.inferences
-        listed &= ~lookup(inferences.is_marked_warm_up | (inferences.position < warmup), attributed.inference, False)
-    return listed
+def _listed(recordings: Recordings) -> Iterator[tuple[Attribution, Bools]]:
+    for attributed, first in zip(recordings.attributions, recordings.first_inferences, strict=False):
+        listed: Bools = attributed.selected & attributed.timeline.finished
+        if attributed.options.warmup:
+            listed &= lookup(recordings.profile.counted[first:], attributed.inference, True)
+        yield attributed, listed

@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis.frames import categorical, nullable
+from nntrace_cli.analysis.recordings import Recordings
 from nntrace_cli.attribute.attribution import Attribution
 from nntrace_cli.columns.arrays import Ints, ints
+from nntrace_cli.columns.sorting import group_codes
 from nntrace_cli.columns.trees import accumulate
+from nntrace_cli.model.timeline import Timeline
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
 
 
@@ -42,8 +45,34 @@ def slice_table(attributed: Attribution) -> pd.DataFrame:
         "op_type": categorical((each.op_type or None for each in annotation.operators), operator),
         "backend": categorical((each.backend for each in annotation.operators), operator),
         "inference": nullable(inference.copy(), inference < 0),
+        "module": categorical((each.module or None for each in annotation.operators), operator),
+        "shapes": _shapes(timeline, rows, len(kind)),
     }
     return pd.DataFrame(columns, copy=False)
+
+
+def slices_of(recordings: Recordings) -> pd.DataFrame:
+    """With a column `file`, if there are several."""
+    tables = list(map(slice_table, recordings.attributions))
+    if len(tables) == 1:
+        return tables[0]
+    first_rows = np.cumsum([0, *map(len, tables)]).tolist()
+    texts = {name for each in tables for name in each.select_dtypes("category")}
+    tables = [
+        table.assign(parent=table["parent"] + row, inference=table["inference"] + inference, file=source)
+        for table, row, inference, source in zip(
+            tables, first_rows, recordings.first_inferences, recordings.sources, strict=False
+        )
+    ]
+    tables = [each.astype(dict.fromkeys(texts, "string")) for each in tables]
+    return pd.concat(tables, ignore_index=True).astype(dict.fromkeys([*texts, "file"], "category"))
+
+
+def _shapes(timeline: Timeline, rows: Ints | slice, count: int) -> Any:
+    if timeline.shape is None:
+        return categorical([], np.full(count, -1, np.int8))
+    code, first = group_codes(timeline.shape[rows])
+    return categorical(map(timeline.shapes_of, np.arange(len(timeline))[rows][first].tolist()), code)
 
 
 def _ids(ids: list[str], track: Ints) -> Any:

@@ -15,6 +15,7 @@ ERROR_OF_FEW = 0.1  # they have no spread to show their error
 
 _FEW_VALUES = 4
 _LOW_PERCENTILE = 10
+_MOST_INTERRUPTED = 3
 _STANDARD_ERRORS = 3
 _MEDIAN_ERROR_PER_IQR = 1.253 / 1.349  # for normal data, times the root of the count
 _NAMED: dict[str, Callable[[Column], Any]] = {
@@ -33,6 +34,13 @@ def statistic(values: Column, stat: str) -> float:
     return float(_NAMED[stat](values) if stat in _NAMED else np.percentile(values, float(stat[1:])))
 
 
+def weighted_percentile(values: Column, weights: Floats, percent: float) -> float:
+    """With equal weights, it is numpy's."""
+    order = np.argsort(values)
+    place = np.cumsum(weights[order]) - weights[order] / 2
+    return float(np.interp(place[0] + percent / 100 * (place[-1] - place[0]), place, values[order]))
+
+
 def course(values: Column, most: int, stat: str) -> list[float]:
     """A statistic of each of up to `most` stretches."""
     return [statistic(part, stat) for part in np.array_split(values, most) if len(part)]
@@ -47,14 +55,14 @@ def quartiles_by(group: Ints, values: Ints, count: int) -> list[Floats]:
     return list(map(Groups(group, values, count).percentile, (25, 50, 75)))
 
 
-def typical(group: Ints, values: Ints, count: int, inferences: int, tick_ns: int) -> tuple[Floats, Floats]:
-    """Each group's typical time per inference, and its relative error.
+def typical(group: Ints, values: Ints, inferences: Ints, tick_ns: int) -> tuple[Floats, Floats]:
+    """Each group's typical time in each of its `inferences`, and its relative error.
 
     It is the median where it ran, times how often it ran. A stall does not move it, and a branch that runs every other
     time does not flip between all and nothing.
     """
-    low, median, high = map(np.nan_to_num, quartiles_by(group, values, count))
-    runs = np.bincount(group, minlength=count)
+    low, median, high = map(np.nan_to_num, quartiles_by(group, values, len(inferences)))
+    runs = np.bincount(group, minlength=len(inferences))
     size = np.maximum(runs, 1)
     error = np.hypot(_MEDIAN_ERROR_PER_IQR * (high - low) / np.sqrt(size), tick_ns / 2) / np.maximum(median, tick_ns)
     # How often it runs is an estimate too, unless it always does.
@@ -62,9 +70,11 @@ def typical(group: Ints, values: Ints, count: int, inferences: int, tick_ns: int
     return median * runs / inferences, np.where(size < _FEW_VALUES, np.maximum(error, ERROR_OF_FEW), error)
 
 
-def undisturbed(group: Ints, values: Ints, count: int) -> Floats:
-    """Each group's time when nothing interrupts it."""
-    return np.nan_to_num(Groups(group, values, count).percentile(_LOW_PERCENTILE))
+def undisturbed(group: Ints, values: Ints, inferences: Ints) -> Floats:
+    """`typical`, when nothing interrupts. A few good runs that lie far below the median are other work, not the same."""
+    low, median = map(Groups(group, values, len(inferences)).percentile, (_LOW_PERCENTILE, 50))
+    time: Floats = np.nan_to_num(np.maximum(low, median / _MOST_INTERRUPTED))
+    return time * np.bincount(group, minlength=len(inferences)) / inferences
 
 
 def differ_beyond_chance(one: Column, other: Column) -> bool:
@@ -78,7 +88,7 @@ def relative_error(values: Ints, stat: str, tick_ns: int) -> float:
     if stat in ("first", "last"):
         return ERROR_OF_FEW
     size = len(values)
-    of_median = float(typical(np.zeros(size, np.int32), values, 1, size, tick_ns)[1][0])
+    of_median = float(typical(np.zeros(size, np.int32), values, np.array([size]), tick_ns)[1][0])
     if stat in ("avg", "total"):
         return max(of_median, float(values.std() / size**0.5 / max(values.mean(), 1)))
     share = {"min": 0, "max": 1}[stat] if stat in ("min", "max") else float(stat[1:]) / 100

@@ -1,6 +1,6 @@
 """Where the time went in one trace."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -10,8 +10,9 @@ import pandas as pd
 from nntrace_cli.analysis import slice_tables, tables
 from nntrace_cli.analysis.findings import findings
 from nntrace_cli.analysis.frames import Columns, diagnostics_frame, frame
-from nntrace_cli.attribute.attribution import Attribution
-from nntrace_cli.model.profile import Profile
+from nntrace_cli.analysis.operator_groups import telling_depth
+from nntrace_cli.analysis.recordings import Recordings
+from nntrace_cli.analysis.workload_tables import generation, latency_by
 from nntrace_cli.support.settings import one_of
 
 # What each grouping is called in the result and in JSON.
@@ -22,6 +23,7 @@ GROUPINGS = {
     "backend": "backends",
     "thread": "threads",
     "prefix": "prefixes",
+    "module": "modules",
 }
 _FEW_OPERATORS = 10
 SORT_KEYS = {"self": "self_ns", "count": "count", "name": "name"} | {
@@ -45,15 +47,16 @@ class Ranking(NamedTuple):
 class Summary:
     """Each table is made when it is first asked for."""
 
-    def __init__(self, attributed: Attribution, profile: Profile, by: str | None, sort: str, depth: int) -> None:
-        self._attributed, self.profile, self._depth = attributed, profile, depth
+    def __init__(self, recordings: Recordings, by: str | None, sort: str, depth: int | None) -> None:
+        self._recordings, self._depth = recordings, depth
+        self.profile = profile = recordings.profile
         self.sort = one_of(sort, SORT_KEYS, "order", "sort")
         self.is_by_default = not by
         self.by = one_of(by.replace("_", "-"), GROUPINGS, "grouping", "by") if by else "name"
         if not by and len(profile.counted_calls.operator):
             self.by = "operator"
         self.format, self.runtimes, self.inference_basis = profile.format, profile.runtimes, profile.inference_basis
-        self.slice_count = int(np.count_nonzero(attributed.selected))
+        self.slice_count = sum(int(np.count_nonzero(each.selected)) for each in recordings.attributions)
         self.diagnostics = diagnostics_frame(profile.diagnostics)
         self.finding_details = findings(profile)
         self.latency = frame(tables.latency(profile))
@@ -67,6 +70,18 @@ class Summary:
             }
         )
         self._tables: dict[str, pd.DataFrame] = {}
+
+    @cached_property
+    def stages(self) -> pd.DataFrame:
+        return latency_by(self.profile, "stage")
+
+    @cached_property
+    def shapes(self) -> pd.DataFrame:
+        return latency_by(self.profile, "stage", "shape")
+
+    @cached_property
+    def generation(self) -> pd.DataFrame:
+        return generation(self.profile)
 
     @cached_property
     def layer_phase(self) -> pd.DataFrame:
@@ -100,6 +115,10 @@ class Summary:
         return self.grouped("backend")
 
     @property
+    def modules(self) -> pd.DataFrame:
+        return self.grouped("module")
+
+    @property
     def groups(self) -> pd.DataFrame:
         return self.grouped(self.by)
 
@@ -115,14 +134,13 @@ class Summary:
     def _columns(self, by: str) -> Columns:
         match by:
             case "name":
-                return slice_tables.events(self._attributed)
+                return slice_tables.events(self._recordings)
             case "thread":
-                return slice_tables.threads(self._attributed)
+                return slice_tables.threads(self._recordings)
             case "operator":
                 return tables.operators(self.profile)
-            case "prefix":
-                prefix = partial(tables.prefix_of, depth=self._depth)
-                return tables.operator_groups(self.profile, prefix, per_inference=True)
+            case "prefix" | "module":
+                return tables.rolled_up(self.profile, by, self._depth or telling_depth(self.profile, by))
             case _:
                 return tables.operator_groups(self.profile, attrgetter(by.replace("-", "_")))
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nntrace_cli.analysis.frames import Columns
+from nntrace_cli.analysis.operator_groups import group_namer, time_by_group
 from nntrace_cli.analysis.statistics import quartiles_by, statistics_by
 from nntrace_cli.columns.arrays import Codes, Column, Ints, ints, lookup, sum_by
 from nntrace_cli.columns.sorting import group_codes
@@ -16,7 +17,7 @@ _OPERATOR_COLUMNS = ("name", "scope", "op_type", "backend", "layer", "phase")
 
 def latency(profile: Profile) -> Columns:
     inferences, counted, count = profile.inferences, profile.counted, len(profile.models)
-    first, model = inferences.position == 0, inferences.model[counted]
+    first, model = group_codes(inferences.model)[1], inferences.model[counted]
     execution = profile.cell_time(lambda cell: cell.main_phase == "execution")
     return {
         "model": [each.title for each in profile.models],
@@ -69,25 +70,36 @@ def operators(profile: Profile) -> Columns:
     nodes = [profile.operators[each] for each in calls.operator[first].tolist()]
     names = {key: np.array([getattr(each, key) for each in nodes], object) for key in _OPERATOR_COLUMNS}
     names["model"] = np.array([*(each.title for each in profile.models), None], object)[model[first]]
-    return timings(names, node[counted], calls.duration[counted], calls.self_time[counted])
+    names["module"] = np.array([each.module or None for each in nodes], object)
+    table = timings(names, node[counted], calls.duration[counted], calls.self_time[counted], inferences=model[first])
+    inferences = np.append(
+        np.bincount(profile.inferences.model[profile.counted], minlength=len(profile.models)), np.nan
+    )
+    table["per_inference_ns"] = table["self_ns"] / inferences[table.pop("inferences")]
+    return table
 
 
-def operator_groups(profile: Profile, group_of: Callable[[Operator], str], *, per_inference: bool = False) -> Columns:
-    """Statistics over the calls of each group's operators, or over the group's time in each inference."""
+def operator_groups(profile: Profile, group_of: Callable[[Operator], str]) -> Columns:
+    """Statistics over the calls of each group's operators."""
     names, calls = Codes[str](), profile.counted_calls
     group = names.of(map(group_of, profile.operators))[calls.operator]
     nodes = group_codes(lookup(profile.inferences.model, calls.inference), calls.operator)[1]
     operator_count = np.bincount(group[nodes], minlength=len(names))
-    duration, self_time = calls.duration, calls.self_time
-    if per_inference and profile.models:
-        visit, first = group_codes(group, calls.inference)
-        group, duration = group[first], sum_by(visit, self_time, len(first))
-        self_time = duration
-    return timings({"name": np.array(list(names), object)}, group, duration, self_time, operator_count=operator_count)
+    return timings(
+        {"name": np.array(list(names), object)}, group, calls.duration, calls.self_time, operator_count=operator_count
+    )
 
 
-def prefix_of(operator: Operator, depth: int) -> str:
-    return "/".join(operator.name.split("/")[: depth + operator.name.startswith("/")])
+def rolled_up(profile: Profile, by: str, depth: int) -> Columns:
+    """Statistics over each prefix's or module's time in each inference."""
+    by_call = operator_groups(profile, group_namer(by, depth))
+    if not profile.models:
+        return by_call
+    names, group, _, time = time_by_group(profile, by, depth)
+    counts = dict(zip(by_call["name"], by_call["operator_count"], strict=True))
+    return timings(
+        {"name": np.array(names, object)}, group, time, time, operator_count=ints(counts.get(each, 0) for each in names)
+    )
 
 
 def timings(names: dict[str, Column], group: Ints, duration: Ints, self_time: Ints, **more: Column) -> Columns:

@@ -6,12 +6,16 @@ from itertools import compress
 from pathlib import Path
 from typing import Unpack
 
+import numpy as np
+
 from nntrace_cli.analysis.trends.histories import caveats, check_labels
 from nntrace_cli.api.gating import tolerance_of
-from nntrace_cli.attribute.scope import chosen_models
+from nntrace_cli.attribute.scope import chosen_inferences
 from nntrace_cli.batches.journal import journal_files
 from nntrace_cli.batches.sources import checked_labels, find_traces
 from nntrace_cli.inputs.options import Options, read_options
+from nntrace_cli.model.options import ReadOptions
+from nntrace_cli.model.vocabulary import Workload
 from nntrace_cli.render.views.batch import Batch
 from nntrace_cli.render.views.trend import Trend
 from nntrace_cli.store.batch_table import StoredTable, is_csv
@@ -70,7 +74,9 @@ def trend(
                 f"no trace has both figures and the label {over!r}. See the column 'error' of the table."
             )
         if model is not None:
-            observations = list(compress(observations, chosen_models([each.model for each in observations], model)))
+            models, every = [each.model for each in observations], np.arange(len(observations))
+            chosen = chosen_inferences(models, every, [Workload()], 0 * every, ReadOptions(model=model))
+            observations = list(compress(observations, chosen))
     except NntraceError as error:
         raise NntraceError(f"{table}: {error}") from None
     result = Trend(observations, stored.labels, over, by, pool, tolerance)

@@ -40,12 +40,14 @@ def diff(
     *,
     noise: str | float | None = None,
     threshold: str | float | None = None,
+    by: str | None = None,
+    depth: int | None = None,
     **options: Unpack[Options],
 ) -> Diff:
     """What changed. Each side is a trace, a folder or glob of repeats, a baseline, or a list of these."""
     tolerance = tolerance_of(noise, threshold)
     after, before = read_sides(new, base, options=options, is_a_gate=True)
-    return Diff(before.profiles, after.profiles, tolerance)
+    return Diff(before.profiles, after.profiles, tolerance, by, depth)
 
 
 def check(
@@ -103,7 +105,9 @@ def suggest_budget(traces: Traces, output: PathLike | None = None, **options: Un
         raise NntraceError(f"{profiles[0].source}: it was read with rules. Name their file, for the budget to use.")
     settings = {
         "warmup": max(each.options.warmup for each in profiles),
-        "inference_marker": read_with.inference_marker,
+        "inference_marker": read_with.inference_marker[0]
+        if len(read_with.inference_marker) == 1
+        else read_with.inference_marker or None,
         "rules": rules and relative_path(rules, Path(output or "").parent),
     }
     proposals = propose_budgets(profiles, is_one_of_several=read_with.model is not None)

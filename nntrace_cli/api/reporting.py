@@ -23,7 +23,7 @@ from nntrace_cli.support.files import PathLike, replacing
 
 
 def report(
-    trace: Trace | Source,
+    trace: Trace | Source | Sequence[PathLike],
     output: PathLike,
     *,
     baseline: Traces | None = None,
@@ -35,7 +35,7 @@ def report(
     """Write one HTML page that opens offline, whatever the budget says. Returns the diagnostics that it shows."""
     from nntrace_cli.render.html.report import Report  # other calls need no Jinja2
 
-    named = (trace, baseline, budget, options.get("rules"))
+    named = (*(trace if isinstance(trace, list | tuple) else [trace]), baseline, budget, options.get("rules"))
     refuse_to_destroy(output, "page", [each for each in named if isinstance(each, str | os.PathLike)])
     if Path(output).suffix.lower() not in (".html", ".htm", ""):
         raise NntraceError(f"{output}: a report is an HTML page. End its name with .html.")
@@ -44,9 +44,10 @@ def report(
         options = with_settings(options, file)
         tolerance = replace(tolerance, noise=file.noise) if noise is None else tolerance
     loaded = trace if isinstance(trace, Trace) else load(trace, **options)
-    settings = read_options(options, loaded.attribution.options)
-    shown = loaded.with_options(settings)
-    if not shown.attribution.counters.series:
+    settings = read_options(options, loaded.parts[0].attribution.options)
+    shown = Trace([each.with_options(settings) for each in loaded.parts])
+    refuse_to_destroy(output, "page", shown.inputs)
+    if not shown.recordings.counters.series:
         shown.require_slices()
 
     # The baseline gets the filters of the trace, wherever they came from.
@@ -54,6 +55,8 @@ def report(
         "warmup": settings.warmup or options.get("warmup"),
         "model": settings.model,
         "process": settings.process,
+        "stage": settings.stage,
+        "shape": settings.shape,
     }
     new, base = read_sides(shown, baseline, options=options, needs_spans=bool(file and file.needs_spans))
     comparison: Diff | str | None = None
@@ -69,7 +72,7 @@ def report(
         "budget": [budget],
         "rules": [options.get("rules")],
     }
-    page = Report(shown.attribution, shown.profile, comparison, checked, diagnostics, files, tolerance.noise)
+    page = Report(shown.recordings, comparison, checked, diagnostics, files, tolerance.noise)
     with replacing(output) as stream:
         stream.write(page.render())
     return diagnostics

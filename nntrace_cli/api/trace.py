@@ -6,13 +6,14 @@ Each result imports what it needs when it is asked for. Reading can then start b
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, BinaryIO, Unpack
 
 from nntrace_cli.attribute.attribution import Attribution
+from nntrace_cli.inputs.finding import distinct_files
 from nntrace_cli.inputs.options import Options, read_options
-from nntrace_cli.inputs.reading import LoadedTrace, Source, read_file, source_name
+from nntrace_cli.inputs.reading import LoadedTrace, Source, TraceSet, read_file, source_name, those_that_match
 from nntrace_cli.support.errors import TraceError
 from nntrace_cli.support.files import PathLike, replacing
 from nntrace_cli.support.text import counted
@@ -25,78 +26,83 @@ if TYPE_CHECKING:
     from nntrace_cli.render.views.stats import Stats
 
 
-class Trace(LoadedTrace):
-    """A trace that has been read and attributed. Get one from `load`."""
+class Trace(TraceSet):
+    """One trace or several, read and attributed. Get one from `load`."""
 
     @property
     def format(self) -> str:
-        return self.attribution.timeline.format
+        return self.recordings.profile.format
 
     @property
     def runtimes(self) -> list[str]:
-        return self.attribution.runtimes
+        return self.recordings.profile.runtimes
 
     def __repr__(self) -> str:
-        slices, inferences = len(self.attribution.timeline), len(self.attribution.inferences.start)
+        slices, inferences = (
+            sum(len(each.attribution.timeline) for each in self.parts),
+            len(self.recordings.profile.counted),
+        )
         sizes = f"{counted(slices, 'slice')}, {counted(inferences, 'inference')}"
         return f"<Trace {self.source!r}: {', '.join([self.format, *self.runtimes])}; {sizes}>"
 
     @cached_property
     def slices(self) -> pd.DataFrame:
         """A row for each slice. docs/python.md lists the columns."""
-        from nntrace_cli.analysis.slices import slice_table
+        from nntrace_cli.analysis.slices import slices_of
 
-        return slice_table(self.attribution)
+        return slices_of(self.recordings)
 
     @cached_property
     def counters(self) -> pd.DataFrame:
         """A row for each counter sample: name, category, unit, pid, time_ns, value."""
         from nntrace_cli.analysis.counters import counter_table
 
-        return counter_table(self.attribution.counters)
+        return counter_table(self.recordings.counters)
 
     @property
     def diagnostics(self) -> pd.DataFrame:
         """What was dropped, repaired or guessed: code, severity, count, message, remedy."""
         from nntrace_cli.analysis.frames import diagnostics_frame
 
-        return diagnostics_frame(self.attribution.diagnostics)
+        return diagnostics_frame(self.recordings.profile.diagnostics)
 
-    def stats(self, *, by: str | None = None, sort: str = "self", depth: int = 1) -> Stats:
+    def stats(self, *, by: str | None = None, sort: str = "self", depth: int | None = None) -> Stats:
         """Latency, layer × phase, backends, operators and names. `by` and `sort` choose the table `groups`."""
         from nntrace_cli.render.views.stats import Stats
 
         self.require_slices()
-        return Stats(self.attribution, self.profile, by, sort, depth)
+        return Stats(self.recordings, by, sort, depth)
 
     def inferences(self) -> Inferences:
         """A row for each inference, with its split by layer."""
         from nntrace_cli.render.views.inferences import Inferences
 
         self.require_slices()
-        return Inferences(self.profile)
+        return Inferences(self.recordings.profile)
 
     def inference(self, index: int) -> Inference:
         """One inference's call tree across threads, beside the median inference's."""
         from nntrace_cli.render.views.inferences import Inference
 
         self.require_slices()
-        return Inference(self.attribution, self.profile, index)
+        return Inference(self.recordings, index)
 
     def counter_stats(self) -> Counters:
         """Each counter's first, last, min, avg, max and sum."""
         from nntrace_cli.render.views.counters import Counters
 
-        if not self.attribution.counters.series:
+        if not self.recordings.counters.series:
             raise TraceError(f"{self.source}: it holds no counters. For its slices, use 'nntrace stats'.")
-        return Counters(self.attribution)
+        return Counters(self.recordings)
 
     def export(self, output: PathLike) -> None:
         """Write the slices as .parquet, .csv or .jsonl, or a timeline for Perfetto's UI as .json or .pftrace."""
+        if self.parts[1:]:
+            raise TraceError(f"{self.source}: an export is of one trace. Name one file.")
         write = checked_export(output, self.inputs)
         self.require_slices()
         with replacing(output) as file:
-            write(self.attribution, file)
+            write(self.parts[0].attribution, file)
 
 
 def checked_export(output: PathLike, inputs: Iterable[PathLike]) -> Callable[[Attribution, BinaryIO], None]:
@@ -107,8 +113,13 @@ def checked_export(output: PathLike, inputs: Iterable[PathLike]) -> Callable[[At
     return writer_for(output)
 
 
-def load(source: Source, **options: Unpack[Options]) -> Trace:
-    """Read a trace from a path, from "-" for standard input, or from a binary file object."""
-    name, settings = source_name(source), read_options(options)
-    inputs = [each for each in (source, options.get("rules")) if isinstance(each, str | os.PathLike)]
-    return Trace(name, read_file(source, options.get("progress")), settings, inputs)
+def load(source: Source | Sequence[PathLike], **options: Unpack[Options]) -> Trace:
+    """Read a path, a folder, a glob or a list of these; "-" for standard input; or a binary file object."""
+    settings, rules = read_options(options), options.get("rules")
+
+    def read(each: Source) -> LoadedTrace:
+        inputs = [path for path in (each, rules) if isinstance(path, str | os.PathLike)]
+        return LoadedTrace(source_name(each), read_file(each, options.get("progress")), settings, inputs)
+
+    sources = distinct_files(source if isinstance(source, list | tuple) else [source])
+    return Trace(those_that_match(sources, read)[0])

@@ -12,14 +12,14 @@ from nntrace_cli.attribute.inheritance import cells_of_all_slices, with_inherite
 from nntrace_cli.attribute.scope import Scope, chosen_pids, find_scope
 from nntrace_cli.columns.arrays import Bools, Ints, bools, mask_of, sum_by, take_rows
 from nntrace_cli.columns.intervals import covered
-from nntrace_cli.columns.sorting import group_codes, occurrence, order_by, running_totals
+from nntrace_cli.columns.sorting import group_codes, order_by, running_totals
 from nntrace_cli.columns.trees import nearest_of
 from nntrace_cli.model.annotation import Annotation
 from nntrace_cli.model.diagnostics import Diagnostic, Diagnostics, TraceNote
 from nntrace_cli.model.options import ReadOptions
 from nntrace_cli.model.profile import InferenceTable, Model, RunTable
 from nntrace_cli.model.timeline import CounterSamples, Timeline
-from nntrace_cli.model.vocabulary import CELLS, WARM_UP_PHASES, Cell
+from nntrace_cli.model.vocabulary import CELLS, WARM_UP_PHASES, Cell, Workload
 from nntrace_cli.runtimes.annotating import annotate
 
 WHOLE_TRACE = "whole trace"
@@ -39,8 +39,9 @@ class Attribution:
     models: list[Model]
     cells: list[Cell]
     inferences: InferenceTable
+    workloads: list[Workload]
     runs: RunTable
-    unfinished_ns: int
+    unfinished_ns: dict[str, int]
 
     @property
     def timeline(self) -> Timeline:
@@ -95,11 +96,8 @@ def attribute(timeline: Timeline, options: ReadOptions) -> Attribution:
 
     by_start = order_by(scope.inferences.start)
     inferences = _inference_table(annotation, scope, by_start, by_inference[by_start][:, in_use], cells, notes)
-    inference = _inference_of_slices(scope, by_start, remote)
-    unfinished = np.flatnonzero(~timeline.finished)
-    notes.add(
-        TraceNote.LOST_OPERATOR, np.count_nonzero((annotation.operator[unfinished] >= 0) & (inference[unfinished] >= 0))
-    )
+    inference = scope.inferences.of_slices(remote, np.argsort(by_start).astype(np.int32))
+    _note_operators_left_out(annotation, scope, inference, notes)
     return Attribution(
         annotation,
         runtimes,
@@ -111,16 +109,19 @@ def attribute(timeline: Timeline, options: ReadOptions) -> Attribution:
         scope.models,
         cells,
         inferences,
+        scope.workloads,
         _run_table(scope, wall, by_run[:, in_use]),
         scope.unfinished_ns,
     )
 
 
-def _inference_of_slices(scope: Scope, by_start: Ints, remote: RemoteWork) -> Ints:
-    inference = scope.inferences.of_every_slice(len(scope.selected), np.argsort(by_start).astype(np.int32))
-    inference[~remote.is_local] = -1
-    inference[remote.row] = inference[remote.call]
-    return inference
+def _note_operators_left_out(annotation: Annotation, scope: Scope, inference: Ints, notes: Diagnostics) -> None:
+    if annotation.operators and scope.models:
+        is_operator = (annotation.operator >= 0) & scope.selected
+        notes.add(
+            TraceNote.LOST_OPERATOR, np.count_nonzero(is_operator & (inference >= 0) & ~annotation.timeline.finished)
+        )
+        notes.add(TraceNote.OUTSIDE_INFERENCES, np.count_nonzero(is_operator & (inference < 0)))
 
 
 def _inference_table(
@@ -135,7 +136,8 @@ def _inference_table(
     plain_so_far = running_totals(group_codes(model, scope.run[by_start])[0], ~sets_up) if sets_up.any() else 1
     is_warm_up |= (plain_so_far == 0) & ~always_sets_up
     latency = inferences.end - inferences.start
-    return InferenceTable(model, occurrence(model), inferences.start, latency, is_warm_up, cell_time)
+    position, workload = scope.position[by_start], scope.workload[by_start]
+    return InferenceTable(model, position, workload, inferences.start, latency, is_warm_up, cell_time)
 
 
 def _run_table(scope: Scope, wall: Ints, cell_time: Ints) -> RunTable:

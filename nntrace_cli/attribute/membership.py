@@ -14,11 +14,12 @@ from nntrace_cli.columns.arrays import (
     lookup,
     mask_of,
     max_by,
+    min_by,
     take_rows,
     unique,
 )
 from nntrace_cli.columns.intervals import count_up_to, overlap
-from nntrace_cli.columns.sorting import order_by
+from nntrace_cli.columns.sorting import group_codes, order_by
 from nntrace_cli.model.annotation import Annotation, Spans
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
 from nntrace_cli.model.timeline import Timeline
@@ -50,6 +51,13 @@ class Stretches(NamedTuple):
         edges = unique(np.concatenate([[0], self.row, self.stop]))
         holder = self.holding(edges)
         return np.repeat(holder if numbers is None else lookup(numbers, holder), np.diff(edges, append=count))
+
+    def of_slices(self, remote: RemoteWork, numbers: Ints | None = None) -> Ints:
+        """`of_every_slice`, with work on other threads in the stretch that it serves."""
+        holder = self.of_every_slice(len(remote.is_local), numbers)
+        holder[~remote.is_local] = -1
+        holder[remote.row] = holder[remote.call]
+        return holder
 
 
 def stretches(timeline: Timeline, spans: Spans) -> Stretches:
@@ -89,9 +97,10 @@ def run_of(timeline: Timeline, runs: Stretches, rows: Ints, notes: Diagnostics) 
 
 def whole_inferences(
     annotation: Annotation, remote: RemoteWork, selected: Bools, notes: Diagnostics
-) -> tuple[Stretches, int]:
-    """The selected ones that the trace holds from start to end; and how long any had run when the recording ended."""
+) -> tuple[Stretches, list[tuple[str, int]]]:
+    """The selected ones that the trace holds from start to end; and the name and length so far of those that it cut."""
     timeline, inferences = annotation.timeline, stretches(annotation.timeline, annotation.inferences)
+    cut = [("", ns) for ns in _unmarked_inferences(annotation, inferences, remote, selected, notes)]
     in_gap = _touch_a_gap(annotation, inferences, remote)
     notes.add(TraceNote.INFERENCE_IN_GAP, np.count_nonzero(in_gap))
     inferences = take_rows(inferences, selected[inferences.row] & ~in_gap)
@@ -102,7 +111,33 @@ def whole_inferences(
     is_cut = ~inferences.finished & (inferences.row > last_whole[track])
     notes.add(TraceNote.CUT_INFERENCE, np.count_nonzero(is_cut))
     notes.add(TraceNote.LOST_INFERENCE, np.count_nonzero(~is_whole & ~is_cut))
-    return take_rows(inferences, is_whole), int((timeline.recorded_until - inferences.start[is_cut]).max(initial=0))
+    names = (each.name for each in inferences.naming[is_cut])
+    cut += zip(names, (timeline.recorded_until - inferences.start[is_cut]).tolist(), strict=True)
+    return take_rows(inferences, is_whole), cut
+
+
+def _unmarked_inferences(
+    annotation: Annotation, inferences: Stretches, remote: RemoteWork, selected: Bools, notes: Diagnostics
+) -> list[int]:
+    """Operators outside all inferences show one that lost its mark. Returns the length of those at the trace's edges."""
+    timeline = annotation.timeline
+    if not (annotation.marks_every_inference and len(inferences.row)) or annotation.inferences_are_the_users:
+        return []
+    rows = np.flatnonzero((inferences.of_slices(remote) < 0) & (annotation.operator >= 0) & selected)
+    if not len(rows):
+        return []
+    # A calling thread is judged by its own inferences, and a helper by all.
+    track, caller, tracks = timeline.track[rows], timeline.track[inferences.row], len(timeline.tracks)
+    track = np.where(mask_of(caller, tracks)[track], track, tracks)
+    first = np.append(min_by(caller, inferences.start, tracks), inferences.start.min())[track]
+    last = np.append(max_by(caller, inferences.start, tracks), inferences.start.max())[track]
+    start, end = timeline.start[rows], timeline.end[rows]
+    is_between = (start > first) & (start < last)
+    notes.add(TraceNote.LOST_INFERENCE, len(np.unique(np.searchsorted(np.sort(inferences.start), start[is_between]))))
+    edge, examples = group_codes(track[~is_between], (start > first)[~is_between].astype(np.int8))
+    notes.add(TraceNote.CUT_INFERENCE, len(examples))
+    lengths = max_by(edge, end[~is_between], len(examples)) - min_by(edge, start[~is_between], len(examples))
+    return list(map(int, lengths))
 
 
 def _touch_a_gap(annotation: Annotation, inferences: Stretches, remote: RemoteWork) -> Bools:

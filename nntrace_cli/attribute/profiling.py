@@ -5,10 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from nntrace_cli.attribute.attribution import Attribution
-from nntrace_cli.columns.arrays import Codes, Ints, ints, sum_by
+from nntrace_cli.columns.arrays import Codes, Ints, ints, mask_of, sum_by
 from nntrace_cli.columns.sorting import group_codes
 from nntrace_cli.columns.trees import nearest_above
-from nntrace_cli.model.profile import CallTable, CounterValues, Profile, SliceName, SpanTable
+from nntrace_cli.model.profile import (
+    NO_MODULE_TIME,
+    CallTable,
+    CounterValues,
+    ModuleTable,
+    Profile,
+    SliceName,
+    SpanTable,
+)
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES, Layer, Operator
 
 
@@ -16,6 +24,10 @@ def profile_of(attributed: Attribution, source: str) -> Profile:
     annotation, runs = attributed.annotation, attributed.runs
     rest = (runs.cell_time.sum(axis=0) - attributed.inferences.cell_time.sum(axis=0)) / max(len(runs.name), 1)
     counters = attributed.counters.by_series()
+    rows = np.flatnonzero(annotation.operator >= 0) if annotation.operators else ints()
+    own_time = _own_time(attributed, rows)
+    is_left_out = (attributed.inference[rows] < 0) & attributed.selected[rows] & bool(attributed.models)
+    modules, module_time = _module_time(attributed, rows, own_time)
     return Profile(
         source,
         attributed.timeline.format,
@@ -25,21 +37,24 @@ def profile_of(attributed: Attribution, source: str) -> Profile:
         attributed.diagnostics,
         [CounterValues(series.name, series.unit, values) for series, values in counters if len(values)],
         attributed.models,
+        attributed.workloads,
         attributed.inferences,
         attributed.cells,
-        *_operator_calls(attributed),
+        *_operator_calls(attributed, rows, own_time),
         outside_inferences={cell: ns for cell, ns in zip(attributed.cells, rest.tolist(), strict=True) if ns > 0},
         runs=runs,
         unfinished_ns=attributed.unfinished_ns,
+        left_out_ns=int(own_time[is_left_out].sum()),
         host_drives_device=annotation.host_drives_device,
+        fragment=annotation.fragment,
+        modules=modules,
+        module_time=module_time,
     )
 
 
-def _operator_calls(attributed: Attribution) -> tuple[list[Operator], CallTable]:
+def _operator_calls(attributed: Attribution, rows: Ints, self_time: Ints) -> tuple[list[Operator], CallTable]:
     """The finished calls in inferences; in a trace without inferences, all of them."""
-    annotation = attributed.annotation
-    rows = np.flatnonzero(annotation.operator >= 0) if annotation.operators else ints()
-    duration, self_time = attributed.duration[rows], _own_time(attributed, rows)
+    annotation, duration = attributed.annotation, attributed.duration[rows]
     if len(annotation.continued_calls):
         begins = np.flatnonzero(~np.isin(rows, annotation.continued_calls))
         rows, duration, self_time = rows[begins], np.add.reduceat(duration, begins), np.add.reduceat(self_time, begins)
@@ -72,6 +87,19 @@ def _own_time(attributed: Attribution, rows: Ints) -> Ints:
         own[waiters] -= waited
     # An operator in the runtime layer, such as a delegate's node, stands for all the work beneath it.
     return np.where(annotation.layer[rows] == Layer.RUNTIME, duration, own[rows].clip(0, duration))
+
+
+def _module_time(attributed: Attribution, operators: Ints, own_time: Ints) -> tuple[list[str], ModuleTable]:
+    timeline, frames, paths = attributed.timeline, attributed.annotation.module_frames, Codes[str]()
+    if not len(frames.row):
+        return [], NO_MODULE_TIME
+    inside = np.append(frames.row, operators)
+    holder = nearest_above(timeline.parent, mask_of(frames.row, len(timeline)), inside)
+    held = sum_by(holder, np.append(attributed.duration[frames.row], own_time), len(timeline))
+    rest, inference = (attributed.duration - held)[frames.row].clip(0), attributed.inference[frames.row]
+    kept = inference >= 0
+    table = ModuleTable(paths.of(frames.path[kept]), inference[kept], rest[kept])
+    return list(paths), table
 
 
 def with_spans(profile: Profile, attributed: Attribution) -> Profile:

@@ -1,21 +1,23 @@
 """The models of a trace, and the inferences, runs and slices that the user's filters leave."""
 
-from itertools import compress
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from nntrace_cli.attribute.callers import RemoteWork
 from nntrace_cli.attribute.membership import Stretches, find_runs, run_of, whole_inferences
+from nntrace_cli.attribute.workloads import find_workloads
 from nntrace_cli.columns.arrays import Bools, Codes, Ints, bools, take_rows
-from nntrace_cli.columns.sorting import group_codes, order_by
+from nntrace_cli.columns.sorting import group_codes, occurrence, order_by
 from nntrace_cli.model.annotation import Annotation, Naming
 from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.options import ReadOptions
 from nntrace_cli.model.profile import Model
+from nntrace_cli.model.shapes import shape_test
 from nntrace_cli.model.timeline import Timeline
-from nntrace_cli.support.errors import TraceError
+from nntrace_cli.model.vocabulary import Workload
+from nntrace_cli.support.errors import NoMatchError, TraceError
 from nntrace_cli.support.patterns import matcher, suggestion
 from nntrace_cli.support.text import listing
 
@@ -26,8 +28,11 @@ class Scope(NamedTuple):
     run: Ints  # of each inference; 0 in a trace without runs
     model: Ints
     models: list[Model]
+    position: Ints  # among its model's inferences, before any filter
+    workload: Ints
+    workloads: list[Workload]
     selected: Bools  # of each slice
-    unfinished_ns: int
+    unfinished_ns: dict[str, int]
 
 
 def find_scope(annotation: Annotation, remote: RemoteWork, options: ReadOptions, notes: Diagnostics) -> Scope:
@@ -38,11 +43,28 @@ def find_scope(annotation: Annotation, remote: RemoteWork, options: ReadOptions,
         selected[remote.row] |= selected[remote.call]
     runs = find_runs(annotation, notes)
     runs = take_rows(runs, selected[runs.row])
-    inferences, unfinished_ns = whole_inferences(annotation, remote, selected, notes)
+    inferences, cut = whole_inferences(annotation, remote, selected, notes)
     run = run_of(timeline, runs, inferences.row, notes) if len(runs.row) else np.zeros(len(inferences.row), np.int32)
     inferences, run = take_rows(inferences, run >= 0), run[run >= 0]
-    scope = Scope(runs, inferences, run, *_name_models(timeline, inferences, run, runs), selected, unfinished_ns)
-    return scope if options.model is None else _only_models(scope, remote, chosen_models(scope.models, options.model))
+    model, models = _name_models(timeline, inferences, run, runs)
+    by_start, position = order_by(inferences.start), np.zeros_like(model)
+    position[by_start] = occurrence(model[by_start])
+    workload, workloads = find_workloads(annotation, inferences, model, remote)
+    unfinished_ns = _by_model(cut, inferences, model, models)
+    scope = Scope(runs, inferences, run, model, models, position, workload, workloads, selected, unfinished_ns)
+    if options.model is options.stage is options.shape is None:
+        return scope
+    return _only(scope, remote, chosen_inferences(models, model, workloads, workload, options))
+
+
+def _by_model(cut: list[tuple[str, int]], inferences: Stretches, model: Ints, models: list[Model]) -> dict[str, int]:
+    """Of the models that a cut inference may be, it counts for the slowest."""
+    if not cut or not models:
+        return {}
+    slowest = order_by(inferences.end - inferences.start)
+    model_named = dict(zip((each.name for each in inferences.naming[slowest]), model[slowest].tolist(), strict=True))
+    by_length = sorted(cut, key=itemgetter(1))
+    return {models[model_named.get(name, model[slowest[-1]])].title: ns for name, ns in by_length}
 
 
 def _name_models(timeline: Timeline, inferences: Stretches, run: Ints, runs: Stretches) -> tuple[Ints, list[Model]]:
@@ -69,20 +91,28 @@ def _name_models(timeline: Timeline, inferences: Stretches, run: Ints, runs: Str
     return code[np.argsort(order)], list(models.values())
 
 
-def _only_models(scope: Scope, remote: RemoteWork, wanted: Bools) -> Scope:
-    """With their runs and slices."""
-    runs, inferences, run, model, models, selected, unfinished_ns = scope
-    kept = wanted[model]
+def _only(scope: Scope, remote: RemoteWork, kept: Bools) -> Scope:
+    """These inferences, with their models, runs and slices."""
+    runs, run, count = scope.runs, scope.run, len(scope.selected)
     if len(runs.row):
         in_use = np.unique(run[kept])
         runs, run = take_rows(runs, in_use), np.searchsorted(in_use, run)
     elif kept.all():
         return scope
-    inference = inferences.of_every_slice(len(selected))
-    of_models = np.where(inference >= 0, kept[inference], runs.of_every_slice(len(selected)) >= 0)
-    of_models[remote.row] = of_models[remote.call]
-    model, models = (np.cumsum(wanted) - 1)[model[kept]], list(compress(models, wanted))
-    return Scope(runs, take_rows(inferences, kept), run[kept], model, models, selected & of_models, unfinished_ns)
+    inference = scope.inferences.of_every_slice(count)
+    selected = np.where(inference >= 0, kept[inference], runs.of_every_slice(count) >= 0)
+    selected[remote.row] = selected[remote.call]
+    in_use, model = np.unique(scope.model[kept], return_inverse=True)
+    return scope._replace(
+        runs=runs,
+        inferences=take_rows(scope.inferences, kept),
+        run=run[kept],
+        model=model,
+        models=[scope.models[each] for each in in_use.tolist()],
+        position=scope.position[kept],
+        workload=scope.workload[kept],
+        selected=scope.selected & selected,
+    )
 
 
 def chosen_pids(timeline: Timeline, process: str | None) -> set[str] | None:
@@ -99,12 +129,23 @@ def chosen_pids(timeline: Timeline, process: str | None) -> set[str] | None:
     return chosen
 
 
-def chosen_models(models: list[Model], pattern: str) -> Bools:
-    titles = [model.title for model in models]
-    chosen = bools(map(matcher(pattern), titles))
-    if not chosen.any():
-        raise TraceError(f"no model matches {pattern!r}.{_it_has(list(dict.fromkeys(titles)))}")
-    return chosen
+def chosen_inferences(
+    models: list[Model], model: Ints, workloads: list[Workload], workload: Ints, options: ReadOptions
+) -> Bools:
+    """Those of the model, stage and shape that the options ask for."""
+    kept = np.ones(len(model), np.bool_)
+    for key in ("model", "stage", "shape"):
+        if (pattern := getattr(options, key)) is None:
+            continue
+        matches = shape_test(pattern) if key == "shape" else matcher(pattern)
+        values = [getattr(each, key.replace("model", "label")) for each in workloads]
+        chosen = bools(each and matches(each) for each in values)[workload]
+        if key == "model":
+            values = [each.title for each in models]
+            chosen |= bools(map(matches, values))[model]
+        if not (kept := kept & chosen).any():
+            raise NoMatchError(f"no {key} matches {pattern!r}.{_it_has(list(dict.fromkeys(filter(None, values))))}")
+    return kept
 
 
 def _it_has(names: list[str]) -> str:

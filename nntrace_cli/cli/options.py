@@ -9,6 +9,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 PATH = click.Path(allow_dash=True, readable=False)  # for completion; the API explains a path that it cannot read
 
+traces = click.argument("traces", type=PATH, nargs=-1, required=True, metavar="TRACE...")
 output_format = click.option(
     "--format",
     "output_format",
@@ -18,6 +19,9 @@ output_format = click.option(
 )
 noise = click.option("--noise", metavar="PERCENT", help="How much this machine can move a time, such as 3%.")
 threshold = click.option("--threshold", metavar="PERCENT", help="The smallest change that matters.  [default: 5%]")
+depth = click.option(
+    "--depth", type=click.IntRange(1), metavar="N", help="Roll up by the first N parts of names or of modules' paths."
+)
 baseline = click.option(
     "--baseline", type=PATH, metavar="BASE", help="A baseline file, a trace, or a folder or glob of traces."
 )
@@ -31,11 +35,23 @@ def output(what: str, *, required: bool = True) -> Callable[[Command], Command]:
     return click.option("-o", "--output", type=PATH, metavar="FILE", required=required, help=what)
 
 
+def _or_none(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...] | None:
+    return values or None
+
+
 def filters(command: Command) -> Command:
     """They reach the command as the keyword arguments of the API."""
     for option in (
         click.option("--rules", type=PATH, metavar="FILE", help="A TOML file that labels slices by name."),
-        click.option("--inference-marker", metavar="PATTERN", help="Slices of this name are the inferences."),
+        click.option(
+            "--inference-marker",
+            metavar="PATTERN",
+            multiple=True,
+            callback=_or_none,
+            help="Slices of this name are the inferences; repeatable.",
+        ),
+        click.option("--shape", metavar="PATTERN", help="Only inferences of this input shape, such as 1x128."),
+        click.option("--stage", metavar="STAGE", help="Only this stage: prefill, decode or mixed."),
         click.option("--process", metavar="PATTERN", help="Only this process, by pid or name."),
         click.option("--model", metavar="PATTERN", help="Only this model."),
         click.option(

@@ -86,6 +86,8 @@ def take_rows(table: ColumnTuple, rows: Ints | Bools | slice) -> ColumnTuple:
 
 def stack_rows(*tables: ColumnTuple) -> ColumnTuple:
     """Named tuples of columns, one after another."""
+    if len(tables) == 1:
+        return tables[0]
     return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))
 
 

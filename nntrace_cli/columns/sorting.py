@@ -119,9 +119,9 @@ def group_codes(*keys: Ints) -> tuple[Ints, Ints]:
 
 
 def split_by(group: Ints, values: Column, count: int) -> list[Column]:
-    """The values of each of `count` groups, in row order."""
+    """The values of each of `count` groups, in row order. Group -1 is left out."""
     order = stable_order(group)
-    return np.split(values[order], np.searchsorted(group[order], np.arange(1, count)))[:count]
+    return np.split(values[order], np.searchsorted(group[order], np.arange(count)))[1:]
 
 
 def running_totals(group: Ints, values: Column) -> Column:

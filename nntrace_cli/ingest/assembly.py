@@ -39,16 +39,19 @@ class Slices(NamedTuple):
     kind: Ints
     finished: Bools
     correlation: Ints | None = None
+    shape: Ints | None = None
 
     def take(self, rows: Ints) -> "Slices":
         return Slices._make(None if column is None else gather(column, rows) for column in self)
 
     def followed_by(self, other: "Slices") -> "Slices":
-        columns = [np.concatenate(both) for both in zip(self[:5], other[:5], strict=True)]
-        if self.correlation is not None or other.correlation is not None:
-            both = [np.full(len(s.track), -1) if s.correlation is None else s.correlation for s in (self, other)]
-            columns.append(np.concatenate(both))
-        return Slices(*columns)
+        def joined(own: Ints | None, others: Ints | None) -> Ints | None:
+            if own is None and others is None:
+                return None
+            sides = ((own, len(self.track)), (others, len(other.track)))
+            return np.concatenate([np.full(count, -1, np.int8) if each is None else each for each, count in sides])
+
+        return Slices._make(map(joined, self, other))
 
 
 def assemble(

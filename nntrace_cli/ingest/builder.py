@@ -14,6 +14,7 @@ from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.refusals import beyond_time_limit
 from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.timeline import CounterSamples, Gaps, Kind, Series, Timeline, Track
+from nntrace_cli.recorder.categories import SHAPES_ARG
 from nntrace_cli.support.limits import MAX_COUNTER_VALUE, MAX_TIME_NS
 
 Value = TypeVar("Value")
@@ -34,13 +35,16 @@ class TimelineBuilder:
         self.kinds = Codes[Kind]()
         self.tracks = Codes[Track]()
         self.series = Codes[Series]()
+        self.shapes = Codes[bytes]()
         self.kernel_threads = KernelThreads(self.tracks)
         self.thread_names: dict[Track, str] = {}
         self.process_names: dict[str, str] = {}
         self.unnested_tracks: set[int] = set()  # where a begin is ignored while another is open
         self.diagnostics = Diagnostics()
         self._columns = {name: Growing(dtype) for name, dtype in _COLUMN_TYPES.items()}
-        self._correlations: list[tuple[int, Ints]] = []  # few traces have any: each block's first row, and its ids
+        # Few traces have these columns. For each block that does: its first row, and its values.
+        self._correlations: list[tuple[int, Ints]] = []
+        self._shapes: list[tuple[int, Ints]] = []
         self.recorded_until = -MAX_TIME_NS
         self._gaps: list[tuple[int, int, int]] = []  # track, start and end
         self._doubts: list[tuple[int, int]] = []
@@ -52,10 +56,19 @@ class TimelineBuilder:
         """
         self._add(time=time, mark_track=track, mark_kind=kind, is_begin=is_begin)
 
-    def add_slices(self, start: Ints, end: Ints, track: Ints, kind: Ints, correlation: Ints | None = None) -> None:
+    def add_slices(
+        self,
+        start: Ints,
+        end: Ints,
+        track: Ints,
+        kind: Ints,
+        correlation: Ints | None = None,
+        shape: Ints | None = None,
+    ) -> None:
         """Whole slices. One that ends before it starts is unfinished. Of two equal ones, the first is the parent."""
-        if correlation is not None:
-            self._correlations.append((len(self._columns["start"].view()), correlation))
+        for blocks, values in ((self._correlations, correlation), (self._shapes, shape)):
+            if values is not None:
+                blocks.append((len(self._columns["start"].view()), values))
         self._add(start=start, end=end, track=track, kind=kind)
 
     def add_counters(self, time: Ints, series: Ints, value: Column) -> None:
@@ -89,10 +102,8 @@ class TimelineBuilder:
     def build(self, format_name: str) -> Timeline:
         marks = MarkTable(*map(self._take, ("time", "mark_track", "mark_kind", "is_begin")))
         track, start, end, kind = map(self._take, ("track", "start", "end", "kind"))
-        correlation = np.full(len(start), -1) if self._correlations else None
-        for first, ids in self._correlations:
-            correlation[first : first + len(ids)] = ids  # type: ignore[index]
-        whole = Slices(track, start, end, kind, end >= start, correlation)
+        optional = (_from_blocks(each, len(start)) for each in (self._correlations, self._shapes))
+        whole = Slices(track, start, end, kind, end >= start, *optional)
         for times in (marks.time, start, end):
             if len(times) and times.max() > MAX_TIME_NS:
                 raise beyond_time_limit()
@@ -105,6 +116,7 @@ class TimelineBuilder:
             slices.finished[in_doubt] = False
             self.diagnostics.add(ReadNote.UNFINISHED_SLICE, np.count_nonzero(in_doubt))
 
+        slices = self._with_stated_shapes(slices)
         kinds, kind, _ = _in_use(list(self.kinds), slices.kind)
         tracks, track, new_track = _in_use(list(self.tracks), slices.track)
         on_a_track = (gaps.track < 0) | (lookup(new_track, gaps.track) >= 0)
@@ -121,6 +133,8 @@ class TimelineBuilder:
             finished=slices.finished,
             parent=parent,
             correlation=slices.correlation,
+            shape=slices.shape,
+            shapes=list(self.shapes),
             thread_names=self.thread_names,
             process_names=self.process_names,
             counters=counters,
@@ -128,6 +142,20 @@ class TimelineBuilder:
             gaps=Gaps(lookup(new_track, gaps.track)[on_a_track], gaps.start[on_a_track], gaps.end[on_a_track]),
             diagnostics=self.diagnostics,
         )
+
+    def _with_stated_shapes(self, slices: Slices) -> Slices:
+        """Any format can state shapes as an argument. They move from the kinds to their column."""
+        stated = [(kind, text) for kind in self.kinds if kind.args and (text := kind.arg(SHAPES_ARG))]
+        if not stated:
+            return slices
+        shape_of, plain = np.full(len(self.kinds), -1, np.int32), np.arange(len(self.kinds), dtype=np.int32)
+        for kind, text in stated:
+            shape_of[self.kinds[kind]] = self.shapes[text.replace("\0", "").encode(errors="replace")]
+            plain[self.kinds[kind]] = self.kinds[
+                kind._replace(args=tuple(each for each in kind.args if each[0] != SHAPES_ARG))
+            ]
+        shape = shape_of[slices.kind] if slices.shape is None else np.maximum(shape_of[slices.kind], slices.shape)
+        return slices._replace(kind=plain[slices.kind], shape=shape)
 
     def _add(self, **columns: Column) -> None:
         for name, column in columns.items():
@@ -140,6 +168,15 @@ class TimelineBuilder:
         time, series, value = map(self._take, ("sample_time", "series", "value"))
         order = np.argsort(time, kind="stable")
         return CounterSamples(list(self.series), series[order], time[order], value[order])
+
+
+def _from_blocks(blocks: list[tuple[int, Ints]], count: int) -> Ints | None:
+    if not blocks:
+        return None
+    column = np.full(count, -1, blocks[0][1].dtype)
+    for first, values in blocks:
+        column[first : first + len(values)] = values
+    return column
 
 
 def _in_use(values: list[Value], codes: Ints) -> tuple[list[Value], Ints, Ints]:

@@ -1,6 +1,7 @@
 """Taking off gzip, zstd, zip and byte order marks, all recognised by content."""
 
 import codecs
+import re
 import shutil
 import tempfile
 import zipfile
@@ -20,6 +21,7 @@ _GZIP = b"\x1f\x8b"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _ZIP = b"PK\x03\x04"
 _ZSTD_SKIPPABLE = b"\x50\x2a\x4d\x18"  # parallel zstd starts each frame with one of these
+_EVENTS = re.compile(rb'"ph"|tracing_mark_write')
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # Input is fed in small steps because neither library call bounds its output: zstd expands up to 32,000 times.
 _STEP_BYTES = {"gzip": 32_768, "zlib": 32_768, "zstd": 2_048}
@@ -58,7 +60,7 @@ def unwrap(stream: Stream, is_trace: Callable[[Stream], bool], depth: int = 0) -
 
 
 def inflate(stream: Stream, codec: str, source: Stream | None = None) -> Stream:
-    """Inflate "gzip", "zlib" or "zstd". Bytes after the end are ignored; an early end sets `cut`."""
+    """Inflate "gzip", "zlib" or "zstd". Other bytes after the end are ignored; an early end sets `cut`."""
 
     def chunks() -> Iterator[bytes]:
         while True:
@@ -84,6 +86,8 @@ def inflate(stream: Stream, codec: str, source: Stream | None = None) -> Stream:
                         stream.unread(inflater.unused_data + block[at + step :])
                         break
             if codec == "zlib" or not stream.peek(4).startswith((_GZIP, _ZSTD, _ZSTD_SKIPPABLE)):
+                # A plain trace that was appended must meet the reader, and not pass for padding.
+                yield from stream if codec != "zlib" and _EVENTS.search(stream.peek(limits.MIB // 4)) else ()
                 return
 
     return _inner(stream, bounded(chunks(), lambda: (source or stream).position))

@@ -2,8 +2,9 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike
@@ -40,3 +41,17 @@ def _files_in(path: Path, visited: set[str]) -> Iterator[Path]:
             if each.exists() and not (each.is_file() or each.is_dir()):  # opening a pipe could wait for ever
                 raise OSError(0, "it is no file or folder", each)
             yield from _files_in(each, visited)
+
+
+def distinct_files(given: Iterable[Any]) -> list[Any]:
+    """Each path as its files. One file twice is not a repeat. Standard input and all else stay as they are."""
+    distinct: dict[object, Any] = {}
+    for each in given:
+        if isinstance(each, str | os.PathLike) and each != "-":
+            for path in expand(each):
+                distinct.setdefault(os.path.realpath(path), each if path == Path(each) else path)
+        else:
+            distinct[each if each == "-" else id(each)] = each
+    if not distinct:
+        raise NntraceError("no traces were given.")
+    return list(distinct.values())

@@ -8,20 +8,24 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from nntrace_cli.ingest.formats import HEAD_BYTES
 from nntrace_cli.ingest.manifest import MARKER
 from nntrace_cli.ingest.registry import is_trace
 from nntrace_cli.inputs.reading import content_of
 from nntrace_cli.store.baseline import BASELINE_SIGNATURE
-from nntrace_cli.store.batch_table import StoredTable
 from nntrace_cli.support.errors import NntraceError, TraceError
 from nntrace_cli.support.files import PathLike
 
-FileKind: TypeAlias = Literal["trace", "baseline", "settings file", "batch table", "timeline", "page", "other"]
+FileKind: TypeAlias = Literal[
+    "trace", "baseline", "settings file", "batch table", "timeline", "page", "binary file, perhaps a trace", "other"
+]
 
 
 def refuse_to_destroy(output: PathLike, own: FileKind, inputs: Iterable[PathLike] = ()) -> None:
-    """A command replaces only its `own` earlier output, or a file that is nothing to nntrace."""
+    """A command replaces only its `own` earlier output, or text that is nothing to nntrace."""
     if output == "-" or not Path(output).is_file():
         return
     for each in inputs:
@@ -45,7 +49,9 @@ def _kind_of(path: Path) -> FileKind:
         return "timeline" if MARKER.encode() in head[:256] else "page" if is_page else "trace"
     if head.strip() and (path.suffix.lower() == ".toml" or re.search(rb"(?m)^\s*\[\[?(budget|rule)\b", head)):
         return "settings file"
-    with suppress(NntraceError):
-        StoredTable(path)
+    if head.startswith(b"PAR1"):
+        with suppress(pa.ArrowException):
+            head = ",".join(pq.read_schema(path).names).encode()
+    if re.match(rb"\W*trace\b.*typical_ns", head):
         return "batch table"
-    return "other"
+    return "binary file, perhaps a trace" if b"\0" in head else "other"

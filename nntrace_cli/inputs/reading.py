@@ -2,15 +2,18 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
-from typing import BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias, TypeVar
 
-from nntrace_cli.attribute.attribution import attribute
+import msgspec
+
+from nntrace_cli.attribute.attribution import Attribution, attribute
 from nntrace_cli.attribute.profiling import profile_of
 from nntrace_cli.ingest import stream
 from nntrace_cli.ingest.registry import is_trace, read_content
@@ -21,13 +24,19 @@ from nntrace_cli.model.options import ReadOptions
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.timeline import Timeline
 from nntrace_cli.runtimes.registry import WANTED_ARGS
-from nntrace_cli.support.errors import TraceError
+from nntrace_cli.support.errors import NoMatchError, TraceError
 from nntrace_cli.support.escaping import encodable
-from nntrace_cli.support.files import PathLike, real_path
+from nntrace_cli.support.files import PathLike, real_path, stem_of
 from nntrace_cli.support.parallel import map_ranges
+from nntrace_cli.support.patterns import matcher
+
+if TYPE_CHECKING:
+    from nntrace_cli.analysis.recordings import Recordings
 
 Source: TypeAlias = PathLike | BinaryIO
 
+Item = TypeVar("Item")
+Read = TypeVar("Read")
 _LARGE_FILE_BYTES = 1 << 25
 
 
@@ -36,7 +45,7 @@ class LoadedTrace:
         self.source, self.inputs = source, inputs
         with errors_naming(source):
             _refuse_overflow(timeline)
-            self.attribution = attribute(timeline, options)  # the inner form, which may change between releases
+            self.attribution = _attributed(source, timeline, options)
 
     @cached_property
     def profile(self) -> Profile:
@@ -61,6 +70,54 @@ class LoadedTrace:
         raise TraceError(f"{self.source}: this {timeline.format} trace has no slices. {remedy}")
 
 
+def _attributed(source: str, timeline: Timeline, options: ReadOptions) -> Attribution:
+    """A file's only model also goes by the file's name."""
+    try:
+        return attribute(timeline, options)
+    except NoMatchError:
+        if not is_named_by(source, options):
+            raise
+        whole = attribute(timeline, msgspec.structs.replace(options, model=None))
+        if len(whole.models) != 1:
+            raise
+        return replace(whole, options=options)
+
+
+def is_named_by(source: str, options: ReadOptions) -> bool:
+    return options.model is not None and bool(matcher(options.model)(stem_of(source)))
+
+
+class TraceSet:
+    """The files of one call to `load`, each recording's together and in order."""
+
+    def __init__(self, parts: list[LoadedTrace]) -> None:
+        self.parts, self.inputs = parts, [each for part in parts for each in part.inputs]
+        self.source = parts[0].source + (f" and {len(parts) - 1:,} more" if parts[1:] else "")
+
+    @cached_property
+    def recordings(self) -> "Recordings":
+        from nntrace_cli.analysis.recordings import Recordings  # it needs pandas
+
+        return Recordings([each.attribution for each in self.parts], [each.profile for each in self.parts])
+
+    def require_slices(self) -> None:
+        for part in self.parts:
+            part.require_slices()
+
+
+def those_that_match(sources: Iterable[Item], read: Callable[[Item], Read]) -> tuple[list[Read], list[NoMatchError]]:
+    """Among several files, a filter may leave nothing of some."""
+    matching, misses = [], []
+    for source in sources:
+        try:
+            matching.append(read(source))
+        except NoMatchError as miss:
+            misses.append(miss)
+    if misses and not matching:
+        raise misses[0]
+    return matching, misses
+
+
 def read_file(source: Source, progress: Progress | None = None) -> Timeline:
     with content_of(source, progress) as content:
         return read_content(content, WANTED_ARGS)
@@ -79,7 +136,7 @@ def errors_naming(name: str) -> Iterator[None]:
     try:
         yield
     except TraceError as error:
-        raise TraceError(f"{name}: {error}") from None
+        raise (NoMatchError if isinstance(error, NoMatchError) else TraceError)(f"{name}: {error}") from None
     except OSError as error:
         raise TraceError(f"{name}: {error.strerror or error}. Check the path.") from error
 
@@ -99,7 +156,7 @@ def _opened(source: Source) -> AbstractContextManager[BinaryIO]:
     if source == "-":
         return nullcontext(sys.stdin.buffer)
     if Path(source).is_dir():
-        raise TraceError("this is a folder. Name a trace in it, or read them all with 'nntrace batch'.")
+        raise TraceError("this is a folder. Name a trace in it.")
     return Path(source).open("rb")
 
 

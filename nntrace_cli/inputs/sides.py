@@ -7,11 +7,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
+from nntrace_cli.analysis.joining import as_one_profile, recordings_in
 from nntrace_cli.attribute.profiling import with_spans
+from nntrace_cli.attribute.scope import chosen_inferences
 from nntrace_cli.ingest.registry import read_content
-from nntrace_cli.inputs.finding import expand
+from nntrace_cli.inputs.finding import distinct_files
 from nntrace_cli.inputs.options import Options, read_options
-from nntrace_cli.inputs.reading import LoadedTrace, content_of, source_name
+from nntrace_cli.inputs.reading import LoadedTrace, TraceSet, content_of, is_named_by, source_name, those_that_match
 from nntrace_cli.model.options import ReadOptions
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.runtimes.registry import WANTED_ARGS
@@ -20,10 +22,11 @@ from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike, real_path
 from nntrace_cli.support.patterns import matcher
 
-Traces: TypeAlias = LoadedTrace | PathLike | Iterable[LoadedTrace | PathLike]
+Traces: TypeAlias = TraceSet | PathLike | Iterable[TraceSet | PathLike]
 
 # These decide what an inference and its parts are, so all that one call reads must share them.
 _DEFINING = ("inference_marker", "rules")
+_FILTERS = ("model", "stage", "shape")
 
 
 class Side(NamedTuple):
@@ -53,17 +56,8 @@ def read_sides(
 
 
 def _listed(side: Traces) -> list[LoadedTrace | PathLike]:
-    given = [side] if isinstance(side, LoadedTrace | str | os.PathLike) else list(side)
-    if not given:
-        raise NntraceError("no traces were given.")
-    distinct: dict[object, LoadedTrace | PathLike] = {}
-    for each in given:
-        if isinstance(each, LoadedTrace) or each == "-":
-            distinct[each] = each
-        else:  # one file twice is not a repeat
-            for path in expand(each):
-                distinct.setdefault(os.path.realpath(path), path)
-    return list(distinct.values())
+    given = [side] if isinstance(side, TraceSet | str | os.PathLike) else side
+    return distinct_files(chain.from_iterable(each.parts if isinstance(each, TraceSet) else [each] for each in given))
 
 
 class _SideReader:
@@ -75,16 +69,23 @@ class _SideReader:
         self.options = read_options(stated, ReadOptions(**self._shared))
 
     def read(self, items: list[LoadedTrace | PathLike]) -> Side:
-        side = Side([], [], [], [])
-        for each in items:
-            if isinstance(each, LoadedTrace):
-                side.profiles.append(self._of_loaded(each))
-                side.inputs.extend(each.inputs)
-            else:
-                self._read_path(each, side)
-                side.inputs.append(each)
-                side.files.append(each)
-        return side
+        baselines: list[Profile] = []
+        read, misses = those_that_match(
+            items,
+            lambda each: [self._of_loaded(each)] if isinstance(each, LoadedTrace) else self._read_path(each, baselines),
+        )
+        profiles = list(chain(*read))
+        # A repeat that lacks a model is a fault, unless the model was chosen by its file.
+        for miss in (
+            misses
+            if self.options.model and not any(is_named_by(each.source, self.options) for each in profiles)
+            else ()
+        ):
+            raise miss
+        files = [each for each in items if not isinstance(each, LoadedTrace)]
+        inputs = [path for each in items for path in (each.inputs if isinstance(each, LoadedTrace) else [each])]
+        recordings = [as_one_profile([[profiles[at] for at in each]]) for each in recordings_in(profiles)]
+        return Side(recordings, inputs, baselines, files)
 
     def _of_loaded(self, trace: LoadedTrace) -> Profile:
         own = trace.attribution.options
@@ -93,19 +94,29 @@ class _SideReader:
         )
         return self._profile(trace.with_options(read_options(self._stated, own)))
 
-    def _read_path(self, path: PathLike, side: Side) -> None:
+    def _read_path(self, path: PathLike, baselines: list[Profile]) -> list[Profile]:
         name = source_name(path)
         with content_of(path, self._stated.get("progress")) as content:
             if BASELINE_SIGNATURE.match(content.peek(1024)):
-                assumed = msgspec.structs.replace(self.options, warmup=0, model=None)
-                stored = decode_baseline(b"".join(content), name, assumed, self.options.model)
-                if self._stated.get("warmup") is not None:
-                    stored = [each.with_warmup(self.options.warmup) for each in stored]
-                side.profiles.extend(stored)
-                side.baselines.extend(stored)
-                return
+                assumed = msgspec.structs.replace(self.options, warmup=0, model=None, stage=None, shape=None)
+                stored = those_that_match(decode_baseline(b"".join(content), name, assumed), self._filtered)[0]
+                baselines += stored
+                return stored
             timeline = read_content(content, WANTED_ARGS)
-        side.profiles.append(self._profile(LoadedTrace(name, timeline, self.options)))
+        return [self._profile(LoadedTrace(name, timeline, self.options))]
+
+    def _filtered(self, stored: Profile) -> Profile:
+        """By the filters that it was not saved with."""
+        stored = stored if self._stated.get("warmup") is None else stored.with_warmup(self.options.warmup)
+        wanted = {
+            key: value for key in _FILTERS if (value := getattr(self.options, key)) != getattr(stored.options, key)
+        }
+        if not stored.models or not any(wanted.values()):
+            return stored
+        own = stored.inferences
+        return stored.where(
+            chosen_inferences(stored.models, own.model, stored.workloads, own.workload, ReadOptions(**wanted))
+        )
 
     def _profile(self, trace: LoadedTrace) -> Profile:
         if not trace.profile.counters:
@@ -115,7 +126,7 @@ class _SideReader:
 
 def _require_only_new(new: Side, base: Side) -> None:
     """Older runs among the new ones would outvote them."""
-    if new.baselines and len({each.source for each in new.profiles}) > 1:
+    if new.baselines and len(new.inputs) > 1:
         raise NntraceError(f"{new.baselines[0].source}: this baseline is among the new traces. Keep it elsewhere.")
     own, other = ({real_path(each): each for each in side.files} for side in (new, base))
     if own.keys() - other.keys() and (shared := [path for real, path in own.items() if real in other]):
@@ -128,8 +139,9 @@ def _require_read_alike(baseline: Profile, wanted: ReadOptions) -> None:
     are_pids = all(each and each.isdecimal() for each in (saved.process, wanted.process))  # each recording has its own
     if wanted.process not in (None, saved.process) and not are_pids:
         differing.append("process")
-    if saved.model and wanted.model and not matcher(saved.model)(wanted.model):
-        differing.append("model")
+    for key in _FILTERS:
+        before, now = getattr(saved, key), getattr(wanted, key)
+        differing += [key] if before and now and not matcher(before)(now) else []
     for key in differing:
         before, now = (_in_words(key, getattr(each, key)) for each in (saved, wanted))
         raise NntraceError(
@@ -140,4 +152,6 @@ def _require_read_alike(baseline: Profile, wanted: ReadOptions) -> None:
 
 def _in_words(key: str, value: object) -> str:
     option = f"--{key.replace('_', '-')}"
-    return f"no {option}" if not value else f"{option} {value!r}" if isinstance(value, str) else option
+    if not value or key == "rules":
+        return option if value else f"no {option}"
+    return " ".join(f"{option} {each!r}" for each in (value if isinstance(value, tuple) else [value]))

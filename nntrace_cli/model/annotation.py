@@ -1,13 +1,14 @@
 """What runtimes say about slices. Attribution reads only this, and so is the same for every runtime."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from nntrace_cli.columns.arrays import Bools, Column, Ints
 from nntrace_cli.model.diagnostics import Diagnostics
-from nntrace_cli.model.timeline import Timeline
-from nntrace_cli.model.vocabulary import Operator
+from nntrace_cli.model.shapes import Tensor
+from nntrace_cli.model.timeline import Kind, Timeline
+from nntrace_cli.model.vocabulary import Operator, Workload
 
 
 class Naming(NamedTuple):
@@ -16,6 +17,7 @@ class Naming(NamedTuple):
     name: str
     basis: str = ""  # what bounds an inference, in words
     is_given: bool = True  # false for a stand-in such as "model 2", which another trace may give to another model
+    workload: Workload = Workload()
 
 
 class Spans(NamedTuple):
@@ -30,6 +32,32 @@ class Spans(NamedTuple):
 class Timed(NamedTuple):
     row: Ints
     ns: Ints
+
+
+class OperatorCall(NamedTuple):
+    """What a runtime looks at to tell a model's inputs from its weights and its inner tensors."""
+
+    kind: Kind
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+
+
+# Given the first call of each operator in one inference, by end: the position and slot of each model input.
+InputFinder: TypeAlias = Callable[[list[OperatorCall]], Iterable[tuple[int, int]]]
+
+
+class ModuleFrames(NamedTuple):
+    """Slices that each cover one call of a module."""
+
+    row: Ints
+    path: Column  # of text
+
+
+class Fragment(NamedTuple):
+    """What shows that a file may be one of several that a process wrote in one recording."""
+
+    pid: str
+    first_step: int | None  # None if only the files' names give their order
 
 
 class Floor(NamedTuple):
@@ -67,7 +95,11 @@ class Annotation:
     waiting: tuple[Timed, ...]  # how long operators only waited for others
     deadlines: tuple[Timed, ...]  # when time returns from all that is inside callees
     floors: tuple[Floor, ...]
+    module_frames: ModuleFrames
     runs: Spans
     inferences: Spans
     inferences_are_the_users: bool
     host_drives_device: bool  # operators on the CPU then launch the device's work, and are no fall-back from it
+    marks_every_inference: bool  # an operator outside them then shows that one was lost
+    input_finder: InputFinder | None
+    fragment: Fragment | None

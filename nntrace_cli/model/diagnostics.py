@@ -55,13 +55,18 @@ class TraceNote(Note):
     )
     CUT_INFERENCE = (
         "warning",
-        "Inferences that were still running when the recording ended are not counted.",
+        "Inferences that the start or end of the recording cut are not counted.",
         WHOLE_RECORDING,
     )
     LOST_INFERENCE = (
         "error",
         "Inferences that failed, took no time, or lack their end or their bounds are not counted.",
         "Check that every inference runs to its end, and record again.",
+    )
+    OUTSIDE_INFERENCES = (
+        "info",
+        "Operators outside every inference are in no figure of inferences or operators.",
+        "See them with 'nntrace stats --by name', or take them in with --inference-marker.",
     )
     LOST_OPERATOR = (
         "error",

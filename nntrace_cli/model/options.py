@@ -22,5 +22,7 @@ class ReadOptions(msgspec.Struct, frozen=True, omit_defaults=True):
     warmup: Count = 0
     model: str | None = None
     process: str | None = None
-    inference_marker: str | None = None
+    stage: str | None = None
+    shape: str | None = None
+    inference_marker: tuple[str, ...] = ()
     rules: tuple[Rule, ...] = ()

@@ -1,20 +1,23 @@
 """The one analysed form of a trace. It is plain data, and holds no reference to its timeline."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
 
-from nntrace_cli.columns.arrays import Bools, Floats, Ints, bools, ints, lookup, take_rows
-from nntrace_cli.columns.sorting import group_codes, split_by
+from nntrace_cli.columns.arrays import Bools, Codes, Column, Floats, Ints, bools, ints, lookup, take_rows
+from nntrace_cli.columns.sorting import group_codes, occurrence, split_by
+from nntrace_cli.model.annotation import Fragment
 from nntrace_cli.model.diagnostics import Diagnostic
 from nntrace_cli.model.options import ReadOptions
-from nntrace_cli.model.vocabulary import Cell, Operator
+from nntrace_cli.model.vocabulary import Cell, Operator, Workload
 
 _Rows: TypeAlias = Ints | slice
+# The tables whose first two columns are a part and an inference, each with the list of its parts.
+PART_TABLES = {"calls": "operators", "spans": "names", "module_time": "modules"}
 
 
 class Model(NamedTuple):
@@ -27,7 +30,8 @@ class InferenceTable(NamedTuple):
     """By start."""
 
     model: Ints
-    position: Ints  # among those of its model
+    position: Ints  # among those of its model, in its recording
+    workload: Ints
     start: Ints
     latency: Ints
     is_marked_warm_up: Bools  # by the trace; see `Profile.counted`
@@ -72,12 +76,21 @@ class SpanTable(NamedTuple):
     end: Ints
 
 
+class ModuleTable(NamedTuple):
+    """A module's time outside its operators and its inner modules, where the trace records its calls."""
+
+    module: Ints
+    inference: Ints
+    self_time: Ints
+
+
 class CounterValues(NamedTuple):
     name: str
     unit: str
     values: Floats  # in time order
 
 
+NO_MODULE_TIME = ModuleTable(ints(), ints(), ints())
 NO_RUNS = RunTable([], ints(), bools(()), ints(), ints())
 NO_SPANS = SpanTable(ints(), ints(), ints(), ints(), ints())
 
@@ -93,14 +106,19 @@ class Profile:
     counters: list[CounterValues]
 
     models: list[Model]
+    workloads: list[Workload]
     inferences: InferenceTable
     cells: list[Cell]
     operators: list[Operator]
     calls: CallTable
     outside_inferences: dict[Cell, float]  # the rest of a run's time, on average over runs
     runs: RunTable = NO_RUNS
-    unfinished_ns: int = 0  # how long an inference had run when the recording ended
+    unfinished_ns: Mapping[str, int] = field(default_factory=dict)  # by title, the length of an inference that was cut
+    left_out_ns: int = 0  # of operators outside every inference
     host_drives_device: bool = False
+    fragment: Fragment | None = None
+    modules: Sequence[str] = ()
+    module_time: ModuleTable = NO_MODULE_TIME
 
     # These are as large as the timeline, so they are filled only for a baseline, or a budget that selects slices.
     names: Sequence[SliceName] = ()
@@ -135,30 +153,59 @@ class Profile:
     def phase_time(self, phase: str) -> Ints:
         return self.cell_time(lambda cell: cell.phase == phase)
 
+    def of_workloads(self, field: str) -> tuple[Ints, list[str]]:
+        """Each inference's stage or shape, as a code and its text."""
+        texts = Codes[str]().of(getattr(each, field) for each in self.workloads)
+        code, first = group_codes(texts[self.inferences.workload])
+        return code, [getattr(self.workloads[each], field) for each in self.inferences.workload[first].tolist()]
+
+    @cached_property
+    def shapes(self) -> Column:
+        """Of each inference, as text."""
+        return np.array([each.shape for each in self.workloads], object)[self.inferences.workload]
+
     @cached_property
     def by_model(self) -> list["Profile"]:
-        """A profile of each model alone, with only the cells, operators and names that it has."""
-        model, count = self.inferences.model, len(self.models)
-        if count == 1:
-            return [self._of_model(self.models[0], *[slice(None)] * 3)]
-        of_calls, of_spans = lookup(model, self.calls.inference), model[self.spans.inference]
-        groups = (split_by(each, np.arange(len(each)), count) for each in (model, of_calls, of_spans))
-        return list(map(self._of_model, self.models, *groups))
+        return self.split(self.inferences.model, len(self.models))
 
-    def _of_model(self, model: Model, inference_rows: _Rows, call_rows: _Rows, span_rows: _Rows) -> "Profile":
-        inferences, position = take_rows(self.inferences, inference_rows), self.inferences.position
-        calls, spans = take_rows(self.calls, call_rows), take_rows(self.spans, span_rows)
+    @cached_property
+    def by_stage(self) -> list["Profile"]:
+        """A profile of each stage of each model; or of the model, if it has none."""
+        if not any(each.stage for each in self.workloads):
+            return self.by_model
+        group, first = group_codes(self.inferences.model, self.of_workloads("stage")[0])
+        return self.split(group, len(first))
+
+    def where(self, kept: Bools) -> "Profile":
+        return self.split(kept.astype(np.int8) - 1, 1)[0]
+
+    def without(self, field: str) -> "Profile":
+        """As if the trace did not tell its stages, or its shapes."""
+        blank: dict[str, Any] = {field: ""}
+        return replace(self, workloads=[each._replace(**blank) for each in self.workloads])
+
+    def split(self, group: Ints, count: int) -> list["Profile"]:
+        """A profile of each group of inferences, with only the models and parts that it has. Group -1 is left out."""
+        if count == 1 and not group.any():
+            return [self._taking(np.arange(len(group)), slice(None), *[slice(None)] * len(PART_TABLES))]
+        groups = (group, *(lookup(group, getattr(self, table).inference) for table in PART_TABLES))
+        rows = (split_by(each, np.arange(len(each)), count) for each in groups)
+        return list(map(partial(self._taking, occurrence(group)), *rows))
+
+    def _taking(self, new_index: Ints, inference_rows: _Rows, *part_rows: _Rows) -> "Profile":
+        inferences, changes = take_rows(self.inferences, inference_rows), dict[str, Any]()
+        for (table, parts), rows in zip(PART_TABLES.items(), part_rows, strict=True):
+            part, inference, *rest = own = take_rows(getattr(self, table), rows)
+            part, changes[parts] = _in_use(getattr(self, parts), part)
+            changes[table] = own._make([part, new_index[inference], *rest])
+        model, models = _in_use(self.models, inferences.model)
+        workload, workloads = _in_use(self.workloads, inferences.workload)
         has_cell = np.flatnonzero(inferences.cell_time.any(axis=0))
-        (operator, first_call), (name, first_span) = group_codes(calls.operator), group_codes(spans.name)
-        return replace(
-            self,
-            models=[model],
-            inferences=inferences._replace(
-                model=np.zeros_like(inferences.model), cell_time=inferences.cell_time[:, has_cell]
-            ),
-            cells=[self.cells[each] for each in has_cell],
-            operators=[self.operators[each] for each in calls.operator[first_call].tolist()],
-            calls=calls._replace(operator=operator, inference=position[calls.inference]),
-            names=[self.names[each] for each in spans.name[first_span].tolist()],
-            spans=spans._replace(name=name, inference=position[spans.inference]),
-        )
+        inferences = inferences._replace(model=model, workload=workload, cell_time=inferences.cell_time[:, has_cell])
+        cells = [self.cells[each] for each in has_cell]
+        return replace(self, models=models, workloads=workloads, inferences=inferences, cells=cells, **changes)
+
+
+def _in_use(values: Sequence[Any], codes: Ints) -> tuple[Ints, list[Any]]:
+    code, first = group_codes(codes)
+    return code, [values[each] for each in codes[first].tolist()]

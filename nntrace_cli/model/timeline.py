@@ -10,6 +10,7 @@ import numpy as np
 from nntrace_cli.columns.arrays import Bools, Codes, Floats, Ints, bools, gather
 from nntrace_cli.columns.sorting import split_by
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
+from nntrace_cli.model.shapes import shape_text
 
 
 class Kind(NamedTuple):
@@ -82,6 +83,8 @@ class Timeline:
     finished: Bools
     parent: Ints
     correlation: Ints | None  # joins a launch to its device work; -1 where a slice has none
+    shape: Ints | None  # a position in `shapes`, or -1
+    shapes: list[bytes]  # a call's tensors as the file has them; `shape_text` makes them readable
     thread_names: dict[Track, str]
     process_names: dict[str, str]
     counters: CounterSamples
@@ -111,6 +114,9 @@ class Timeline:
 
     def process(self, rows: Ints) -> Ints:
         return self.process_of_track[self.track[rows]]
+
+    def shapes_of(self, row: int) -> str | None:
+        return None if self.shape is None or self.shape[row] < 0 else shape_text(self.shapes[self.shape[row]]) or None
 
     def process_label(self, pid: str) -> str:
         return self.process_names.get(pid) or (f"pid {pid}" if pid else "unknown process")

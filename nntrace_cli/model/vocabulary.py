@@ -69,6 +69,7 @@ class Operator(NamedTuple):
     is_housekeeping: bool = False  # the runtime always runs it on the host
     layer: str = ""  # these two are filled in by attribution
     phase: str = ""
+    module: str = ""  # the path from the root module, joined by "/"
 
     @property
     def cell(self) -> Cell:
@@ -86,6 +87,21 @@ class Operator(NamedTuple):
     @property
     def is_accelerated(self) -> bool:
         return self.layer in ("driver", "runtime") and self.phase != "io"
+
+
+class Workload(NamedTuple):
+    """What an inference was asked to do. Those of one model, stage and shape are comparable."""
+
+    stage: str = ""  # prefill, decode or mixed, for a language model
+    shape: str = ""
+    label: str = ""  # the name that gave the stage
+    requests: int = 1  # that a prefill starts
+    tokens: int = 1  # that a decode step gives
+    context: int = -1  # the length of a decode step's cache
+
+
+def stage_title(model: str, stage: str) -> str:
+    return stage if stage and model == "model" else f"{model} {stage}" if stage else model
 
 
 def operator_title(name: str, scope: str) -> str:

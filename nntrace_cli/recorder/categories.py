@@ -9,9 +9,12 @@ INFERENCE = "inference"
 FAILED = "failed"
 WARM_UP = "warm_up"
 RUN = "run"
+# Arguments of an inference. Exported timelines state the shapes of operators in the same way.
+STAGE_ARG, SHAPES_ARG = "inference_stage", "shapes"
 
 # The model's vocabulary imports numpy. A test holds these to it.
 LAYERS = ("application", "runtime", "ipc", "driver", "cpu", "other")
+STAGES = ("prefill", "decode", "mixed")
 PHASES = (
     "initialization",
     "preparation",

@@ -4,9 +4,18 @@ from contextvars import ContextVar
 from time import perf_counter_ns
 from typing import Self
 
-from nntrace_cli.recorder.categories import INFERENCE, RUN, SUBTRACTED, SWITCH, WARM_UP, Categories
+from nntrace_cli.recorder.categories import INFERENCE, RUN, STAGES, SUBTRACTED, SWITCH, WARM_UP, Categories
 from nntrace_cli.recorder.counters import Counter
-from nntrace_cli.recorder.spans import NO_SPAN, InferenceSpan, PerThread, RecordedSpan, Span, ThreadLog
+from nntrace_cli.recorder.spans import (
+    NO_SPAN,
+    InferenceSpan,
+    NameWithArguments,
+    PerThread,
+    RecordedSpan,
+    Shape,
+    Span,
+    ThreadLog,
+)
 from nntrace_cli.recorder.writing import write_trace
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike, replacing
@@ -55,9 +64,14 @@ class Recorder:
                 raise NntraceError(f"switch to {phase!r}: this thread has no open span. Call it inside one.")
             log.marks.extend((name or phase, category, NO_SPAN, perf_counter_ns()))
 
-    def inference(self, model: str = "model") -> Span:
+    def inference(self, model: str = "model", *, stage: str | None = None, shape: Shape | None = None) -> Span:
         """One inference. If it raises, it is not counted, and a diagnostic says so."""
-        return InferenceSpan(self._threads, model, _INFERENCE) if self._enabled else _OFF
+        if stage is not None and stage not in STAGES:
+            raise NntraceError(f"{stage!r} is no stage. Use {', '.join(STAGES)}.")
+        if not self._enabled:
+            return _OFF
+        name = model if stage is None and shape is None else NameWithArguments.of(model, stage, shape)
+        return InferenceSpan(self._threads, name, _INFERENCE)
 
     def warm_up(self, name: str = "warm-up") -> Span:
         """Every inference inside it, on this thread, is warm-up."""

@@ -2,17 +2,36 @@
 
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence, Sized
 from contextvars import ContextVar
 from functools import wraps
 from time import perf_counter_ns
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
+from nntrace_cli.recorder.categories import SHAPES_ARG, STAGE_ARG
 from nntrace_cli.support.errors import NntraceError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 NO_SPAN = 0  # the identity of a switch, which has no end of its own
+
+
+Shape: TypeAlias = str | Sequence[int] | Sequence[Sequence[int]]  # text, one tensor's dimensions, or several tensors'
+
+
+class NameWithArguments(str):
+    """A mark has no room for arguments, as few have any. An inference's name carries them."""
+
+    arguments: dict[str, str]
+
+    @classmethod
+    def of(cls, model: str, stage: str | None, shape: Any) -> "NameWithArguments":
+        if shape is not None and not isinstance(shape, str):
+            tensors = shape if any(isinstance(each, Sized) for each in shape) else [shape]
+            shape = ", ".join("x".join(str(int(dim)) for dim in each) or "scalar" for each in tensors)
+        name = cls(model)
+        name.arguments = {key: value for key, value in ((STAGE_ARG, stage), (SHAPES_ARG, shape)) if value}
+        return name
 
 
 class ThreadLog:

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from nntrace_cli.recorder.categories import FAILED, INFERENCE, PREFIX, WARM_UP
 from nntrace_cli.recorder.counters import Counter
-from nntrace_cli.recorder.spans import NO_SPAN, ThreadLog
+from nntrace_cli.recorder.spans import NO_SPAN, NameWithArguments, ThreadLog
 
 _ABOVE_ANY_TID = 1 << 22
 
@@ -87,6 +87,8 @@ def _track_events(slices: list[_Slice], pid: int, tid: int, name: str) -> Iterat
         yield _name_event("thread_name", pid, tid, name)
     for each in slices:
         extent = '"ph":"B"' if each.end is None else f'"ph":"X","dur":{_microseconds(each.end - each.start)}'
+        if isinstance(each.name, NameWithArguments):
+            extent += f',"args":{json.dumps(each.name.arguments)}'
         yield (
             f'{{"name":{_quoted(str(each.name))},"cat":"{each.category}","pid":{pid},"tid":{tid},'
             f'"ts":{_microseconds(each.start)},{extent}}}'

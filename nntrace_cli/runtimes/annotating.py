@@ -9,6 +9,7 @@ from nntrace_cli.model.timeline import Timeline
 from nntrace_cli.runtimes import registry
 from nntrace_cli.runtimes.draft import Draft
 from nntrace_cli.runtimes.merging import outermost_inferences
+from nntrace_cli.runtimes.stages import with_stages
 from nntrace_cli.runtimes.summaries import mark_summaries
 from nntrace_cli.runtimes.user_rules import apply_rules, mark_users_inferences
 
@@ -28,5 +29,5 @@ def annotate(timeline: Timeline, options: ReadOptions) -> tuple[Annotation, list
         write(draft)
         annotation = draft.with_outer()
     notes = timeline.diagnostics + annotation.diagnostics
-    annotation = replace(annotation, inferences=outermost_inferences(annotation, notes), diagnostics=notes)
+    annotation = replace(annotation, inferences=with_stages(outermost_inferences(annotation, notes)), diagnostics=notes)
     return annotation, [each.name for each in runtimes]

@@ -9,7 +9,7 @@ import numpy as np
 
 from nntrace_cli.columns.arrays import Bools, Codes, Ints, bools, ints, join
 from nntrace_cli.columns.trees import nearest_above
-from nntrace_cli.model.annotation import Annotation, Floor, Naming, Spans, Timed
+from nntrace_cli.model.annotation import Annotation, Floor, Fragment, InputFinder, ModuleFrames, Naming, Spans, Timed
 from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.timeline import Kind, Timeline
 from nntrace_cli.model.vocabulary import UNSET, Layer, Operator, Phase
@@ -40,7 +40,10 @@ class Draft:
         self.deadlines: tuple[Timed, ...] = ()
         self.floors: tuple[Floor, ...] = ()
         self.inferences = self.runs = self.spans(ints(), Naming(""))
-        self.inferences_are_the_users = self.host_drives_device = False
+        self.inferences_are_the_users = self.host_drives_device = self.marks_every_inference = False
+        self.module_frames = ModuleFrames(ints(), np.empty(0, object))
+        self.input_finder: InputFinder | None = None
+        self.fragment: Fragment | None = None
 
     def frozen(self) -> Annotation:
         return Annotation(*(_read_only(getattr(self, each.name)) for each in fields(Annotation)))

@@ -20,7 +20,9 @@ from nntrace_cli.model.vocabulary import Operator
 
 _ROW_LISTS = ("callees", "unlinked", "switches", "switched_off", "continued_calls", "warm_ups")
 _SUMS = ("diagnostics", "waiting", "deadlines", "floors")
-_FLAGS = ("is_summary", "inferences_are_the_users", "host_drives_device")
+_FLAGS = ("is_summary", "inferences_are_the_users", "host_drives_device", "marks_every_inference")
+_OUTER_FIRST = ("input_finder", "fragment")
+_TABLES = ("runs", "module_frames")
 
 
 def merge_annotations(outer: Annotation, inner: Annotation) -> Annotation:
@@ -28,8 +30,10 @@ def merge_annotations(outer: Annotation, inner: Annotation) -> Annotation:
     changes |= {name: np.append(getattr(outer, name), getattr(inner, name)) for name in _ROW_LISTS}
     changes |= {name: getattr(outer, name) + getattr(inner, name) for name in _SUMS}
     changes |= {name: getattr(outer, name) | getattr(inner, name) for name in _FLAGS}
+    changes |= {name: getattr(outer, name) or getattr(inner, name) for name in _OUTER_FIRST}
+    changes |= {name: stack_rows(getattr(outer, name), getattr(inner, name)) for name in _TABLES}
     inferences = outer.inferences if outer.inferences_are_the_users else stack_rows(outer.inferences, inner.inferences)
-    return replace(inner, runs=stack_rows(outer.runs, inner.runs), inferences=inferences, **changes)
+    return replace(inner, inferences=inferences, **changes)
 
 
 def _slice_columns(outer: Annotation, inner: Annotation) -> dict[str, Any]:

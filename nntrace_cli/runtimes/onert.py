@@ -53,6 +53,7 @@ def _fits(timeline: Timeline) -> bool:
 
 
 def _annotate(draft: Draft) -> None:
+    draft.marks_every_inference = True
     timeline = draft.timeline
     code, first = group_codes(timeline.kind, timeline.track)
     kinds = [timeline.kinds[kind] for kind in timeline.kind[first].tolist()]

@@ -6,13 +6,14 @@ import numpy as np
 
 from nntrace_cli.columns.arrays import Bools, Ints, lookup, mask_of, pick
 from nntrace_cli.columns.sorting import group_codes
-from nntrace_cli.columns.trees import nearest_above, nearest_of, outermost
-from nntrace_cli.model.annotation import Naming
+from nntrace_cli.columns.trees import nearest_above
+from nntrace_cli.model.annotation import Fragment, Naming
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
 from nntrace_cli.model.timeline import Kind
 from nntrace_cli.model.vocabulary import Layer, Operator, Phase
 from nntrace_cli.runtimes.draft import Draft, Label, Runtime, op_types_of
 from nntrace_cli.runtimes.linking import Intervals, adopt_helpers, link
+from nntrace_cli.runtimes.onnx_inputs import model_inputs
 
 _SUFFIX = "_kernel_time"
 _EXECUTOR = "SequentialExecutor::Execute"
@@ -58,11 +59,9 @@ def _annotate(draft: Draft) -> None:
     adopt_helpers(draft)
     _name_nodes(draft, np.flatnonzero(is_node), np.flatnonzero(holds_graph))
 
-    # One executor without its run is what the end of a recording leaves.
-    executors = outermost(timeline.parent, timeline.where(lambda kind: kind.name == _EXECUTOR))
-    lone = np.count_nonzero(nearest_of(draft.parent, mask_of(runs, len(timeline)), executors) < 0)
-    if lone > 1 and len(runs) and not draft.with_outer().inferences_are_the_users:
-        draft.diagnostics.add(TraceNote.LOST_INFERENCE, lone)
+    draft.marks_every_inference, draft.input_finder = True, model_inputs
+    if len(runs) == 1 and not np.isin(draft.phase, (Phase.PREPARATION, Phase.COMPILATION)).any():
+        draft.fragment = Fragment(timeline.tracks[timeline.track[runs[0]]].pid, None)  # a run-level profile
 
     caps = [kind.arg("dropped_event_count") for kind in timeline.kinds if kind.name == "profile_truncated"]
     dropped = sum(int(count) if count.isdecimal() and len(count) < 19 else 1 for count in caps)
@@ -113,9 +112,9 @@ def _name_nodes(draft: Draft, nodes: Ints, holders: Ints) -> None:
     operators, scope_names = [], list(scopes)
     for kind_code, scope_code in zip(timeline.kind[nodes[first]].tolist(), scope[first].tolist(), strict=True):
         kind = timeline.kinds[kind_code]
-        operator = Operator(
-            kind.name.removesuffix(_SUFFIX), kind.arg("op_name"), kind.arg("provider"), scope_names[scope_code]
-        )
+        name = kind.name.removesuffix(_SUFFIX)
+        module = name.strip("/").rpartition("/")[0] if name.startswith("/") else ""
+        operator = Operator(name, kind.arg("op_name"), kind.arg("provider"), scope_names[scope_code], module=module)
         if kind.arg("node_index") not in indexes[operator]:
             indexes[operator].append(kind.arg("node_index"))
         if rank := indexes[operator].index(kind.arg("node_index")):
@@ -128,7 +127,7 @@ RUNTIME = Runtime(
     "onnxruntime",
     lambda kind: _label_of(kind) is not None,
     _annotate,
-    args=("op_name", "provider", "node_index", "dropped_event_count"),
+    args=("op_name", "provider", "node_index", "parameter_size", "dropped_event_count"),
     backends=[f"{name}ExecutionProvider" for name in _PROVIDERS.split()],
     op_types=op_types_of("onnx"),
 )

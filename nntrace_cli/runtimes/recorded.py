@@ -8,8 +8,8 @@ from nntrace_cli.columns.arrays import Bools, mask_of
 from nntrace_cli.columns.trees import nearest_above, outermost
 from nntrace_cli.model.annotation import Naming
 from nntrace_cli.model.timeline import Kind
-from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES, UNSET, Layer, Phase
-from nntrace_cli.recorder.categories import FAILED, INFERENCE, PREFIX, RUN, SWITCH, WARM_UP
+from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES, UNSET, Layer, Phase, Workload
+from nntrace_cli.recorder.categories import FAILED, INFERENCE, PREFIX, RUN, STAGE_ARG, STAGES, SWITCH, WARM_UP
 from nntrace_cli.runtimes.draft import Draft, Label, Runtime
 from nntrace_cli.runtimes.linking import adopt_helpers
 
@@ -36,11 +36,16 @@ def _annotate(draft: Draft) -> None:
 
     failed = with_role(FAILED)
     rows = np.flatnonzero(with_role(INFERENCE) | failed)
-    inferences = draft.spans_by_kind(rows, lambda kind: Naming(kind.name, "the recorder's inference marks"))
+    inferences = draft.spans_by_kind(rows, _naming)
     # One that raised has no latency, however soon it stopped.
     draft.inferences = inferences._replace(end=np.where(failed[rows], timeline.start[rows], inferences.end))
     adopt_helpers(draft)
     _label_outermost(draft, timeline.where(_label_of))
+
+
+def _naming(kind: Kind) -> Naming:
+    stage = kind.arg(STAGE_ARG)
+    return Naming(kind.name, "the recorder's inference marks", workload=Workload(stage if stage in STAGES else ""))
 
 
 def _label_outermost(draft: Draft, recorded: Bools) -> None:
@@ -51,4 +56,4 @@ def _label_outermost(draft: Draft, recorded: Bools) -> None:
         column[rows[nearest_above(draft.parent, (column != UNSET) | is_inference, rows) < 0]] = default
 
 
-RUNTIME = Runtime("recorder", _label_of, _annotate)
+RUNTIME = Runtime("recorder", _label_of, _annotate, args=(STAGE_ARG,))

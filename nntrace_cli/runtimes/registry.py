@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Collection
 
+from nntrace_cli.recorder.categories import SHAPES_ARG
 from nntrace_cli.runtimes import armnn, nnapi, onert, onnxruntime, pytorch, recorded, tflite
 from nntrace_cli.support.patterns import matcher
 
@@ -18,7 +19,7 @@ RUNTIMES = (
     nnapi.RUNTIME,
 )
 
-WANTED_ARGS = tuple(dict.fromkeys(arg for runtime in RUNTIMES for arg in runtime.args))
+WANTED_ARGS = (SHAPES_ARG, *dict.fromkeys(arg for runtime in RUNTIMES for arg in runtime.args))
 
 _ADDRESS = r"0x[0-9a-fA-F]{6,}"
 _HASH = r"(?<![0-9A-Za-z])(?=[a-f]*\d)[0-9a-f]{10,}(?![0-9A-Za-z])"

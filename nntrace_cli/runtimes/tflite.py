@@ -64,6 +64,7 @@ def _annotate(draft: Draft) -> None:
 
     invokes = outermost(timeline.parent, timeline.where(lambda kind: _tag(kind) == "Invoke"))
     draft.inferences = draft.spans(invokes, *_models(draft, invokes))
+    draft.marks_every_inference = True
     draft.diagnostics.add(TfliteNote.HIDDEN_TIME, len(invokes))
 
 

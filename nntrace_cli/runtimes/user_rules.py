@@ -16,6 +16,7 @@ from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES, Layer, Operat
 from nntrace_cli.runtimes.draft import Draft, Label
 from nntrace_cli.runtimes.linking import adopt_helpers
 from nntrace_cli.runtimes.registry import stable_name
+from nntrace_cli.runtimes.stages import stages_of_labels
 from nntrace_cli.support.errors import NntraceError, TraceError
 from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.patterns import matcher, suggestion
@@ -76,13 +77,13 @@ def _label(rule: Rule, kind: Kind) -> Label:
 
 
 def mark_users_inferences(draft: Draft, options: ReadOptions) -> None:
-    """The marker, else the rules' inferences, take the place of every runtime's own."""
-    timeline, marker = draft.timeline, options.inference_marker
-    for rule in [Rule(marker)] if marker is not None else [rule for rule in options.rules if rule.inference]:
+    """The markers, else the rules' inferences, take the place of every runtime's own."""
+    timeline, markers = draft.timeline, options.inference_marker
+    for rule in list(map(Rule, markers)) or [rule for rule in options.rules if rule.inference]:
         rows = outermost(timeline.parent, timeline.where(_test_of(rule)) & ~draft.is_summary)
-        if marker is not None and not len(rows):
-            nearest = suggestion(marker, (kind.name for kind in timeline.kinds))
-            raise TraceError(f"the inference marker {marker!r} matches no slice.{nearest or ' See --by name.'}")
+        if markers and not len(rows):
+            nearest = suggestion(rule.name, (kind.name for kind in timeline.kinds))
+            raise TraceError(f"the inference marker {rule.name!r} matches no slice.{nearest or ' See --by name.'}")
         draft.inferences = stack_rows(draft.inferences, _named(draft, rows, rule.name))
     draft.inferences_are_the_users = len(draft.inferences.row) > 0
 
@@ -91,7 +92,9 @@ def _named(draft: Draft, rows: Ints, pattern: str) -> Spans:
     """Names that repeat are models. Names that mostly do not, such as `request 17`, are one model."""
     basis = f"slices named {pattern!r}"
     spans = draft.spans_by_kind(rows, lambda kind: Naming(stable_name(kind.name), basis))
-    return spans if len(set(spans.naming)) <= max(len(rows) // 2, 1) else draft.spans(rows, Naming(pattern, basis))
+    names = {each.name for each in set(spans.naming)}
+    repeats = len(names - stages_of_labels(names).keys()) <= max(len(rows) // 2, 1)
+    return spans if repeats else draft.spans(rows, Naming(pattern, basis))
 
 
 def apply_rules(rules: Sequence[Rule], draft: Draft) -> None:

@@ -3,20 +3,28 @@
 import math
 import re
 from collections.abc import Sequence
-from itertools import compress, pairwise
+from itertools import pairwise
 from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
 
 from nntrace_cli.analysis.statistics import clock_tick
-from nntrace_cli.attribute.scope import chosen_models
 from nntrace_cli.columns.arrays import Codes, Ints, ints, join, mask_of, sum_by
-from nntrace_cli.columns.sorting import group_codes, occurrence, order_by
+from nntrace_cli.columns.sorting import group_codes, order_by
 from nntrace_cli.model.diagnostics import Diagnostic
 from nntrace_cli.model.options import ReadOptions
-from nntrace_cli.model.profile import CallTable, CounterValues, InferenceTable, Model, Profile, SliceName, SpanTable
-from nntrace_cli.model.vocabulary import CELLS, Cell, Operator
+from nntrace_cli.model.profile import (
+    CallTable,
+    CounterValues,
+    InferenceTable,
+    Model,
+    ModuleTable,
+    Profile,
+    SliceName,
+    SpanTable,
+)
+from nntrace_cli.model.vocabulary import CELLS, Cell, Operator, Workload
 from nntrace_cli.store.migrations import baseline_from_version_1
 from nntrace_cli.support.errors import TraceError
 from nntrace_cli.support.limits import MAX_TIME_NS
@@ -43,8 +51,13 @@ class _StoredModel(msgspec.Struct, forbid_unknown_fields=True):
     unit_ns: Annotated[int, msgspec.Meta(ge=1, le=1000)]  # of every time in the model
     latency: Annotated[list[_Amount], msgspec.Meta(min_length=1)]
     warmup: list[_Amount]
+    position: list[_Amount] | None  # of each inference, if a filter left some out
+    workloads: Annotated[list[Workload], msgspec.Meta(min_length=1)]
+    workload: _Amounts
+    unfinished_ns: _Amount
     cell_time: list[_PartRow[Cell]]
     operator_time: list[_PartRow[Operator]]
+    module_time: list[_PartRow[str]]
     slices: list[_PartRow[SliceName]]
 
 
@@ -56,7 +69,6 @@ class _StoredTrace(msgspec.Struct, forbid_unknown_fields=True):
     diagnostics: list[Diagnostic]
     outside_inferences: list[tuple[Cell, float]]
     counters: list[tuple[str, str, Annotated[list[float], msgspec.Meta(min_length=1)]]]
-    unfinished_ns: _Amount
     models: list[_StoredModel]
 
 
@@ -76,7 +88,6 @@ def encode_baseline(profiles: list[Profile]) -> bytes:
             each.diagnostics,
             list(each.outside_inferences.items()),
             [(counter.name, counter.unit, counter.values.tolist()) for counter in each.counters],
-            each.unfinished_ns,
             list(map(_stored_model, each.by_model)),
         )
         for each in profiles
@@ -99,18 +110,37 @@ def _in_lines(value: object, indent: bytes = b"") -> bytes:
 
 def _stored_model(profile: Profile) -> _StoredModel:
     inferences, calls, spans, count = profile.inferences, profile.calls, profile.spans, len(profile.counted)
-    unit = math.gcd(*map(clock_tick, (inferences.cell_time.ravel(), calls.self_time, spans.start, spans.end)))
+    unit = math.gcd(
+        *map(
+            clock_tick,
+            (inferences.cell_time.ravel(), calls.self_time, spans.start, spans.end, profile.module_time.self_time),
+        )
+    )
     inference, cell = np.nonzero(inferences.cell_time)
     visit, first = group_codes(calls.operator, calls.inference)
     time, called = (sum_by(visit, column, len(first)) for column in (calls.self_time, calls.calls))
+    modules = profile.module_time
+    in_module, first_frame = group_codes(modules.module, modules.inference)
+    module_time = sum_by(in_module, modules.self_time, len(first_frame))
     open_for = {"each": (spans.end - spans.start) // unit, "calls": spans.slices, "start": spans.start // unit}
     return _StoredModel(
         profile.models[0],
         unit,
         (inferences.latency // unit).tolist(),
         np.flatnonzero(inferences.is_marked_warm_up).tolist(),
+        None if np.array_equal(inferences.position, np.arange(count)) else inferences.position.tolist(),
+        profile.workloads,
+        _amounts(inferences.workload),
+        profile.unfinished_ns.get(profile.models[0].title, 0),
         _rows(profile.cells, cell, inference, count, each=inferences.cell_time[inference, cell] // unit),
         _rows(profile.operators, calls.operator[first], calls.inference[first], count, each=time // unit, calls=called),
+        _rows(
+            profile.modules,
+            modules.module[first_frame],
+            modules.inference[first_frame],
+            count,
+            each=module_time // unit,
+        ),
         _rows(profile.names, spans.name, spans.inference, count, **open_for),
     )
 
@@ -130,32 +160,39 @@ def _amounts(values: Ints) -> Any:
     return int(values[0]) if values.min() == values.max() else values.tolist()
 
 
-def decode_baseline(data: bytes, source: str, assumed: ReadOptions, model: str | None) -> list[Profile]:
-    """Only the models that match `model`. A file that does not say how it was read is `assumed` to be read so."""
+def decode_baseline(data: bytes, source: str, assumed: ReadOptions) -> list[Profile]:
+    """A file that does not say how it was read is `assumed` to be read so."""
     try:
         document = msgspec.json.decode(data)
         if (version := document["nntrace_baseline"]) == 1:
             document = baseline_from_version_1(document)
         elif version != BASELINE_VERSION:
             raise TraceError(f"this baseline has version {version}, which this nntrace does not know. Upgrade nntrace.")
-        return [_profile(trace, source, assumed, model) for trace in msgspec.convert(document, _BaselineFile).traces]
+        return [_profile(trace, source, assumed) for trace in msgspec.convert(document, _BaselineFile).traces]
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
         raise TraceError(f"this baseline is damaged ({error}). Save it again with 'nntrace baseline'.") from error
 
 
-def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions, pattern: str | None) -> Profile:
+def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
     stored = trace.models
-    if stored and pattern is not None:
-        stored = list(compress(stored, chosen_models([each.model for each in stored], pattern)))
     sizes = ints(len(each.latency) for each in stored)
     cells, (cell, inference, time, _, _) = _columns(stored, "cell_time")
     cell_time = np.zeros((sizes.sum(), len(cells)), np.int64)
     cell_time[inference, cell] = time
-    model = np.repeat(np.arange(len(stored)), sizes)
+    models, workloads = Codes[Model](), Codes[Workload]()
+    model = np.repeat(models.of(each.model for each in stored), sizes)
+    workload = join(
+        [workloads.of(each.workloads)[np.broadcast_to(each.workload, len(each.latency))] for each in stored]
+    )
+    position = join(
+        [np.broadcast_to(each.position or np.arange(len(each.latency)), len(each.latency)) for each in stored]
+    )
     latency = join([ints(each.latency) * each.unit_ns for each in stored])
     is_warm_up = join([mask_of(ints(each.warmup), len(each.latency)) for each in stored], np.bool_)
     operators, (operator, inference, time, calls, _) = _columns(stored, "operator_time")
     call_table = CallTable(operator, inference, calls, time, np.full(len(time), -1))
+    modules, (module, inference, time, _, _) = _columns(stored, "module_time")
+    module_time = ModuleTable(module, inference, time)
     names, (name, inference, time, slices, start) = _columns(stored, "slices")
     if not set(cells) | {each.cell for each in operators} <= set(CELLS):
         raise ValueError("it has an unknown layer or phase")
@@ -167,13 +204,16 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions, pattern: st
         trace.options or assumed,
         trace.diagnostics,
         [CounterValues(name, unit, np.array(values)) for name, unit, values in trace.counters],
-        [each.model for each in stored],
-        InferenceTable(model, occurrence(model), np.zeros_like(latency), latency, is_warm_up, cell_time),
+        list(models),
+        list(workloads),
+        InferenceTable(model, position, workload, np.zeros_like(latency), latency, is_warm_up, cell_time),
         cells,
         operators,
         call_table,
         dict(trace.outside_inferences),
-        unfinished_ns=trace.unfinished_ns,
+        unfinished_ns={each.model.title: each.unfinished_ns for each in stored},
+        modules=modules,
+        module_time=module_time,
         names=names,
         spans=SpanTable(name, inference, slices, start, start + time),
     )

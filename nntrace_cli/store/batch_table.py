@@ -1,8 +1,10 @@
 """The batch table on disk, as Parquet or CSV, read and written a piece at a time."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
@@ -19,7 +21,8 @@ from nntrace_cli.support.limits import MIB
 TABLE_VERSION = 2
 PIECE_ROWS = 1 << 16
 
-_ADDED_IN_VERSION_2 = ("uninterrupted_ns", LABEL_RECORD)
+WORKLOAD_COLUMNS = ("inference_stage", "module_path", "shape_counts", "typical_by_shape")
+_ADDED_IN_VERSION_2 = ("uninterrupted_ns", *WORKLOAD_COLUMNS, LABEL_RECORD)
 _WHOLE_NUMBERS = ("count", "min_ns", "max_ns", "total_ns", "self_ns")
 # What a worker gives for a trace. In the table, `trace` and the labels come first.
 ROWS = pa.schema(
@@ -27,7 +30,7 @@ ROWS = pa.schema(
     + [(name, pa.int64() if name in _WHOLE_NUMBERS else pa.float64()) for name in (*STATISTICS, "self_ns")]
     + [("typical_ns", pa.float64()), ("typical_error", pa.float64()), ("typical_of_few", pa.bool_())]
     + [("uninterrupted_ns", pa.float64())]
-    + [(name, pa.string()) for name in ("data_loss", "error", "fingerprint", LABEL_RECORD)]
+    + [(name, pa.string()) for name in (*WORKLOAD_COLUMNS, "data_loss", "error", "fingerprint", LABEL_RECORD)]
     + [("format_version", pa.int64())]
 )
 FIXED_COLUMNS = ("trace", *ROWS.names)
@@ -81,6 +84,15 @@ class StoredTable:
             fault = f"has no column {missing[0]!r}" if missing else "repeats a column"
             raise NntraceError(f"{path}: not a batch table: it {fault}. Name another file.")
 
+    @cached_property
+    def _has_bare_labels(self) -> bool:
+        """Version 1 has no record of its labels. But nntrace quotes them, and a spreadsheet writes a number bare."""
+        if LABEL_RECORD in self._names or not self.labels:
+            return False
+        quoted = re.compile(rf'(?:(?:"(?:[^"]|"")*+")?,){{{1 + len(self.labels)}}}|[^,;\t]*$')
+        with self.path.open(encoding="utf-8-sig", errors="replace") as text:
+            return not all(map(quoted.match, text))
+
     def pieces(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
         """With the labels as they were written. A column that its version lacks is null."""
         wanted = columns or self.schema.names
@@ -88,7 +100,9 @@ class StoredTable:
         for piece in self._stored_pieces(stored):
             for name in set(self.schema.names) - set(self._names):
                 piece = piece.append_column(self.schema.field(name), pa.nulls(len(piece), self.schema.field(name).type))
-            yield (with_labels_restored(piece, self.labels, self.path) if self._is_csv else piece).select(wanted)
+            if self._is_csv:
+                piece = with_labels_restored(piece, self.labels, self.path, may_have_changed=self._has_bare_labels)
+            yield piece.select(wanted)
 
     def _stored_pieces(self, columns: list[str]) -> Iterator[pa.Table]:
         schema = pa.schema([self.schema.field(name) for name in columns])

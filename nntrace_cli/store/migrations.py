@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from nntrace_cli.model.profile import Model
-from nntrace_cli.model.vocabulary import Operator
+from nntrace_cli.model.vocabulary import Operator, Workload
 from nntrace_cli.runtimes.onert import HOUSEKEEPING
+from nntrace_cli.runtimes.stages import stages_of_labels
 
 _STAND_IN = re.compile(r"(?:model|network|session|ProfilerStep)(?: \d+)?(?: model \d+)?")
 _IN_PROCESS = re.compile(r"(.+) in (?:pid \S+|(\S+))(?: \(\d+\))?")
@@ -23,9 +24,14 @@ def model_of_title(title: str) -> Model:
 
 def baseline_from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     for trace in document["traces"]:
-        trace |= {"options": None, "unfinished_ns": 0}
+        trace["options"] = None
+        titles = [model["name"] for model in trace["models"]]
+        # Of PyTorch's labels it kept one, so a decode may lack its prefill.
+        stages = stages_of_labels([*titles, "prefill"] if len(titles) == 1 else titles)
         for model in trace["models"]:
-            model["model"] = model_of_title(model.pop("name"))
+            name, workload = stages.get(title := model.pop("name"), (title, Workload()))
+            model |= {"model": model_of_title(name or "model"), "workloads": [workload], "workload": 0}
+            model |= {"position": None, "unfinished_ns": 0, "module_time": []}
             for row, calls in zip(model["operator_time"], model.pop("operator_calls"), strict=True):
                 name, scope, op_type, backend, layer, phase = row["key"]
                 row["key"] = Operator(name, op_type, backend, scope, backend in HOUSEKEEPING, layer, phase)

@@ -1,6 +1,7 @@
 """A table as CSV that a spreadsheet can open, and reading back what the spreadsheet saves."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import reduce
@@ -64,20 +65,25 @@ def label_record(labels: dict[str, str]) -> str:
     return msgspec.json.encode(labels, order="sorted").decode()
 
 
-def with_labels_restored(table: pa.Table, keys: list[str], path: Path) -> pa.Table:
+def with_labels_restored(table: pa.Table, keys: list[str], path: Path, *, may_have_changed: bool) -> pa.Table:
     """A spreadsheet saves 1.10 as 1.1, and 007 as 7. The record, or else the trace's folders, say what it was."""
     for key in keys:
         columns = [table[name].fill_null("") for name in (key, LABEL_RECORD, "trace")]
         joined = pc.binary_join_element_wise(*columns, "\0")
-        restored = _changed(joined, lambda row, key=key: _as_written(key, path, *row.split("\0", 2)))  # type: ignore[misc]
+        restored = _changed(joined, lambda row, key=key: _as_written(key, path, may_have_changed, *row.split("\0", 2)))  # type: ignore[misc]
         table = table.set_column(table.column_names.index(key), key, pc.if_else(pc.equal(restored, ""), None, restored))
     return table
 
 
-def _as_written(key: str, path: Path, value: str, record: str, trace: str) -> str:
+def _as_written(key: str, path: Path, may_have_changed: bool, value: str, record: str, trace: str) -> str:
     written = dict(folder.partition("=")[::2] for folder in trace.split("/")[:-1])
     with suppress(msgspec.MsgspecError):
         written = msgspec.json.decode(record, type=dict[str, str])
+    if may_have_changed and key not in written and re.fullmatch(r"\d+[.,]\d+", value):
+        raise NntraceError(
+            f"{path}: a spreadsheet has saved it again, so the label {key} = {value} may have lost a final zero. "
+            f"Check that column, and add an empty one named {LABEL_RECORD}."
+        )
     original = written.get(key, value)
     with suppress(ValueError):
         if math.isclose(float(value.replace(",", ".")), float(original), rel_tol=0 if "E" not in value else 1e-2):

@@ -16,3 +16,7 @@ class TraceError(NntraceError):
 
 class UnmeasurableError(NntraceError):
     """A question that these traces cannot answer."""
+
+
+class NoMatchError(TraceError):
+    """A filter leaves nothing of a trace."""

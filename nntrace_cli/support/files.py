@@ -1,11 +1,12 @@
 """Writing output files safely."""
 
 import os
+import re
 import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import BinaryIO, TypeAlias
 
 from nntrace_cli.support.errors import NntraceError
@@ -51,3 +52,8 @@ def replacing(output: PathLike) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise NntraceError(f"{output}: cannot write: {error.strerror or error}.") from error
+
+
+def stem_of(path: str) -> str:
+    """Without any of its suffixes, as in `.pt.trace.json.gz`."""
+    return re.sub(r"(\.[A-Za-z][\w-]*)+$", "", PurePath(path).name)

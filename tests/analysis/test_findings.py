@@ -47,6 +47,7 @@ def test_nnapis_fall_back_to_the_cpu():
     assert "25%" in finding
 
 
-def test_recorded_groups(shared):
-    findings = Seen(shared / "traces/recorded/ort/transformer_dynamic_seq.json").findings
-    assert any("3 separate groups" in each for each in findings)
+def test_groups_that_the_input_explains_are_no_finding(shared):
+    seen = Seen(shared / "traces/recorded/ort/transformer_dynamic_seq.json")
+    assert [row["count"] for row in seen.stats["shapes"]] == [10, 10, 10]
+    assert not any("separate groups" in each for each in seen.findings)

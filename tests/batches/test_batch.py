@@ -261,3 +261,12 @@ def test_in_a_daemon_process():
     daemon.start()
     daemon.join()
     assert (daemon.exitcode, pd.read_parquet("t.parquet")["trace"].nunique()) == (0, 3)
+
+
+def test_a_version_1_table_whose_labels_may_have_changed_is_refused():
+    text = (DATA / "batch_v1.csv").read_text().replace("farm/build=", "farm/")
+    Path("t.csv").write_text(text.replace(',"10",', ',"1.10",'))
+    assert len(trend("t.csv").points) == 6
+    Path("t.csv").write_text(text.replace(',"10",', ",1.1,"))
+    with pytest.raises(NntraceError, match="may have lost a final zero"):
+        trend("t.csv")

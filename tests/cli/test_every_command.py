@@ -26,7 +26,7 @@ NEED_SLICES = {"stats", "inferences", "export table", "export timeline"}
 
 def refused(name, **options):
     commands = every_command((SAMPLES / name).read_bytes(), **options).keys()
-    assert ("counters" in commands) == (name != "armnn_stream.bin")
+    assert ("counters" in commands) == (not name.startswith(("armnn_stream", "onnxruntime", "distilgpt2")))
     return commands - {"counters"}
 
 

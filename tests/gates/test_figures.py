@@ -1,5 +1,6 @@
 """Which inferences and traces a limit is held to."""
 
+import gzip
 import json
 from pathlib import Path
 
@@ -164,3 +165,69 @@ def test_no_name_starts_a_workflow_command(check, format_name):
         ort(Path("t.json")), 'title = "::error::x\\n::stop-commands::y"; max = "1us"', more=["--format", format_name]
     )
     assert not [line for line in result.output.splitlines() if line.lstrip().startswith("::")]
+
+
+def unmarked(path, lost, slow=()):
+    """Twenty inferences of 100 µs, or 5 ms if `slow`. Those that are `lost` keep only their operator."""
+    events, now = [], 0
+    for index in range(20):
+        end = now + (5000 if index in slow else 100)
+        events += [node(now + 5, end - 5, "a"), *([] if index in lost else [model_run(now, end)])]
+        now = end + 10
+    return write_events(Path(path), events)
+
+
+@pytest.mark.parametrize(
+    ("lost", "slow", "code"), [([0], [], 0), ([19], [], 0), ([19], [19], 2), ([0], [0], 2), ([7], [], 2)]
+)
+def test_operators_without_their_inference(check, lost, slow, code):
+    assert check(unmarked("t.json", lost, slow), 'stat = "max"; max = "1ms"').exit_code == code
+
+
+@pytest.mark.parametrize(("name", "time", "codes"), [("quick", 9000, [2, 0]), ("slow", 9000, [0, 0])])
+def test_a_cut_inference_counts_for_its_own_model(check, name, time, codes):
+    events = [
+        event(20_000 * at, 20_000 * at + [100, 10_000][at % 2], ["quick", "slow"][at % 2], INFERENCE) for at in range(8)
+    ]
+    events += [event(200_000, 199_999, name, INFERENCE), counter(200_000 + time, "clock", value=1)]
+    trace = write_events(Path("t.json"), events)
+    assert [
+        check(trace, f'model = "{each}"; max = "{most}ms"').exit_code for each, most in (("quick", 1), ("slow", 20))
+    ] == codes
+
+
+def test_a_rare_fall_back_that_grows_less_rare(check):
+    base, new = (
+        ort(
+            Path(f"{often}.json"),
+            lambda at, often=often: TIMES | {"/f/Pad": 500} if at % 10 < often else TIMES,
+            count=30,
+        )
+        for often in (1, 4)
+    )
+    budgets = 'op_type = "Pad"; stat = "count"; max_increase = 0', f'op_type = "Pad"; stat = "total"; {TEN_PERCENT}'
+    judged = rows(check(new, *budgets, baseline=base, more=["--format", "json"]))
+    assert [(row["status"], row["measured"]) for row in judged] == [
+        ("fail", pytest.approx(0.3)),
+        ("fail", pytest.approx(300)),
+    ]
+
+
+def test_a_slow_first_inference_weighs_the_same_in_a_shorter_recording(check):
+    base, new = (
+        ort(Path(f"{count}.json"), lambda at: {"a": 30_000 if at == 0 else 1000}, count=count) for count in (200, 20)
+    )
+    assert check(new, f'stat = "total"; {TEN_PERCENT}', baseline=base).exit_code == 0
+
+
+def test_a_few_good_inferences_excuse_nothing(check):
+    new = ort(Path("new.json"), lambda at: {name: time * (1 if at < 4 else 10) for name, time in TIMES.items()})
+    assert check(new, TEN_PERCENT, baseline=ort(Path("base.json"))).exit_code == 1
+
+
+@pytest.mark.parametrize("packed", [0, 1])
+def test_a_second_trace_of_which_one_is_compressed(check, packed):
+    traces = [ort(Path("t.json"), scale=scale).read_bytes() for scale in (1, 10)]
+    traces[packed] = gzip.compress(traces[packed])
+    Path("both").write_bytes(b"".join(traces))
+    assert "second_trace" in check("both", 'max = "1s"').stdout

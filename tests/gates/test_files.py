@@ -105,3 +105,11 @@ def test_a_latin_1_file_name(format_name):
 def test_a_closed_standard_stream(runs, stream):
     budget = budget_file(Path(), 'max = "1s"')
     assert run_process("check", runs, "--budget", budget, preexec_fn=lambda: os.close(stream)).returncode == 0
+
+
+def test_a_binary_file_may_be_a_trace_of_another_tool(check, runs):
+    Path("model.etdp").write_bytes(content := b"\x24\0\0\0ED00")
+    assert (check(runs, LIMIT, more=["--junit", "model.etdp"]).exit_code, Path("model.etdp").read_bytes()) == (
+        2,
+        content,
+    )

@@ -1,6 +1,7 @@
 """Which models are one model."""
 
 import json
+from itertools import permutations
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import nntrace_cli
 
 from support.cli import run_cli
+from support.nnapi import nnapi
 from support.ort import TIMES, ort, repeats
 from support.runtimes import recording
 
@@ -57,3 +59,21 @@ def test_a_baseline_of_another_runtime_vouches_for_nothing(check):
     base = recording("tflite", Path("a.txt"), [[("CONV_2D", 9000)]] * 10)
     result = check(repeats(Path("new"), TIMES), TEN_PERCENT, baseline=base)
     assert (result.exit_code, "tflite" in result.stdout) == (2, True)
+
+
+@pytest.mark.parametrize("order", permutations([4, 7, 12]))
+def test_sizes_of_one_family_are_no_repeats_in_any_order(check, order):
+    traces = [ort(Path(f"{layers}.json"), {f"/{at}/Conv": 100 for at in range(layers)}) for layers in order]
+    assert check(traces, 'max = "1ms"').exit_code == 1
+
+
+def test_a_base_whose_traces_differ_many_times_over_is_refused(check):
+    for side, scales in (("base", [1, 5, 9]), ("new", [4, 5, 9])):
+        for index, scale in enumerate(scales):
+            ort(Path(side, f"{index}.json"), scale=scale)
+    assert "are no repeats" in " ".join(check("new", TEN_PERCENT, baseline="base").stdout.split())
+
+
+def test_a_baseline_of_a_model_of_another_name_vouches_for_nothing(check):
+    base, new = nnapi(Path("a.json"), ["segment"], driver=9000), nnapi(Path("b.json"), ["detect"])
+    assert check(new, TEN_PERCENT, baseline=base).exit_code == 2

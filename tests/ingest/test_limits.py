@@ -73,8 +73,8 @@ def test_bad_input(name, tmp_path):
     assert cause in line
 
 
-def test_a_folder(tmp_path):
-    assert "this is a folder" in refusal(tmp_path)
+def test_an_empty_folder(tmp_path):
+    assert "no files are there" in refusal(tmp_path)
 
 
 def test_json_as_deep_as_the_limit_is_read():

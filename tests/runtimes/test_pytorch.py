@@ -6,7 +6,10 @@ from collections import Counter
 
 import pytest
 
-from support.chrome import chrome_json, event
+import nntrace_cli
+
+from support.budgets import budget_file
+from support.chrome import chrome_json, event, mark, write_events
 from support.paths import SAMPLES
 from support.seen import Seen
 
@@ -16,7 +19,7 @@ INFERENCES = {
     "cnn_schedule": 10,
     "cnn_schedule_stack": 5,
     "cnn_slow_op": 10,
-    "transformer_no_schedule_memory": 10,
+    "transformer_no_schedule_memory": 30,
 }
 
 
@@ -49,7 +52,7 @@ def test_key_averages(shared, name):
             assert sum(seen.latencies) == pytest.approx(row["cpu_time_total_us"], abs=0.01)
         elif row["name"] in events and row["name"] != "aten::div_" and row["self_cpu_time_total_us"] >= 0:
             assert events[row["name"]] == expected, row["name"]
-        if row["name"].startswith("aten::") and seen.stats["inference_basis"] in ("", "ProfilerStep#N"):
+        if row["name"].startswith("aten::"):
             ours = by_type[row["name"]]
             assert (ours.count, ours.total_ns / 1000, ours.self_ns / 1000) == expected, row["name"]
 
@@ -80,12 +83,93 @@ def test_a_kernel_belongs_to_the_step_that_launched_it():
     assert seen.table("backends", "self_ns") == {"cuda": (65,), "cpu": (13,)}
 
 
-def test_the_repeated_outermost_label_with_the_most_time_is_the_inference():
+def test_every_outermost_label_that_repeats_is_a_model():
     labels = [label(0, 500, "load"), label(500, 510, "pre"), label(510, 540, "model"), label(515, 520, "block")]
-    trace = chrome_json([*labels, label(600, 610, "pre"), label(610, 630, "model")])
+    trace = chrome_json([*labels, operator(100, 300, "copy_"), label(600, 610, "pre"), label(610, 630, "model")])
     seen = Seen(trace)
-    assert (seen.latencies, "'model'" in seen.stats["inference_basis"]) == ([30, 20], True)
+    assert (seen.latencies, [row["model"] for row in seen.stats["latency"]]) == ([10, 30, 10, 20], ["pre", "model"])
+    assert seen.findings[-1].startswith("200 µs of operator time (100%) lies outside every inference")
     assert Seen(trace, inference_marker="pre").latencies == [10, 10]
+    assert Seen(trace, inference_marker=["load", "model"]).latencies == [500, 30, 20]
+
+
+def frame(start, end, name):
+    return event(start, end, f"nn.Module: {name}", "python_function")
+
+
+@pytest.mark.parametrize(
+    ("events", "latencies"),
+    [
+        ([label(0, 90, "once"), frame(5, 80, "Net_0")], [90]),
+        ([label(0, 90, "benchmark"), label(5, 45, "run"), label(50, 85, "run")], [40, 35]),
+        ([label(0, 90, "run"), label(5, 15, "attention"), label(50, 60, "attention")], [90]),
+        ([label(0, 10, "frame 1"), label(20, 40, "frame 2"), label(50, 99, "save")], [10, 20]),
+        ([frame(0, 30, "Net_0"), frame(5, 9, "Conv2d_0"), frame(40, 60, "Net_0"), operator(6, 8, "mm")], [30, 20]),
+        ([event(at, at + 7, "Torch-Compiled Region: 0/0", "cpu_op") for at in (0, 10)], [7, 7]),
+        ([label(0, 99, "ProfilerStep#1"), label(5, 45, "prefill"), label(50, 55, "decode")], [40, 5]),
+    ],
+)
+def test_the_best_thing_there_is_stands_for_an_inference(events, latencies):
+    assert Seen(chrome_json(events)).latencies == latencies
+
+
+def network(path, first_stage, slow=100):
+    """Two stages of convolutions of 100 µs, each in a module that spends 4 µs more. The last takes `slow`."""
+    events, now = [], 0
+    for _ in range(10):
+        root, number = now, 0
+        for stage, times in enumerate(([100] * first_stage, [100, slow])):
+            begin = now = now + 1
+            for time in times:
+                events += [
+                    frame(now + 1, now + 5 + time, f"Conv2d_{number}"),
+                    operator(now + 3, now + 3 + time, "conv2d"),
+                ]
+                now, number = now + 6 + time, number + 1
+            events.append(frame(begin, now, f"Stage_{stage}"))
+        events.append(frame(root, now := now + 1, "Net_0"))
+    return write_events(path, events)
+
+
+def test_time_rolls_up_by_module(tmp_path):
+    trace = nntrace_cli.load(network(tmp_path / "t.json", 1))
+    rows = trace.stats(by="module", depth=2).modules
+    assert dict(zip(rows["name"], rows["avg_ns"] / 1000, strict=True)) == {
+        "Net_0/Stage_1": 212,
+        "Net_0/Stage_0": 106,
+        "Net_0": 3,
+    }
+    selectors = [
+        'module = "Stage_1"',
+        'module = "Net_0/Stage_1"\nop_type = "aten::conv2d"',
+        'operator = "aten::conv2d#3"',
+    ]
+    budget = budget_file(tmp_path, *(f'{each}\nmax = "1s"' for each in selectors))
+    nntrace_cli.save_baseline(trace, tmp_path / "saved.json")
+    for traces in (trace, tmp_path / "saved.json"):
+        assert nntrace_cli.check(traces, budget).budgets["measured"].tolist() == [212e3, 200e3, 100e3]
+
+
+def test_an_inserted_layer_renumbers_nothing_in_a_diff(tmp_path):
+    base, new = network(tmp_path / "a.json", 1, slow=900), network(tmp_path / "b.json", 2, slow=900)
+    result = nntrace_cli.diff(base, new, by="module", depth=3)
+    verdicts = dict(zip(result.operators["name"], result.operators["verdict"], strict=True))
+    assert verdicts == {f"aten::conv2d#{at}": "added" if at == 2 else "unchanged" for at in range(1, 5)}
+    assert result.modules[result.modules["verdict"] != "unchanged"]["name"].tolist()[0] == "Net_0/Stage_0/Conv2d_1"
+
+
+def test_memory_events_are_counters():
+    def memory(time, device, total):
+        args = {"Device Type": device, "Device Id": 0, "Total Allocated": total, "Total Reserved": 4096}
+        return mark("i", time, "[memory]", cat="cpu_instant_event", args=args)
+
+    trace = chrome_json([operator(0, 9, "mm"), memory(1, 0, 64), memory(2, 1, 512), memory(3, 1, 256)])
+    counters = Seen(trace).trace.counter_stats().counters
+    assert counters[["name", "count", "max"]].to_numpy().tolist() == [
+        ["memory allocated (cpu)", 1, 64],
+        ["memory allocated (cuda:0)", 2, 512],
+        ["memory reserved (cuda:0)", 2, 4096],
+    ]
 
 
 def test_with_no_label_there_is_a_hint():

@@ -15,7 +15,7 @@ def wanted_args():
 
 
 def timeline_of(trace):
-    return trace.attribution.timeline
+    return trace.parts[0].attribution.timeline
 
 
 def register_runtime(monkeypatch, runtime):

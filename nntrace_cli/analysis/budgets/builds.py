@@ -15,10 +15,12 @@ from nntrace_cli.analysis.budgets.selection import (
 from nntrace_cli.analysis.budgets.spec import MODEL_SELECTORS, Budget
 from nntrace_cli.analysis.repeats import Repeats, missing_repeats, models_of
 from nntrace_cli.model.profile import Profile
+from nntrace_cli.model.shapes import shape_test
 from nntrace_cli.support.errors import NO_INFERENCES, UnmeasurableError
 from nntrace_cli.support.patterns import matcher, suggestion
 from nntrace_cli.support.text import listing
 
+_NONE = "none"
 _MOST_UNPLACED = 0.1
 
 
@@ -46,7 +48,11 @@ class Build:
         self._index: dict[str, defaultdict[str, list[Repeats]]] = {key: defaultdict(list) for key in MODEL_SELECTORS}
         self._first_model: dict[int, Repeats] = {}
         for model in self.models:
-            for title in {model.title, *(each.model.title for each in model.repeats)}:
+            labels = (workload.label for each in model.repeats for workload in each.profile.workloads)
+            self._index["stage"][model.stage].append(model)
+            for title in {model.title, model.model_title, *(each.model.title for each in model.repeats), *labels} - {
+                ""
+            }:
                 self._index["model"][title].append(model)
             for name in {name for each in model.repeats for name, _ in each.graph}:
                 self._index["model_with"][name].append(model)
@@ -56,7 +62,7 @@ class Build:
         models = self.models
         for key in budget.selectors.keys() & set(MODEL_SELECTORS):
             pattern, index = budget.selectors[key], self._index[key]
-            names = filter(matcher(pattern), index) if "*" in pattern or "?" in pattern else [pattern]
+            names = filter(matcher(pattern), filter(None, index)) if "*" in pattern or "?" in pattern else [pattern]
             matching = dict.fromkeys(model for name in names for model in index.get(name, ()))
             models = list(matching) if models is self.models else [each for each in models if each in matching]
         return models
@@ -76,6 +82,8 @@ class Build:
                 f"{self._missing[model]}: it has no figure for {model.title}, as other repeats do. Record it again."
             )
         _require_visible(budget, models)
+        if "shape" in budget.selectors:
+            _require_shape(budget.selectors["shape"], [each.profile for model in models for each in model.repeats])
         readings = {Target(model): own for model in models if (own := model_readings(budget, model.repeats))}
         is_in_inferences = any(each.calls.any() or each.value for own in readings.values() for each in own)
         if any(set_up_time(budget, profile, is_in_inferences) for profile in self.profiles):
@@ -89,13 +97,14 @@ class Build:
         return readings
 
     def _why_no_model(self, budget: Budget) -> str:
-        key = "model" if "model" in budget.selectors else "model_with"
-        pattern, known = budget.selectors[key], list(self._index[key])
-        return f"no {key} matches {pattern!r}.{suggestion(pattern, known) or f' It has {listing(known)}.'}"
+        for key, pattern in budget.selectors.items():
+            if key in MODEL_SELECTORS and not any(map(matcher(pattern), known := list(filter(None, self._index[key])))):
+                return f"no {key} matches {pattern!r}.{suggestion(pattern, known) or f' It has {listing(known) or _NONE}.'}"
+        return "it has no model that this budget applies to."
 
     def _of_each_trace(self, read: Callable[[Profile], dict[str, Reading]]) -> Readings:
         """For figures of a whole trace. Traces of different models are no repeats."""
-        are_alike = len(set(self._first_model.values())) < 2
+        are_alike = len({each.model_title for each in self._first_model.values()}) < 2
         readings: Readings = defaultdict(list)
         first_with: dict[Repeats | None, tuple[str, set[str]]] = {}
         for trace, profile in enumerate(self.profiles):
@@ -109,6 +118,13 @@ class Build:
             for name, reading in own.items():
                 readings[Target(model, name)].append(reading)
         return readings
+
+
+def _require_shape(pattern: str, profiles: list[Profile]) -> None:
+    shapes = list(dict.fromkeys(shape for each in profiles for shape in each.shapes[each.counted] if shape))
+    if not any(map(shape_test(pattern), shapes)):
+        known = listing(list(map(repr, shapes))) or _NONE
+        raise UnmeasurableError(f"{profiles[0].source}: no shape matches {pattern!r}. It has {known}.")
 
 
 def _require_placed(profiles: list[Profile]) -> None:

@@ -17,11 +17,11 @@ from nntrace_cli.analysis.budgets.outcomes import (
 from nntrace_cli.analysis.budgets.readings import Reading
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.compare.changes import ModelChanges
-from nntrace_cli.analysis.compare.diff import compare_model, overrun, unlike_recordings
+from nntrace_cli.analysis.compare.diff import compare_model, overrun, require_repeats, unlike_recordings
 from nntrace_cli.analysis.compare.noise import Tolerance
 from nntrace_cli.analysis.findings import Finding
 from nntrace_cli.analysis.identity import partners
-from nntrace_cli.analysis.repeats import Repeats, merged_diagnostics, with_one_warmup
+from nntrace_cli.analysis.repeats import Repeats, merged_diagnostics, read_alike
 from nntrace_cli.columns.arrays import join
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.support.errors import UnmeasurableError
@@ -48,7 +48,7 @@ class Checked:
 class _Judge:
     def __init__(self, new: list[Profile], base: list[Profile], noise: float | None) -> None:
         self._build, self._noise = Build(new), noise
-        base, compared = with_one_warmup(base, new)
+        base, compared, self._remarks = read_alike(base, new)
         self._base = Build(base)
         self._compared = self._build if all(map(is_, compared, new)) else Build(compared)
         self._partners = partners(self._compared.models, self._base.models)
@@ -73,9 +73,13 @@ class _Judge:
         return worst._replace(reasons=(Finding("in_models", worst=worst.subject, others=alike), *worst.reasons))
 
     def _overrun(self, budget: Budget) -> Finding | None:
-        is_a_time_limit = budget.limit.unit == "ns" and budget.bound == "max" and "counter" not in budget.selectors
-        limit = budget.limit.value if is_a_time_limit else None
-        return next(filter(None, (overrun(profile, limit) for profile in self._build.profiles)), None)
+        is_on_latency = budget.limit.unit == "ns" and budget.bound == "max" and not budget.parts
+        for model in self._build.chosen(budget):
+            for each in model.repeats:
+                limit = budget.limit.value if is_on_latency else None
+                if hung := overrun(self._build.profiles[each.trace], each.model.title, limit):
+                    return hung
+        return None
 
     def _absolutes(self, budget: Budget) -> list[Outcome]:
         outcomes = []
@@ -91,6 +95,7 @@ class _Judge:
             raise UnmeasurableError("max_increase needs something to compare with. Give --baseline.")
         known = {model: self._partners[model] for model in models if model in self._partners}
         for model, partner in known.items() if "counter" not in budget.selectors else ():
+            require_repeats(partner)
             if unlike := unlike_recordings(partner, model):
                 return [Outcome(budget, "error").because(unlike, Finding("new_baseline"))]
         outcomes = []
@@ -98,7 +103,7 @@ class _Judge:
             judge = partial(judge_increase, budget, target.title, base, new[target], noise=self._noise)
             # Comparing every part is costly, and matters only to a figure over its limit.
             outcome = judge(None) if judge(None).status == "pass" else judge(self._changes(target))
-            outcomes.append(self._explained(outcome, target, new[target]))
+            outcomes.append(self._explained(outcome.because(*self._remarks), target, new[target]))
         return outcomes
 
     def _base_readings(self, budget: Budget, new: Readings, known: dict[Repeats, Repeats]) -> Readings:

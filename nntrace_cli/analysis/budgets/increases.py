@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from nntrace_cli.analysis.budgets.like_for_like import at_one_mix
 from nntrace_cli.analysis.budgets.outcomes import ROUNDING, Outcome, outcome_of, over_traces, traces_over
 from nntrace_cli.analysis.budgets.readings import Reading
 from nntrace_cli.analysis.budgets.spec import Budget
@@ -18,9 +19,10 @@ from nntrace_cli.analysis.compare.noise import (
     Tolerance,
     judge,
 )
+from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.findings import Finding
 from nntrace_cli.analysis.statistics import differ_beyond_chance
-from nntrace_cli.columns.arrays import Ints, join
+from nntrace_cli.columns.arrays import join
 
 
 def judge_increase(
@@ -31,10 +33,12 @@ def judge_increase(
     changes: ModelChanges | None,
     noise: float | None,
 ) -> Outcome:
-    before = over_traces(budget, base)
-    often_before, often_now = (join([each.calls for each in side]) for side in (base, new))
-    factor = 1 if budget.counts else _rise_in_frequency(often_before, often_now)
-    is_a_mean = budget.is_per_inference or budget.stat == "avg"
+    raw = base, new
+    base, new, remark = at_one_mix(budget, base, new)
+    before, often_before = over_traces(budget, base), _frequency(base)
+    is_more_often = _frequency(new) - often_before > _edge_effect(base, new) and often_before > 0
+    # A time is over the inferences that have it, so being in more of them counts apart.
+    factor = _frequency(new) / often_before if is_more_often and not budget.counts else 1
 
     def measure(value: float) -> float:
         rise = value * factor - before
@@ -42,17 +46,24 @@ def judge_increase(
             return rise
         return 100 * rise / abs(before) if before else np.inf if rise > 0 else 0
 
-    if budget.counts and is_a_mean and len(often_now):
+    if budget.counts and (budget.is_per_inference or budget.stat == "avg"):
         new = [
-            each._replace(value=min(each.value, before)) if _is_chance(often_before, each.calls) else each
+            each._replace(value=before) if 0 < each.value - before <= _edge_effect(base, [each]) else each
             for each in new
         ]
-    after = over_traces(budget, new)
-    outcome = outcome_of(budget, measure(after), subject).because(traces_over(budget, new, measure))
+    outcome = outcome_of(budget, measure(over_traces(budget, new)), subject).because(
+        remark, traces_over(budget, new, measure)
+    )
     if factor > 1:
-        outcome = outcome.because(Finding("more_often", base=often_before.mean(), new=often_now.mean()))
+        outcome = outcome.because(Finding("more_often", base=often_before, new=_frequency(new)))
     if outcome.status == "pass":
         return outcome
+    if (
+        factor > 1
+        and not budget.is_per_inference
+        and not differ_beyond_chance(*(join([each.calls for each in side]) for side in raw))
+    ):
+        factor = 1  # the data may decide how often a branch runs
     tolerance, base_holds = Tolerance(0, noise), outcome_of(budget, measure(before)).status == "pass"
     # A count has no noise, and noise does not excuse a fall that is too small, or a part that runs more often.
     if budget.counts or not base_holds or _is_beyond_noise(budget, base, new, changes, tolerance):
@@ -61,15 +72,16 @@ def judge_increase(
     return outcome._replace(status="inconclusive").because(Finding("within_noise"), advice)
 
 
-def _rise_in_frequency(before: Ints, after: Ints) -> float:
-    """A time is over the inferences that have it, so being in more of them counts apart."""
-    is_more = before.any() and after.mean() > before.mean() and differ_beyond_chance(before, after)
-    return float(after.mean() / before.mean()) if is_more else 1
+def _frequency(readings: list[Reading]) -> float:
+    return float(np.mean([each.frequency for each in readings]))
 
 
-def _is_chance(before: Ints, after: Ints) -> bool:
-    """Where the calls vary from one inference to the next, their mean depends on where the recording stopped."""
-    return bool(after.max() <= before.max()) and not differ_beyond_chance(before, after)
+def _edge_effect(base: list[Reading], new: list[Reading]) -> float:
+    """Where calls vary from one inference to the next, a recording's end can take in one more of them, or one fewer."""
+    before, after = ([each.calls for each in side if len(each.calls)] for side in (base, new))
+    if not before or not after or join(after).max() > join(before).max():
+        return ROUNDING
+    return float(np.ptp(join(before))) / min(map(len, (*before, *after))) + ROUNDING
 
 
 def _is_beyond_noise(
@@ -106,6 +118,12 @@ def _uninterrupted(budget: Budget, reading: Reading) -> float:
     if reading.repeat is None:
         return reading.value
     figures = reading.repeat.figures
+    if figures[0].by_shape is not None:  # from its own mix of shapes to the base's
+        return reading.value / max(float(np.mean(reading.values)), 1) * _at_own_mix(budget, reading, figures)
+    return _at_own_mix(budget, reading, figures)
+
+
+def _at_own_mix(budget: Budget, reading: Reading, figures: list[Figure]) -> float:
     if not budget.parts:
         return figures[0].uninterrupted_ns
     selected = [each for each in figures if (each.part, each.title) in reading.parts]

@@ -67,14 +67,16 @@ def traces_over(budget: Budget, readings: list[Reading], measure: Callable[[floa
 
 
 def largest_parts(budget: Budget, reading: Reading) -> Finding | None:
-    """The few selected operators, else cells, that hold most of the inference that is nearest to the reading."""
+    """The few selected operators, else cells, that hold most of the mean, or of the inference nearest to the reading."""
     if reading.repeat is None:
         return None
     profile = reading.repeat.profile
-    calls = take_rows(profile.calls, profile.calls.inference == reading.example)
+    nearest = reading.values.argmax() if budget.counts else np.abs(reading.values - reading.value).argmin()
+    rows = reading.rows if budget.stat in ("avg", "total", "count") else reading.rows[[nearest]]
+    calls = take_rows(profile.calls, np.isin(profile.calls.inference, rows))
     by_operator = sum_by(calls.operator, calls.calls if budget.counts else calls.self_time, len(profile.operators))
     operators = _selected(reading, "operator", (each.title for each in profile.operators), by_operator)
-    cells = _selected(reading, "cell", map(" ".join, profile.cells), profile.inferences.cell_time[reading.example])
+    cells = _selected(reading, "cell", map(" ".join, profile.cells), profile.inferences.cell_time[rows].sum(axis=0))
     whole = operators.total() if budget.counts else max(operators.total(), cells.total())
     parts = operators if operators.total() > EXPLAINS * whole or budget.counts else cells
     largest: dict[str, int] = {}
@@ -83,7 +85,8 @@ def largest_parts(budget: Budget, reading: Reading) -> Finding | None:
         if sum(largest.values()) > EXPLAINS * whole:
             break
     unit = "number" if budget.counts else "ns"
-    return Finding("largest_parts", parts=largest, unit=unit, share=sum(largest.values()) / whole) if largest else None
+    amounts = {title: amount / (len(rows) if budget.stat == "avg" else 1) for title, amount in largest.items()}
+    return Finding("largest_parts", parts=amounts, unit=unit, share=sum(largest.values()) / whole) if largest else None
 
 
 def _selected(reading: Reading, kind: str, titles: Iterable[str], amounts: Ints) -> Counter[str]:

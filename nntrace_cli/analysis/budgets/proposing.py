@@ -32,10 +32,15 @@ class Proposal(NamedTuple):
 def propose_budgets(profiles: list[Profile], *, is_one_of_several: bool) -> list[Proposal]:
     build = Build(profiles)
     build.readings(Budget("", {}, "p50", "max", Quantity(0, "ns")), build.models)  # refuses what cannot be checked
-    runners = Counter(name for model in build.models for name in _operator_names(model, set.union))
+    owners = {(name, model.model_title) for model in build.models for name in _operator_names(model, set.union)}
+    runners, is_one_of_several = (
+        Counter(name for name, _ in owners),
+        is_one_of_several or len({each.model_title for each in build.models}) > 1,
+    )
     proposals = []
     for model in build.models:
-        selectors = _model_selector(model, runners) if len(build.models) > 1 or is_one_of_several else {}
+        selectors = _model_selector(model, runners) if is_one_of_several else {}
+        selectors |= {"stage": model.stage} if model.stage else {}
         for budget in _budgets(model):
             proposal = _with_limit(budget, build, model) if not budget.counts else Proposal(budget)
             proposals.append(proposal._replace(budget=replace(proposal.budget, selectors=selectors | budget.selectors)))
@@ -49,7 +54,7 @@ def _operator_names(model: Repeats, combine: Callable[..., set[str]]) -> set[str
 def _model_selector(model: Repeats, runners: Counter[str]) -> dict[str, str]:
     """A stand-in title may go to another model next time, so an operator that only this one has is a surer sign."""
     own = sorted(name for name in _operator_names(model, set.intersection) if runners[name] == 1)
-    return {"model_with": own[0]} if own and not model.repeats[0].model.name else {"model": model.title}
+    return {"model_with": own[0]} if own and not model.repeats[0].model.name else {"model": model.model_title}
 
 
 def _budgets(model: Repeats) -> Iterator[Budget]:

@@ -1,6 +1,7 @@
 """A budget's figure in one trace."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,10 @@ from nntrace_cli.analysis.budgets.selection import Selection, part_test, select
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.repeats import Repeat, require_counted
 from nntrace_cli.analysis.statistics import ERROR_OF_FEW, OUTVOTES_A_STALL, clock_tick, relative_error, statistic
-from nntrace_cli.columns.arrays import Ints, ints
+from nntrace_cli.columns.arrays import Column, Ints, bools, ints
 from nntrace_cli.model.diagnostics import Understated
 from nntrace_cli.model.profile import Profile
+from nntrace_cli.model.shapes import shape_test
 from nntrace_cli.model.vocabulary import SET_UP_PHASES, WARM_UP_PHASES
 from nntrace_cli.support.errors import NO_INFERENCES, UnmeasurableError
 from nntrace_cli.support.patterns import matcher, suggestion
@@ -19,6 +21,7 @@ from nntrace_cli.support.text import numbered_namesakes
 
 SET_UP = "set-up"
 _FEW_WARM_UPS = 3
+_MOST_WARM_UP = 0.25  # of the inferences
 
 
 class Reading(NamedTuple):
@@ -29,7 +32,9 @@ class Reading(NamedTuple):
     parts: Collection[tuple[str, str]] = ()  # as in a `Selection`
     calls: Ints = ints()  # in each counted inference; for a time, 1 where it has what is selected
     repeat: Repeat | None = None
-    example: int = 0  # the inference that is nearest to the value
+    rows: Ints = ints()  # the inferences that the value is of
+    values: Column = ints()  # in each of those
+    frequency: float = 0  # the mean of `calls`
 
 
 def model_readings(budget: Budget, repeats: list[Repeat]) -> list[Reading]:
@@ -40,6 +45,12 @@ def model_readings(budget: Budget, repeats: list[Repeat]) -> list[Reading]:
     for repeat in repeats:
         if budget.stat != "first":
             _require_steady_state(repeat)
+        if "shape" in budget.selectors:
+            shape, shapes = repeat.profile.of_workloads("shape")
+            kept = bools(map(shape_test(budget.selectors["shape"]), shapes))[shape]
+            if not (kept if budget.stat == "first" else kept & repeat.profile.counted).any():
+                continue
+            repeat = replace(repeat, profile=repeat.profile.where(kept))
         nothing = np.zeros(len(repeat.profile.counted), np.int64)
         selection = select(budget, repeat.profile) or Selection(nothing, nothing, set())
         readings += (_count if budget.counts else _time)(budget, repeat, selection)
@@ -51,7 +62,7 @@ def _require_steady_state(repeat: Repeat) -> None:
     profile = repeat.profile
     unasked = ~profile.counted & (profile.inferences.position >= profile.options.warmup)
     setting_up = np.count_nonzero(unasked & (profile.cell_time(lambda cell: cell.phase in WARM_UP_PHASES) > 0))
-    if setting_up > max(int(profile.counted.sum()), _FEW_WARM_UPS):
+    if setting_up > max(_MOST_WARM_UP * len(unasked), _FEW_WARM_UPS):
         raise UnmeasurableError(
             f"{repeat.source}: {setting_up} of the {len(unasked)} inferences of {repeat.model.title!r} initialize or "
             "compile, which is too many to pass for warm-up. If they are, state warmup."
@@ -63,8 +74,11 @@ def _count(budget: Budget, repeat: Repeat, selection: Selection) -> list[Reading
     rows = np.arange(1) if budget.stat == "first" else np.flatnonzero(profile.counted)
     stat = "avg" if budget.is_per_inference else "total" if budget.stat == "count" else budget.stat
     calls = selection.calls[rows]
-    example = int(rows[calls.argmax()])
-    return [Reading(profile.source, statistic(calls, stat), 0, False, selection.parts, calls, repeat, example)]
+    return [
+        Reading(
+            profile.source, statistic(calls, stat), 0, False, selection.parts, calls, repeat, rows, calls, calls.mean()
+        )
+    ]
 
 
 def _time(budget: Budget, repeat: Repeat, selection: Selection) -> list[Reading]:
@@ -82,9 +96,21 @@ def _time(budget: Budget, repeat: Repeat, selection: Selection) -> list[Reading]
     values = 100 * time / latency if budget.is_share else time
     value = 100 * time.sum() / latency.sum() if budget.is_share and stat == "total" else statistic(values, stat)
     error = relative_error(time, stat, clock_tick(profile.inferences.latency))
-    example = int(rows[np.abs(values - statistic(values, stat.replace("total", "avg"))).argmin()])
     is_single, presence = len(rows) < OUTVOTES_A_STALL, has_it[profile.counted].astype(np.int64)
-    return [Reading(profile.source, value, error, is_single, selection.parts, presence, repeat, example)]
+    return [
+        Reading(
+            profile.source,
+            value,
+            error,
+            is_single,
+            selection.parts,
+            presence,
+            repeat,
+            rows,
+            values,
+            presence.mean() if len(presence) else 0,
+        )
+    ]
 
 
 def _require_whole(profile: Profile, figures: Understated) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nntrace_cli.analysis.budgets.spec import OPERATOR_SELECTORS, Budget
+from nntrace_cli.analysis.operator_groups import module_test
 from nntrace_cli.columns.arrays import Bools, Ints, bools, sum_by, take_rows
 from nntrace_cli.columns.intervals import covered, overlap
 from nntrace_cli.model.profile import Profile
@@ -26,7 +27,12 @@ class Selection(NamedTuple):
 
 def part_test(selectors: dict[str, str]) -> Callable[[Any], bool]:
     """A test of a cell, an operator or a slice's name."""
-    tests = {key: matcher(pattern, ignore_case=key in ("op_type", "backend")) for key, pattern in selectors.items()}
+    tests: dict[str, Callable[[str], object]] = {
+        key: matcher(pattern, ignore_case=key in ("op_type", "backend")) for key, pattern in selectors.items()
+    }
+
+    if "module" in selectors:
+        tests["module"] = module_test(selectors["module"])
 
     def passes(key: str, part: Any) -> object:
         if key == "phase":  # execution includes its subphases, as in the tables
@@ -51,9 +57,17 @@ def select(budget: Budget, profile: Profile) -> Selection | None:
         return _operators(profile, np.ones(len(profile.operators), np.bool_))
     if not selectors:
         return Selection(latency, np.ones_like(latency), _titles(profile.operators, profile.cells))
-    if _means_any_cpu(selectors) and not selectors.keys() & {"operator", "op_type"} and _has_unnamed_cpu_work(profile):
+    if (
+        _means_any_cpu(selectors)
+        and not selectors.keys() & {"operator", "op_type", "module"}
+        and _has_unnamed_cpu_work(profile)
+    ):
         selectors = {key: value for key, value in selectors.items() if key != "backend"} | {"layer": "cpu"}
     test = part_test(selectors)
+    if list(selectors) == ["module"]:
+        return _modules(
+            profile, _operators(profile, bools(map(test, profile.operators))), module_test(selectors["module"])
+        )
     if selectors.keys() & set(OPERATOR_SELECTORS):
         return _operators(profile, bools(map(test, profile.operators)))
     if "name" in selectors:
@@ -87,6 +101,15 @@ def _operators(profile: Profile, chosen: Bools) -> Selection | None:
     calls, count = take_rows(profile.calls, chosen[profile.calls.operator]), len(profile.counted)
     time, called = (sum_by(calls.inference, column, count) for column in (calls.self_time, calls.calls))
     return _selection(time, called, compress(profile.operators, chosen))
+
+
+def _modules(profile: Profile, operators: Selection | None, test: Callable[[str], bool]) -> Selection | None:
+    """Their operators, and their own time between those."""
+    own = take_rows(profile.module_time, bools(map(test, profile.modules))[profile.module_time.module])
+    time = sum_by(own.inference, own.self_time, len(profile.counted))
+    if operators is None:
+        return Selection(time, 0 * time, set()) if time.any() else None
+    return operators._replace(time=operators.time + time)
 
 
 def _slices(profile: Profile, chosen: Bools) -> Selection | None:

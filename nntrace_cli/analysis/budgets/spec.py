@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
+from nntrace_cli.recorder.categories import STAGES
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.patterns import matcher
@@ -17,9 +18,10 @@ from nntrace_cli.support.units import Quantity, parse_fraction, parse_quantity
 BUDGET_VERSION = 1
 Bound: TypeAlias = Literal["max", "min", "max_increase"]
 
-OPERATOR_SELECTORS = ("operator", "op_type", "backend")
-MODEL_SELECTORS = ("model", "model_with")
-_SELECTORS = (*MODEL_SELECTORS, "layer", "phase", "name", *OPERATOR_SELECTORS, "counter")
+OPERATOR_SELECTORS = ("operator", "op_type", "backend", "module")
+MODEL_SELECTORS = ("model", "model_with", "stage")
+_OF_INFERENCES = (*MODEL_SELECTORS, "shape")
+_SELECTORS = (*_OF_INFERENCES, "layer", "phase", "name", *OPERATOR_SELECTORS, "counter")
 _BOUNDS: tuple[Bound, ...] = ("max", "min", "max_increase")
 _STATS = ("min", "avg", "max", "total", "count", "first", "last", "p50", "p90", "p99")
 _STAT_SYNONYMS = {"median": "p50", "mean": "avg", "sum": "total"}
@@ -30,7 +32,7 @@ class _Settings(msgspec.Struct):
     version: Any = 1
     warmup: Count | None = None
     noise: Any = None
-    inference_marker: Phrase | None = None
+    inference_marker: Phrase | list[Phrase] | None = None
     rules: Phrase | None = None
     budget: Tables = []
 
@@ -58,7 +60,7 @@ class Budget:
     @property
     def parts(self) -> dict[str, str]:
         """The selectors that choose within an inference."""
-        return {key: value for key, value in self.selectors.items() if key not in MODEL_SELECTORS}
+        return {key: value for key, value in self.selectors.items() if key not in _OF_INFERENCES}
 
     @property
     def counts(self) -> bool:
@@ -85,7 +87,7 @@ class BudgetFile:
     budgets: list[Budget]
     warmup: int | None
     noise: float | None
-    inference_marker: str | None
+    inference_marker: str | list[str] | None
     rules: Path | None
 
     @property
@@ -139,7 +141,7 @@ def _budgets(table: object, place: str) -> list[Budget]:
 
 
 def _checked_selectors(selectors: dict[str, str], place: str) -> dict[str, str]:
-    for key, names in (("layer", LAYER_NAMES), ("phase", PHASE_NAMES)):
+    for key, names in (("layer", LAYER_NAMES), ("phase", PHASE_NAMES), ("stage", STAGES)):
         if key in selectors:
             selectors[key] = selectors[key].strip().lower()
             if not any(map(matcher(selectors[key]), names)):
@@ -147,7 +149,9 @@ def _checked_selectors(selectors: dict[str, str], place: str) -> dict[str, str]:
     if "counter" in selectors and len(selectors) > 1:
         raise NntraceError(f"{place}: a counter belongs to the whole trace, so it takes no other selector.")
     if "name" in selectors and selectors.keys() & set(OPERATOR_SELECTORS):
-        raise NntraceError(f"{place}: name selects slices, and cannot be combined with operator, op_type or backend.")
+        raise NntraceError(
+            f"{place}: name selects slices, and cannot be combined with operator, op_type, backend or module."
+        )
     return selectors
 
 

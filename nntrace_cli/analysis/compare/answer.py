@@ -7,7 +7,7 @@ import numpy as np
 
 from nntrace_cli.analysis.compare.changes import EXPLAINS, Change, ModelChanges
 from nntrace_cli.analysis.compare.diff import Comparison
-from nntrace_cli.analysis.compare.noise import Tolerance
+from nntrace_cli.analysis.compare.noise import PART_CEILING, Tolerance
 from nntrace_cli.analysis.findings import Finding
 from nntrace_cli.analysis.repeats import missing_repeats
 
@@ -57,6 +57,8 @@ def remarks(comparison: Comparison) -> Iterator[Finding]:
     tolerance, all_changes = comparison.tolerance, comparison.changes.values()
     for title, changes in comparison.changes.items():
         yield from (Finding(each.code, title, **each.figures) for each in _model_remarks(changes, tolerance))
+    yield from comparison.reading_remarks
+    yield from comparison.mix_remarks
     if comparison.bounds:
         yield comparison.bounds
     if any(each.latency.verdict == "inconclusive" or _suspects(each) for each in all_changes):
@@ -84,6 +86,9 @@ def _model_remarks(changes: ModelChanges, tolerance: Tolerance) -> Iterator[Find
             moves[change.base_backend, change.figure.backend].append(change.figure.title)
     for (old, new), titles in moves.items():
         yield Finding("operators_moved", operators=titles, base=old, new=new)
+    for side, speeds in (("base", changes.speeds.base), ("new", changes.speeds.new)):
+        if slow := np.count_nonzero(speeds - speeds.min() > np.log(PART_CEILING)):
+            yield Finding("unlike_repeats", count=slow, traces=len(speeds), side=side, ratio=np.exp(np.ptp(speeds)))
     if abs(shift := np.expm1(changes.speeds.shift)) > tolerance.threshold:
         yield Finding("moved_together", shift=shift, is_in_doubt=changes.latency.verdict == "inconclusive")
     if all(sum(each.verdict == kind for each in operators) > len(operators) / 3 for kind in ("added", "removed")):

@@ -1,45 +1,63 @@
 """What changed between two sets of traces."""
 
 import math
+from collections.abc import Callable
+from functools import cache, partial
 from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis.compare.changes import CERTAIN, Change, ModelChanges
-from nntrace_cli.analysis.compare.noise import MACHINE_CEILING, Tolerance
+from nntrace_cli.analysis.compare.mix import Mixes, like_for_like, mix_of, no_common_shapes
+from nntrace_cli.analysis.compare.noise import MACHINE_CEILING, PART_CEILING, Tolerance
 from nntrace_cli.analysis.compare.verdicts import compare_figures
-from nntrace_cli.analysis.figures import PartKind
+from nntrace_cli.analysis.figures import Figure, PartKind, group_figures
 from nntrace_cli.analysis.findings import Finding
 from nntrace_cli.analysis.frames import frame_of
-from nntrace_cli.analysis.identity import partners
+from nntrace_cli.analysis.identity import are_strangers, partners
+from nntrace_cli.analysis.operator_groups import telling_depth
 from nntrace_cli.analysis.repeats import (
     Repeats,
     merged_diagnostics,
     missing_repeats,
     models_of,
+    read_alike,
     require_counted,
-    with_one_warmup,
 )
+from nntrace_cli.analysis.statistics import statistic
+from nntrace_cli.columns.arrays import bools
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.support.errors import NO_INFERENCES, UnmeasurableError
+from nntrace_cli.support.settings import one_of
 from nntrace_cli.support.text import listing
 
 CHANGE_COLUMNS = ["base_ns", "new_ns", "delta_ns", "ratio", "low", "high", "verdict"]
 _OPERATOR_COLUMNS = ["name", "scope", "op_type", "backend", "base_name", "base_backend", "matched_by"]
+GROUPS = ("op-type", "prefix", "module")
 _MOST_SUSPECTS = 3
 _numbers = attrgetter(*CHANGE_COLUMNS)
 
 
 class Comparison:
-    def __init__(self, base: list[Profile], new: list[Profile], tolerance: Tolerance) -> None:
+    def __init__(
+        self,
+        base: list[Profile],
+        new: list[Profile],
+        tolerance: Tolerance,
+        by: str | None = None,
+        depth: int | None = None,
+    ) -> None:
         for profile in (*base, *new):
             if not profile.models:
                 raise UnmeasurableError(f"{profile.source}: there is nothing to compare. {NO_INFERENCES}")
         self.tolerance, self.base_traces, self.new_traces = tolerance, len(base), len(new)
         self._profiles = [*base, *new]
         self.diagnostics = merged_diagnostics(self._profiles)
-        self.base_models, self.new_models = map(models_of, with_one_warmup(base, new))
+        self.by = one_of(by.replace("_", "-"), GROUPS, "grouping", "by") if by else "prefix" if depth else None
+        self._depth = depth
+        base, new, self.reading_remarks = read_alike(base, new)
+        self.base_models, self.new_models = models_of(base), models_of(new)
         self.bounds = different_bounds(base, new)
         self._partners = partners(self.new_models, self.base_models)
         if not self._partners:
@@ -48,7 +66,15 @@ class Comparison:
                 f"the sides have no model in common: {before} against {after}. "
                 "Save one of each with 'nntrace baseline --model', and compare those."
             )
-        self.changes = {own.title: compare_model(other, own, tolerance) for own, other in self._partners.items()}
+        mixes = {own: mixes_of(other, own) for own, other in self._partners.items()}
+        self.mix_remarks = [
+            Finding(remark.code, own.title, **remark.figures) for own in mixes if (remark := mixes[own].remark())
+        ]
+        self._comparable = {own: other for own, other in self._partners.items() if mixes[own].are_comparable}
+        if not self._comparable:
+            raise UnmeasurableError(no_common_shapes(**self.mix_remarks[0].figures))
+        self.changes = {own.title: compare_model(other, own, tolerance) for own, other in self._comparable.items()}
+        self._groups = cache(self._compare_groups)
         compared = set(self._partners.values())
         self.added = [each for each in self.new_models if each not in self._partners]
         self.removed = [each for each in self.base_models if each not in compared]
@@ -58,6 +84,26 @@ class Comparison:
         self.backends = self._table("backend", ["name"])
         self.operators = self._table("operator", _OPERATOR_COLUMNS)
         self.setup = self._table("setup", ["name"])
+
+    @property
+    def op_types(self) -> pd.DataFrame:
+        return self._table("op-type", ["name"])
+
+    @property
+    def prefixes(self) -> pd.DataFrame:
+        return self._table("prefix", ["name"])
+
+    @property
+    def modules(self) -> pd.DataFrame:
+        return self._table("module", ["name", "base_name"])
+
+    def _compare_groups(self, by: PartKind) -> dict[str, ModelChanges]:
+        """They only sum up the operators, so they are compared apart and decide no gate."""
+        changes = {}
+        for own, other in self._comparable.items():
+            depth = self._depth or telling_depth(other.repeats[0].profile, by)
+            changes[own.title] = compare_model(other, own, self.tolerance, partial(group_figures, by=by, depth=depth))
+        return changes
 
     @property
     def regressed(self) -> bool:
@@ -73,11 +119,14 @@ class Comparison:
             obstacles.append(Finding("repeat_lacks_model", source=source, title=subject.title))
         for profile in self._profiles:
             obstacles += [Finding("data_lost", source=profile.source, loss=each) for each in profile.losses[:1]]
-        return obstacles + list(filter(None, map(overrun, self._profiles[self.base_traces :])))
+        obstacles += [each for each in self.mix_remarks if each.code == "no_common_shapes"]
+        new = self._profiles[self.base_traces :]
+        return obstacles + [hung for each in new for title in each.unfinished_ns if (hung := overrun(each, title))]
 
     def ranked(self, part: PartKind) -> list[tuple[str, Change]]:
         """Each model's title with each of its changes, worst regression first."""
-        rows = [(title, change) for title, changes in self.changes.items() for change in changes.of(part)]
+        by_title = self._groups(part) if part in GROUPS else self.changes
+        rows = [(title, change) for title, changes in by_title.items() for change in changes.of(part)]
         return sorted(rows, key=lambda row: row[1].rank)
 
     def notable(self, part: PartKind, top: int) -> tuple[list[tuple[str, Change]], list[Change], float]:
@@ -106,16 +155,25 @@ class Comparison:
         ]
         for subjects, verdict in ((self.added, "added"), (self.removed, "removed")):
             for each in subjects:
-                time = compare_model(each, each, self.tolerance).latency.new_ns
+                time = statistic(np.array([repeat.figures[0].typical_ns for repeat in each.repeats]), "p50")
                 times = (np.nan, time, time) if verdict == "added" else (time, np.nan, -time)
                 rows.append((each.title, *times, *[np.nan] * 3, verdict, *[np.nan] * 3))
         return frame_of(rows, ["model", *CHANGE_COLUMNS, "shift", "outside_operators_ns", "stalls_ns"])
 
 
-def compare_model(base: Repeats, new: Repeats, tolerance: Tolerance) -> ModelChanges:
+def mixes_of(base: Repeats, new: Repeats) -> Mixes:
     for repeat in (*base.repeats, *new.repeats):
         require_counted(repeat)
-    return compare_figures([each.figures for each in base.repeats], [each.figures for each in new.repeats], tolerance)
+    return Mixes(*([mix_of(each.figures) for each in side.repeats] for side in (base, new)))
+
+
+def compare_model(
+    base: Repeats, new: Repeats, tolerance: Tolerance, more: Callable[[Profile], list[Figure]] = lambda _: []
+) -> ModelChanges:
+    if not (mixes := mixes_of(base, new)).are_comparable:
+        raise UnmeasurableError("the sides have no input shape in common.")
+    traces = like_for_like([each.figures + more(each.profile) for each in (*base.repeats, *new.repeats)], mixes)
+    return compare_figures(traces[: len(base.repeats)], traces[len(base.repeats) :], tolerance)
 
 
 def different_bounds(base: list[Profile], new: list[Profile]) -> Finding | None:
@@ -130,15 +188,30 @@ def unlike_recordings(base: Repeats, new: Repeats) -> Finding | None:
     old, current = (sorted({name for each in side for name in each.runtimes}) for side in (before, after))
     if old and current and set(old).isdisjoint(current):
         return Finding("different_runtimes", base=old, new=current)
-    return different_bounds(before, after)
+    if are_strangers(base.repeats[0], new.repeats[0]):
+        return Finding("different_models", base=base.title, new=new.title)
+    return different_bounds(before, after) if not base.stage else None
 
 
-def overrun(profile: Profile, limit_ns: float | None = None) -> Finding | None:
-    """An inference that the recording cut is ordinary, unless it had outrun all the others, and any limit."""
-    slowest = profile.inferences.latency[profile.counted].max(initial=0) if profile.unfinished_ns else 0
-    if profile.unfinished_ns > (slowest * MACHINE_CEILING if limit_ns is None else max(slowest, limit_ns)):
-        return Finding("overrun", source=profile.source, ns=profile.unfinished_ns)
-    return None
+def require_repeats(base: Repeats) -> None:
+    """One graph may serve several models. A median over those would hide a change in all but the middle one."""
+    latencies = [each.figures[0] for each in base.repeats]
+    times = [each.uninterrupted_ns for each in latencies if each.part == "latency" and len(each.mix) < 2]
+    if times and max(times) > PART_CEILING * min(times) > 0:
+        raise UnmeasurableError(
+            f"the base's traces of {base.title} differ {max(times) / min(times):.0f} times over, and are no repeats. "
+            "Check each model apart."
+        )
+
+
+def overrun(profile: Profile, title: str, limit_ns: float | None = None) -> Finding | None:
+    """An inference that the recording cut is ordinary, unless it had outrun its model's others, and a limit on latency."""
+    if not (ns := profile.unfinished_ns.get(title)):
+        return None
+    of_model = bools(each.title == title for each in profile.models)[profile.inferences.model]
+    slowest = profile.inferences.latency[profile.counted & of_model].max(initial=0)
+    is_over = ns > (slowest * MACHINE_CEILING if limit_ns is None else max(slowest, limit_ns))
+    return Finding("overrun", source=profile.source, ns=ns) if is_over else None
 
 
 def _rest_of_change(changes: ModelChanges) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """Lining up the parts of a model in two sets of traces."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -10,10 +10,13 @@ from typing import TypeAlias
 import numpy as np
 
 from nntrace_cli.analysis.figures import Figure
+from nntrace_cli.analysis.operator_groups import prefix_of
 from nntrace_cli.runtimes.registry import stable_name
 from nntrace_cli.support.text import listing
 
 _Identity: TypeAlias = tuple[str, str, str, int]
+_POSITION = re.compile(r"#\d+")
+_INSTANCE = re.compile(r"_\d+$")
 _DIGITS = re.compile(r"\d+")
 
 
@@ -41,8 +44,12 @@ class Match:
 def match_parts(base: list[list[Figure]], new: list[list[Figure]]) -> list[Match]:
     """Each argument holds the figures of one model, for each trace."""
     stable = cache(stable_name)
-    old, current = _by_identity(base, stable), _by_identity(new, stable)
+    by_module = all(any(map(_is_placed, figures)) for figures in (*base, *new))
+    old, current = _by_identity(base, stable, by_module), _by_identity(new, stable, by_module)
     matches = [Match(old.pop(identity), current.pop(identity)) for identity in list(current) if identity in old]
+    for each in matches:
+        if each.base and _is_placed(each.figure) and stable(each.base.figure.name) != stable(each.figure.name):
+            each.matched_by = "module"
     for matched_by, key_of in (("prefix and type", _prefix_and_type), ("position and type", _numbered_name)):
         old_groups, new_groups = _grouped(old, key_of), _grouped(current, key_of)
         for key in [key for key in new_groups if key in old_groups]:
@@ -61,18 +68,47 @@ def match_parts(base: list[list[Figure]], new: list[list[Figure]]) -> list[Match
     return matches + [Match(None, side) for side in current.values()] + [Match(side, None) for side in old.values()]
 
 
-def _by_identity(traces: list[list[Figure]], stable: Callable[[str], str]) -> dict[_Identity, PartTimes]:
+def _by_identity(
+    traces: list[list[Figure]], stable: Callable[[str], str], by_module: bool
+) -> dict[_Identity, PartTimes]:
     sides: dict[_Identity, PartTimes] = {}
     for trace, figures in enumerate(traces):
         seen: dict[tuple[str, str, str], int] = {}
+        places = _places({each.module for each in figures}) if by_module else {}
         for figure in figures:
             key = (figure.part, "" if figure.part == "latency" else stable(figure.name), stable(figure.scope))
+            if by_module and _is_placed(figure):
+                key = (
+                    figure.part,
+                    places[figure.module],
+                    _POSITION.sub("", key[1], 1) if figure.part == "operator" else "",
+                )
             seen[key] = namesakes = seen.get(key, 0) + 1
             if (side := sides.get(identity := (*key, namesakes))) is None:
                 side = sides[identity] = PartTimes(figure, *([0.0] * len(traces) for _ in range(3)))
             side.times[trace], side.errors[trace] = figure.typical_ns, figure.typical_error
             side.uninterrupted[trace] = figure.uninterrupted_ns
     return sides
+
+
+def _is_placed(figure: Figure) -> bool:
+    """Whether its module says more of where it is than its name, which only has a number."""
+    return bool(_INSTANCE.search(figure.module)) and (figure.part == "module" or bool(_POSITION.search(figure.name)))
+
+
+def _places(paths: set[str]) -> dict[str, str]:
+    """Instances are numbered through the whole model, so a new layer renumbers the rest. Among siblings, it does not.
+
+    >>> _places({"Net_0/Block_4/Conv_9", "Net_0/Block_10/Conv_11"})["Net_0/Block_10/Conv_11"]
+    '/Net1/Block2/Conv1'
+    """
+    every = {prefix_of(path, depth + 1) for path in paths for depth in range(path.count("/") + 1)}
+    places, siblings = {"": ""}, Counter[str]()
+    for path in sorted(every - {""}, key=lambda path: (len(path), path)):
+        parent, _, name = path.rpartition("/")
+        siblings[kind := f"{places.get(parent, '')}/{_INSTANCE.sub('', name)}"] += 1
+        places[path] = f"{kind}{siblings[kind]}"
+    return places
 
 
 def _prefix_and_type(figure: Figure) -> tuple[str, ...] | None:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from nntrace_cli.analysis.compare.mix import Mixes, like_for_like, mix_of
 from nntrace_cli.analysis.compare.noise import Tolerance
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.findings import Finding
@@ -54,6 +55,8 @@ class Histories:
     ) -> None:
         self.over, self.by, self.notes = over, list(by), list[Finding]()
         observations = sorted(observations, key=lambda each: natural_key(each.labels[over]))
+        if not all(each.figures[0].mix for each in observations):  # rows of version 1 have no shapes
+            observations = [replace(each, only_shape="") for each in observations]
         others = [key for key in labels if key not in (over, *by, *pool)]
         groups = self._split(observations)
         if not by and (varying := self._mixed(groups, others)):
@@ -63,7 +66,7 @@ class Histories:
         if mixed := self._mixed(groups, others):
             self.notes.append(Finding("pooled", labels=mixed))
         steady = [key for key in others if key not in mixed]
-        self.histories = [self._history(group, steady, tolerance) for group in groups]
+        self.histories = [self._history(each, steady, tolerance) for group in groups for each in self._by_inputs(group)]
         if changing := list(dict.fromkeys(key for each in self.histories for key in each.following)):
             self.notes.append(Finding("labels_changed", labels=changing, over=over))
 
@@ -98,6 +101,29 @@ class Histories:
             return len(pairs) > len({build for build, _ in pairs}) or len(stretches) > len(set(stretches))
 
         return [key for key in keys if any(is_mixed(group.repeats, key) for group in groups)]
+
+    def _by_inputs(self, group: Subject[Observation]) -> list[Subject[Observation]]:
+        """Histories whose traces share input shapes with their first, and have their figures at its mix."""
+        if not all(each.figures[0].mix for each in group.repeats):
+            return [group]
+        histories: list[list[Observation]] = []
+        for each in group.repeats:
+            mix = mix_of(each.figures)
+            fitting = (own for own in histories if Mixes([mix_of(own[0].figures)], [mix]).are_comparable)
+            if (history := next(fitting, None)) is None:
+                histories.append(history := [])
+            history.append(each)
+        if len(histories) > 1:
+            self.notes.append(Finding("split_by_inputs", title=group.title, count=len(histories)))
+        for history in (each for each in histories if len(each) > 1):
+            first, *rest = (mix_of(each.figures) for each in history)
+            if (mixes := Mixes([first], rest)).remark():
+                self.notes.append(Finding("at_first_mix", title=group.title))
+            for each, figures in zip(history, like_for_like([each.figures for each in history], mixes), strict=True):
+                each.figures, each.latency_ns = figures, figures[0].typical_ns
+        if len(histories) == 1:
+            return [group]
+        return [Subject(f"{group.model_title} at {own[0].figures[0].mix[0][0]}", own) for own in histories]
 
     def _history(self, group: Subject[Observation], others: list[str], tolerance: Tolerance) -> History:
         observations = group.repeats

@@ -8,10 +8,10 @@ from nntrace_cli.cli.console import progress_bar, show
 
 
 @click.command("counters")
-@click.argument("trace", type=options.PATH)
+@options.traces
 @options.output_format
 @options.filters
-def command(trace: str, output_format: str, **filters: Any) -> None:
+def command(traces: tuple[str, ...], output_format: str, **filters: Any) -> None:
     """Each counter's first, last, min, avg and max.
 
     \b
@@ -20,5 +20,5 @@ def command(trace: str, output_format: str, **filters: Any) -> None:
       nntrace counters trace.pftrace --process com.example.app
     """
     with progress_bar() as progress:
-        result = nntrace_cli.load(trace, progress=progress, **filters).counter_stats()
+        result = nntrace_cli.load(traces, progress=progress, **filters).counter_stats()
     show(result, output_format)

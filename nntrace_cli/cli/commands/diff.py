@@ -11,6 +11,10 @@ from nntrace_cli.cli.console import print_error, progress_bar, show
 @click.command("diff")
 @click.argument("base", type=options.PATH)
 @click.argument("new", type=options.PATH)
+@click.option(
+    "--by", type=click.Choice(["op-type", "prefix", "module"], case_sensitive=False), help="Roll the operators up."
+)
+@options.depth
 @options.noise
 @options.threshold
 @click.option("--fail-on-regression", is_flag=True, help="Exit 1 if anything is slower, 2 if it cannot tell.")

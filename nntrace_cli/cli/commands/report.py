@@ -8,14 +8,14 @@ from nntrace_cli.cli.console import print_saved, progress_bar, show_diagnostics
 
 
 @click.command("report")
-@click.argument("trace", type=options.PATH)
+@options.traces
 @options.output("The HTML file to write.")
 @options.baseline
 @click.option("--budget", type=options.PATH, metavar="FILE", help="Show the headroom of this file's budgets.")
 @options.noise
 @options.threshold
 @options.filters
-def command(trace: str, output: str, **rest: Any) -> None:
+def command(traces: tuple[str, ...], output: str, **rest: Any) -> None:
     """One HTML page that opens offline.
 
     It exits 0 whatever the budget says: 'nntrace check' is the gate.
@@ -26,6 +26,6 @@ def command(trace: str, output: str, **rest: Any) -> None:
       nntrace report new.json --baseline baseline.json --budget nntrace.toml -o report.html
     """
     with progress_bar() as progress:
-        diagnostics = nntrace_cli.report(trace, output, progress=progress, **rest)
+        diagnostics = nntrace_cli.report(traces, output, progress=progress, **rest)
     print_saved(output)
     show_diagnostics(diagnostics)

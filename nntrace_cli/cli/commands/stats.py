@@ -8,15 +8,13 @@ from nntrace_cli.cli.console import progress_bar, show
 
 
 @click.command("stats", context_settings={"token_normalize_func": lambda token: token.replace("_", "-")})
-@click.argument("trace", type=options.PATH)
+@options.traces
 @click.option(
     "--by",
-    type=click.Choice(["name", "operator", "op-type", "backend", "thread", "prefix"], case_sensitive=False),
+    type=click.Choice(["name", "operator", "op-type", "backend", "thread", "prefix", "module"], case_sensitive=False),
     help="What the last table lists.  [default: operator, else name]",
 )
-@click.option(
-    "--depth", type=click.IntRange(1), metavar="N", help="Roll operators up by the first N parts of their names."
-)
+@options.depth
 @click.option(
     "--sort",
     type=click.Choice(["self", "total", "count", "min", "avg", "max", "p50", "p90", "p99", "name"]),
@@ -29,20 +27,23 @@ from nntrace_cli.cli.console import progress_bar, show
 @click.option("--total-times", is_flag=True, help="Each layer with the layers that it called.")
 @options.output_format
 @options.filters
-def command(trace: str, by: str | None, depth: int | None, sort: str, output_format: str, **rest: Any) -> None:
+def command(
+    traces: tuple[str, ...], by: str | None, depth: int | None, sort: str, output_format: str, **rest: Any
+) -> None:
     """Latency, layer × phase, backends and top operators.
 
     \b
     Examples:
       nntrace stats trace.html
       nntrace stats profile.json --by op-type --warmup 3
+      nntrace stats pipeline/ --stage decode
       adb exec-out atrace -t 5 nnapi hal | nntrace stats -
     """
-    if depth and by not in (None, "prefix"):
-        raise click.UsageError("--depth goes with --by prefix.")
+    if depth and by not in (None, "prefix", "module"):
+        raise click.UsageError("--depth goes with --by prefix or --by module.")
     view = {key: rest.pop(key) for key in ("top", "per_run", "per_execution", "total_times")}
     with progress_bar() as progress:
-        result = nntrace_cli.load(trace, progress=progress, **rest).stats(
-            by="prefix" if depth else by, sort=sort, depth=depth or 1
+        result = nntrace_cli.load(traces, progress=progress, **rest).stats(
+            by=by or ("prefix" if depth else None), sort=sort, depth=depth
         )
     show(result, output_format, **view)

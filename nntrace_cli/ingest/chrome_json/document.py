@@ -21,12 +21,14 @@ from nntrace_cli.support.errors import TraceError
 
 START = re.compile(rb"\s*+(\{\s*+([\"}]|\Z)|\[\s*+([{\],]|\Z))")
 SIGN_OF_EVENTS = re.compile(rb'"(ph|traceEvents|systemTraceEvents)"')
+_COMPRESSED = rb"\x1f\x8b\x08|\x28\xb5\x2f\xfd"
 _SPACE = rb"\s{0,100}"
 # Other values can be huge and are not needed, so they are searched and never parsed.
 _LANDMARK = re.compile(
     rb'"(?<!\\")(?:(?P<events>traceEvents)"%b:%b\[|(?P<ftrace>systemTraceEvents)"%b:%b"|(?P<overflow>overflow)"%b:%btrue)'
     % ((_SPACE,) * 6)
     + rb'|\}%b(?P<second>\[?%b\{)(?=%b"\w{1,30}"%b:)' % ((_SPACE,) * 4)  # in one document, a comma comes between
+    + rb"|(?P<packed>%b)" % _COMPRESSED
 )
 _LONGEST_LANDMARK = 256
 _STRING_BODY = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
@@ -48,7 +50,7 @@ def read_embedded(stream: Stream, builder: TimelineBuilder) -> bool:
         read_array(stream, events)
         for block in stream:
             if block.strip(b" \t\r\n\0\x1a,"):
-                holds_events = b'"ph"' in block + stream.peek(HEAD_BYTES)
+                holds_events = re.search(b'"ph"|' + _COMPRESSED, block + stream.peek(HEAD_BYTES))
                 builder.diagnostics.add(ReadNote.SECOND_TRACE if holds_events else ReadNote.TRAILING_DATA)
                 break
         if events.without_phase and not events.with_phase:
@@ -59,7 +61,7 @@ def read_embedded(stream: Stream, builder: TimelineBuilder) -> bool:
     while landmark := _seek_landmark(stream):
         if landmark.lastgroup == "overflow":
             builder.diagnostics.add(TraceNote.EVENT_CAP)
-        elif landmark.lastgroup == "second":
+        elif landmark.lastgroup in ("second", "packed"):
             if is_trace:
                 builder.diagnostics.add(ReadNote.SECOND_TRACE)
                 break

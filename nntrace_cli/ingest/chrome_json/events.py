@@ -5,10 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Ints, bools, ints
+from nntrace_cli.columns.arrays import Ints, bools, ints, lookup
 from nntrace_cli.ingest.assembly import NO_TIME
 from nntrace_cli.ingest.builder import TimelineBuilder
-from nntrace_cli.ingest.chrome_json.decoding import ASYNC_PHASES, EventBlock, Shape
+from nntrace_cli.ingest.chrome_json.decoding import ASYNC_PHASES, EventBlock, EventForm
+from nntrace_cli.ingest.chrome_json.memory import MemoryReader
 from nntrace_cli.ingest.chrome_json.repair import LOST_MARK
 from nntrace_cli.ingest.manifest import MARKER, MIRROR, Restorer
 from nntrace_cli.ingest.notes import ReadNote
@@ -35,6 +36,7 @@ class EventReader:
         self.diagnostics = builder.diagnostics
         self.wanted_args = tuple(dict.fromkeys(("name", *builder.wanted_args)))
         self.with_phase = self.without_phase = False
+        self._memory = MemoryReader(builder)
         self._async_pids: dict[str, str] = {}
         self._meaning = lru_cache(1 << 14)(self._meaning_of)
         self._series = lru_cache(1 << 14)(self._series_of)
@@ -44,72 +46,75 @@ class EventReader:
         self._exported_series: dict[tuple[str, str], Series] = {}
 
     def add(self, block: EventBlock) -> None:
-        if not block.shapes:
+        if not block.forms:
             return
         self._read_names(block)
         if origin := self._restorer.origin_ns:
             block = block._replace(start=block.start + origin, end=block.end + origin)
         self._note_odd_phases(block)
-        roles, kinds = (np.array(each, np.int32) for each in zip(*map(self._meaning, block.shapes), strict=True))
-        role, kind = roles.astype(np.int8).take(block.shape), kinds.take(block.shape)
+        roles, kinds = (np.array(each, np.int32) for each in zip(*map(self._meaning, block.forms), strict=True))
+        role, kind = roles.astype(np.int8).take(block.form), kinds.take(block.form)
         track = np.array(list(map(self._track, block.threads)), np.int32).take(block.thread)
         if self._exported_tracks:
             role[(track == MIRROR) & (role != _Role.COUNTER)] = _Role.NONE
         time = block.start
         if (is_other := (role == _Role.NONE) & block.timed).any():
-            is_other &= bools(each.phase != "M" for each in block.shapes).take(block.shape)
+            is_other &= bools(each.phase != "M" for each in block.forms).take(block.form)
             self._builder.saw_time(int(time[is_other].max(initial=-MAX_TIME_NS)))
         if not block.timed.all():
             self.diagnostics.add(ReadNote.BAD_TIME, np.count_nonzero(~block.timed & (role != _Role.NONE)))
             role[~block.timed & (role < _Role.BEGIN)] = _Role.NONE
             time = np.where(block.timed, time, NO_TIME)
         if block.extra is not None:
+            self._memory.add_allocations(block, block.extra)
             self._add_counters(block, block.extra, np.flatnonzero(role == _Role.COUNTER))
-            for row in np.flatnonzero(bools(each.phase in ASYNC_PHASES for each in block.shapes)[block.shape]).tolist():
-                shape, (pid, _) = block.shapes[block.shape[row]], block.threads[block.thread[row]]
-                track[row] = self._async_track(shape, pid, *block.extras[block.extra[row]])
+            for row in np.flatnonzero(bools(each.phase in ASYNC_PHASES for each in block.forms)[block.form]).tolist():
+                form, (pid, _) = block.forms[block.form[row]], block.threads[block.thread[row]]
+                track[row] = self._async_track(form, pid, *block.extras[block.extra[row]])
 
         rows = np.flatnonzero(role == _Role.WHOLE)
-        correlation = None if block.correlation is None else block.correlation[rows]
-        self._builder.add_slices(time[rows], block.end[rows], track[rows], kind[rows], correlation)
+        varying = block.varying.take(rows)
+        shape = None if varying.shape is None else lookup(self._builder.shapes.of(varying.shapes), varying.shape)
+        self._builder.add_slices(time[rows], block.end[rows], track[rows], kind[rows], varying.correlation, shape)
+        self._memory.add_arenas(block)
         marks = slice(None) if role.min() >= _Role.BEGIN else role >= _Role.BEGIN
         self._builder.add_marks(time[marks], track[marks], kind[marks], role[marks] == _Role.BEGIN)
 
     def _note_odd_phases(self, block: EventBlock) -> None:
-        is_odd = bools(each.phase not in _KNOWN_PHASES for each in block.shapes)
+        is_odd = bools(each.phase not in _KNOWN_PHASES for each in block.forms)
         if is_odd.any():
-            is_lost = bools(each.phase == LOST_MARK for each in block.shapes)[block.shape] & block.timed
-            is_unknown = is_odd[block.shape] & block.timed & ~is_lost
+            is_lost = bools(each.phase == LOST_MARK for each in block.forms)[block.form] & block.timed
+            is_unknown = is_odd[block.form] & block.timed & ~is_lost
             self.diagnostics.add(ReadNote.UNKNOWN_PACKET, np.count_nonzero(is_unknown))
             for time in block.start[is_lost].tolist():
                 self._builder.add_gap(time, time + 1)
 
-    def _meaning_of(self, shape: Shape) -> tuple[_Role, int]:
+    def _meaning_of(self, form: EventForm) -> tuple[_Role, int]:
         """Its role and kind."""
-        self.with_phase |= bool(shape.phase)
-        self.without_phase |= not shape.phase
-        role = _ROLES.get(shape.phase, _Role.NONE)
-        if role in (_Role.NONE, _Role.COUNTER) or (role == _Role.END and not shape.name):
+        self.with_phase |= bool(form.phase)
+        self.without_phase |= not form.phase
+        role = _ROLES.get(form.phase, _Role.NONE)
+        if role in (_Role.NONE, _Role.COUNTER) or (role == _Role.END and not form.name):
             return role, -1
-        args = tuple(arg for arg in shape.args if arg[0] in self._builder.wanted_args)
-        return role, self._builder.kinds[Kind(shape.name, shape.category, args)]
+        args = tuple(arg for arg in form.args if arg[0] in self._builder.wanted_args)
+        return role, self._builder.kinds[Kind(form.name, form.category, args)]
 
     def _track(self, thread: tuple[str, str]) -> int:
         track = self._exported_tracks.get(thread)
         return self._builder.tracks[Track(*thread)] if track is None else track
 
     def _read_names(self, block: EventBlock) -> None:
-        is_metadata = bools(each.phase == "M" for each in block.shapes)
-        for row in np.flatnonzero(is_metadata[block.shape]).tolist() if is_metadata.any() else ():
-            shape, (pid, tid) = block.shapes[block.shape[row]], block.threads[block.thread[row]]
-            name = dict(shape.args).get("name")
-            if name and shape.name == MARKER:
+        is_metadata = bools(each.phase == "M" for each in block.forms)
+        for row in np.flatnonzero(is_metadata[block.form]).tolist() if is_metadata.any() else ():
+            form, (pid, tid) = block.forms[block.form[row]], block.threads[block.thread[row]]
+            name = dict(form.args).get("name")
+            if name and form.name == MARKER:
                 self._read_manifest(name)
             elif self._restorer.active:
                 continue  # these names are for the viewer; the manifest has the real ones
-            elif name and shape.name == "thread_name":
+            elif name and form.name == "thread_name":
                 self._builder.thread_names[Track(pid, tid)] = name
-            elif name and shape.name == "process_name":
+            elif name and form.name == "process_name":
                 self._builder.process_names[pid] = name
 
     def _read_manifest(self, piece: str) -> None:
@@ -118,9 +123,9 @@ class EventReader:
         self._exported_tracks = {(str(each.pid), str(each.tid)): each.track for each in restorer.lanes}
         self._exported_series = {(str(each.pid), each.label): each.series for each in restorer.counters}
 
-    def _async_track(self, shape: Shape, pid: str, scope: str, identity: str, is_local: bool) -> int:
-        nests = shape.phase in "be"
-        lane = " ".join(filter(None, ("async", shape.category, scope, "" if nests else shape.name, identity)))
+    def _async_track(self, form: EventForm, pid: str, scope: str, identity: str, is_local: bool) -> int:
+        nests = form.phase in "be"
+        lane = " ".join(filter(None, ("async", form.category, scope, "" if nests else form.name, identity)))
         # A global id may end in another process. The slice stays with the process that first used it.
         track = self._builder.tracks[Track(pid if is_local else self._async_pids.setdefault(lane, pid), "", lane)]
         if not nests:
@@ -129,21 +134,21 @@ class EventReader:
 
     def _add_counters(self, block: EventBlock, extra: Ints, rows: Ints) -> None:
         sample_rows, series, values = [], [], []
-        for row, code, extra_code in zip(rows.tolist(), block.shape[rows].tolist(), extra[rows].tolist(), strict=True):
-            shape, (identity, args) = block.shapes[code], block.extras[extra_code]
+        for row, code, extra_code in zip(rows.tolist(), block.form[rows].tolist(), extra[rows].tolist(), strict=True):
+            form, (identity, args) = block.forms[code], block.extras[extra_code]
             for key, value in args.items() if isinstance(args, dict) else ():
                 sample_rows.append(row)
-                series.append(self._series(shape, block.threads[block.thread[row]][0], identity, key))
+                series.append(self._series(form, block.threads[block.thread[row]][0], identity, key))
                 values.append(_number(value))
         self._builder.add_counters(block.start[ints(sample_rows)], ints(series), np.array(values, np.float64))
 
-    def _series_of(self, shape: Shape, pid: str, identity: str | None, key: str) -> int:
-        if exported := self._exported_series.get((pid, shape.name)):
+    def _series_of(self, form: EventForm, pid: str, identity: str | None, key: str) -> int:
+        if exported := self._exported_series.get((pid, form.name)):
             return self._builder.series[exported]
-        if shape.category.startswith(PREFIX):  # the recorder's key is the unit
-            return self._builder.series[Series(shape.name, pid, shape.category.removeprefix(PREFIX), key)]
-        prefix = shape.name if identity is None else f"{shape.name} id: {identity}"
-        return self._builder.series[Series(f"{prefix} {key}".strip(), pid, shape.category)]
+        if form.category.startswith(PREFIX):  # the recorder's key is the unit
+            return self._builder.series[Series(form.name, pid, form.category.removeprefix(PREFIX), key)]
+        prefix = form.name if identity is None else f"{form.name} id: {identity}"
+        return self._builder.series[Series(f"{prefix} {key}".strip(), pid, form.category)]
 
 
 def _number(value: object) -> float:

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis.counters import counter_table
-from nntrace_cli.analysis.inferences import InferenceList, median_inference, slowest_inference
-from nntrace_cli.attribute.attribution import Attribution
+from nntrace_cli.analysis.inferences import InferenceList, median_and_slowest
+from nntrace_cli.analysis.recordings import Recordings
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.vocabulary import operator_title
 from nntrace_cli.render.data import records
@@ -28,6 +28,7 @@ from nntrace_cli.render.views.counters import Counters
 from nntrace_cli.render.views.diff import Diff
 from nntrace_cli.render.views.inferences import Inference
 from nntrace_cli.render.views.stats import Stats
+from nntrace_cli.render.views.workloads import generation_lines, shape_tables
 from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.text import counted, format_ns, format_share, listing
 
@@ -41,23 +42,26 @@ _SAME_SCALE_UP_TO = 3  # the slowest inference over the median
 
 @dataclass(frozen=True)
 class Report:
-    attributed: Attribution
-    profile: Profile
+    recordings: Recordings
     comparison: Diff | str | None  # or why there can be none
     checked: Check | None
     diagnostics: pd.DataFrame
     files: Mapping[str, Sequence[PathLike | None]]  # by what they were for
     noise: float | None
 
+    @property
+    def profile(self) -> Profile:
+        return self.recordings.profile
+
     def render(self) -> bytes:
-        counters = [*Counters(self.attributed).document(), *counter_charts(counter_table(self.attributed.counters))]
+        counters = [*Counters(self.recordings).document(), *counter_charts(counter_table(self.recordings.counters))]
         sections = [
             Section("Findings", list(self._findings())),
             Section(
                 "Budget", [*self.checked.document()[1:], *verdict_charts.headroom(self.checked)] if self.checked else []
             ),
             Section("Change", self._change()),
-            *(self._slice_sections() if len(self.attributed.timeline) else ()),
+            *(self._slice_sections() if self.recordings.has_slices else ()),
             Section("Counters", counters),
             Section("Diagnostics", diagnostic_lines(self.diagnostics) or [Text("Nothing was dropped or repaired.")]),
         ]
@@ -67,14 +71,17 @@ class Report:
     def _subtitle(self) -> str:
         """Files go by name alone, since the page will be sent on."""
         names = {key: listing([PurePath(each).name for each in paths if each]) for key, paths in self.files.items()}
-        options = msgspec.structs.asdict(self.profile.options) | {"rules": None}
+        options = msgspec.structs.asdict(self.profile.options) | {
+            "rules": None,
+            "inference_marker": " or ".join(self.profile.options.inference_marker),
+        }
         settings = {key.replace("_", " ").replace("warmup", "warm-up"): value for key, value in options.items()} | names
         settings["noise"] = self.noise is not None and format_share(self.noise)
         return " · ".join([self._stats.about(), *(f"{key} {value}" for key, value in settings.items() if value)])
 
     @cached_property
     def _stats(self) -> Stats:
-        return Stats(self.attributed, self.profile, None, "self", 1)
+        return Stats(self.recordings, None, "self", None)
 
     @cached_property
     def _models(self) -> list[dict[str, Any]]:
@@ -92,15 +99,16 @@ class Report:
             yield Text(self.comparison.headline, "bad" if self.comparison.regressed else "strong")
         elif self.comparison:
             yield Text(self.comparison, "warning")
-        if len(self.attributed.timeline):
+        if self.recordings.has_slices:
             yield from (Text(_latency_sentence(stats, model), "strong") for model in self._models if model["count"])
+            yield from generation_lines(stats)
             for row in records(stats.ranking(stats.by, 1).rows):
                 largest = f"{operator_title(row['name'], row.get('scope', ''))}, at {format_share(row['share'])}"
                 yield Text(f"The {stats.by} with most self time is {largest}.", attached=True)
             yield from (Text(finding, "warning", attached=True) for finding in stats.shown_findings())
         else:
             yield Text(
-                f"This trace has {counted(len(self.attributed.counters.series), 'counter')} and no slices.", "strong"
+                f"This trace has {counted(len(self.recordings.counters.series), 'counter')} and no slices.", "strong"
             )
         if losses := int((self.diagnostics["severity"] == "error").sum()):
             yield Text(f"The figures may be incomplete: see {counted(losses, 'error')} under Diagnostics.", "bad")
@@ -119,7 +127,7 @@ class Report:
 
     def _slice_sections(self) -> list[Section]:
         stats, splits = self._stats, []
-        latency: list[Block] = [stats.latency_table()] if self._models else []
+        latency: list[Block] = [stats.latency_table(), *shape_tables(stats)] if self._models else []
         if len(self._models) < len(stats.latency):
             charted = f"the {_MOST_MODELS} of {len(stats.latency):,} models that took most time"
             latency.append(Text(f"Summarised: charts show {charted}. Pick another with --model.", "faint"))
@@ -140,21 +148,32 @@ class Report:
         ]
 
     def _timelines(self) -> Iterator[Block]:
-        attributed, profile, latency = self.attributed, self.profile, self.profile.inferences.latency
-        timelines = Timelines(attributed, _MOST_TIMELINE_SLICES // (2 * max(len(self._models), 1)))
-        if not self._models and len(rows := np.flatnonzero(attributed.selected & ~attributed.annotation.is_summary)):
-            yield timelines.chart("The whole trace", rows, int(attributed.timeline.start[rows].min()), 0)
+        profile, latency = self.profile, self.profile.inferences.latency
+        most_slices = _MOST_TIMELINE_SLICES // (2 * max(len(self._models), 1))
+        for attributed, source in list(zip(self.recordings.attributions, self.recordings.sources, strict=True))[:2]:
+            if not self._models and len(
+                rows := np.flatnonzero(attributed.selected & ~attributed.annotation.is_summary)
+            ):
+                title = (
+                    "The whole trace" if len(self.recordings.sources) == 1 else f"The whole of {PurePath(source).name}"
+                )
+                yield Timelines(attributed, most_slices).chart(
+                    title, rows, int(attributed.timeline.start[rows].min()), 0
+                )
         for model in self._models:
-            median, slowest = median_inference(profile, model["code"]), slowest_inference(profile, model["code"])
+            median, slowest = median_and_slowest(profile, model["code"])
             shares_scale = latency[slowest] <= _SAME_SCALE_UP_TO * latency[median]
             for index in (median, slowest) if latency[slowest] > latency[median] else (median,):
                 role = "Slowest" if index != median else "The only one" if model["count"] == 1 else "Median"
-                rows = np.flatnonzero(attributed.inference == index)
+                attributed, own_index = self.recordings.locate(index)
+                rows = np.flatnonzero(attributed.inference == own_index)
                 if index != median and len(rows) <= _MOST_CALLS_EXPLAINED:
-                    yield Text(Inference(attributed, profile, index).finding)
+                    yield Text(Inference(self.recordings, index).finding)
                 title = f"{role}: inference {index}, {format_ns(latency[index])}{self._of(model)}"
                 extent = latency[slowest if shares_scale else index]
-                yield timelines.chart(title, rows, int(profile.inferences.start[index]), int(extent))
+                yield Timelines(attributed, most_slices).chart(
+                    title, rows, int(profile.inferences.start[index]), int(extent)
+                )
         yield Text("Drag across a timeline to zoom, double-click to go back, and point at a slice to read it.", "faint")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from nntrace_cli.analysis.compare.answer import answer, remarks
-from nntrace_cli.analysis.compare.diff import CHANGE_COLUMNS, Comparison
+from nntrace_cli.analysis.compare.diff import CHANGE_COLUMNS, GROUPS, Comparison
 from nntrace_cli.analysis.figures import PartKind
 from nntrace_cli.analysis.frames import frame_of
 from nntrace_cli.render.data import records
@@ -21,6 +21,9 @@ _SECTIONS: dict[PartKind, tuple[str, str, str]] = {
     "cell": ("layer_phase", "Layer × phase", "cell"),
     "backend": ("backends", "Backends", "backend"),
     "operator": ("operators", "Operators", "operator"),
+    "op-type": ("op_types", "Operator types", "operator type"),
+    "prefix": ("prefixes", "Groups", "group"),
+    "module": ("modules", "Modules", "module"),
     "setup": ("setup", "Set-up", "step"),
 }
 _TONES: dict[str, Tone] = {"slower": "bad", "faster": "good", "added": "warning", "removed": "warning"}
@@ -48,13 +51,17 @@ class Diff(Comparison, Result):
         """That of `--fail-on-regression`."""
         return 2 if self.obstacles else int(self.regressed)
 
+    @property
+    def _parts(self) -> list[PartKind]:
+        return [part for part in _SECTIONS if part not in GROUPS or part == self.by]
+
     def document(self, *, top: int | None = None) -> Document:
         blocks: Document = [Text(self.headline, "bad" if self.regressed else "strong", wraps=False)]
         blocks += [Text(remark, attached=True) for remark in self.remarks]
         sizes = f"{counted(self.base_traces, 'base trace')} and {self.new_traces} new"
         rows = [_row(row["model"], row) for row in records(self.latency)]
         blocks.append(Table(f"Latency at the steady state's median, from {sizes}", _columns("model"), rows))
-        for part in filter(self.ranked, _SECTIONS):
+        for part in filter(self.ranked, (each for each in self._parts if each != "operator" or not self.by)):
             block = self._section(part, _DEFAULT_TOP if top is None else top)
             follows_text = isinstance(block, Text) and isinstance(blocks[-1], Text)
             blocks.append(block._replace(attached=True) if isinstance(block, Text) and follows_text else block)
@@ -83,12 +90,15 @@ class Diff(Comparison, Result):
 
     def payload(self, *, top: int | None = None) -> dict[str, Any]:
         about = ("headline", "remarks", "regressed", "unjudged", "base_traces", "new_traces")
-        tables = {name: records(getattr(self, name)) for name in ("latency", *(each[0] for each in _SECTIONS.values()))}
+        tables = {
+            name: records(getattr(self, name)) for name in ("latency", *(_SECTIONS[part][0] for part in self._parts))
+        }
         return {key: getattr(self, key) for key in about} | tables | {"operators": tables["operators"][: top or None]}
 
     def table(self, *, top: int | None = None) -> pd.DataFrame:
         rows = [("latency", row["model"], row["model"], *map(row.get, CHANGE_COLUMNS)) for row in records(self.latency)]
-        for part, (section, _, _) in _SECTIONS.items():
+        for part in self._parts:
+            section = _SECTIONS[part][0]
             ranked = self.ranked(part)[: top or None] if part == "operator" else self.ranked(part)
             rows += [(section, model, each.figure.title, *attrgetter(*CHANGE_COLUMNS)(each)) for model, each in ranked]
         return frame_of(rows, ["section", "model", "name", *CHANGE_COLUMNS])

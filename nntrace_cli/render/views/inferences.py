@@ -25,7 +25,7 @@ class Inferences(InferenceList, Result):
         if table.empty:
             return [Text(NO_INFERENCES)]
         layers = [name for name in LAYER_NAMES if f"{name}_ns" in table]
-        names = ["model"] if self.inferences["model"].nunique() > 1 else []
+        names = [name for name in ("model", "stage", "shape") if self.inferences[name].nunique() > 1]
         origin = self.inferences["start_ns"].min()
         columns = [
             Column("index"),
@@ -39,7 +39,9 @@ class Inferences(InferenceList, Result):
             remark = "warm-up" if row["warmup"] else "outlier" if row["outlier"] else ""
             times = (time_cell(row[f"{name}_ns"]) for name in ("dur", *layers))
             start = format_ns(row["start_ns"] - origin, signed=True)
-            rows.append(Row([str(row["index"]), *(row[name] for name in names), start, *times, remark], _TONES[remark]))
+            rows.append(
+                Row([str(row["index"]), *(_text(row[name]) for name in names), start, *times, remark], _TONES[remark])
+            )
         note = f"To see why one is slow, add its index: nntrace inferences TRACE {table['dur_ns'].idxmax()}"
         if len(table) < len(self.inferences):
             note = f"These are the {len(table):,} slowest. {note}"
@@ -88,6 +90,10 @@ class Inference(CallTree, Result):
         }
 
 
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else NOT_RECORDED
+
+
 def _without_layers(inferences: pd.DataFrame) -> pd.DataFrame:
     return inferences.drop(columns=[f"{name}_ns" for name in LAYER_NAMES], errors="ignore")
 
@@ -102,5 +108,6 @@ def _call_rows(calls: list[dict[str, Any]]) -> list[Row]:
         name = " " * min(call["depth"], _DEEPEST_INDENT) + call["name"] + hop
         start, change = (format_ns(call[key], signed=True) for key in ("offset_ns", "self_delta_ns"))
         cells = [name, start, *(time_cell(call[key]) for key in ("dur_ns", "median_ns", "self_ns")), change]
-        rows.append(Row(cells, "warning" if call is worst and call["self_delta_ns"] > 0 else ""))
+        shapes = call["shapes"] if isinstance(call["shapes"], str) else ""
+        rows.append(Row(cells, "warning" if call is worst and call["self_delta_ns"] > 0 else "", shapes))
     return rows

@@ -1,5 +1,6 @@
 """`stats`."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import PurePath
@@ -13,6 +14,7 @@ from nntrace_cli.render.data import records, with_cells
 from nntrace_cli.render.document import Column, Document, Row, Table, Text, share_cells, sparkline, time_cell
 from nntrace_cli.render.result import Result
 from nntrace_cli.render.views.cell_tables import per_execution_tables, run_tables
+from nntrace_cli.render.views.workloads import generation_lines, shape_tables
 from nntrace_cli.render.wording.findings import sentence
 from nntrace_cli.support.text import counted, format_ns, format_share
 
@@ -28,10 +30,12 @@ NOUNS = {"op-type": "operator type", "prefix": "group"}
 class Stats(Summary, Result):
     @property
     def findings(self) -> list[str]:
-        return [sentence(each, with_model=len(self.latency) > 1) for each in self.finding_details]
+        return [
+            sentence(each, with_model=len(self.latency) > 1 or len(self.stages) > 1) for each in self.finding_details
+        ]
 
     def shown_findings(self) -> list[str]:
-        models = {None, *self.latency["model"][:_MOST_MODELS_WITH_FINDINGS]}
+        models = {None, *list(dict.fromkeys(each.model for each in self.finding_details))[:_MOST_MODELS_WITH_FINDINGS]}
         shown = [text for text, each in zip(self.findings, self.finding_details, strict=True) if each.model in models]
         hidden = len(self.finding_details) - len(shown)
         return [*shown, f"--format json has {counted(hidden, 'more finding')}."] if hidden else shown
@@ -41,7 +45,8 @@ class Stats(Summary, Result):
     ) -> Document:
         blocks: Document = [Text(f"{PurePath(self.profile.source).name}: {self.about()}", "strong")]
         if len(self.latency):
-            blocks += [self.latency_table(), *islice(self._histograms(), _MOST_HISTOGRAMS)]
+            blocks += [*generation_lines(self), self.latency_table(), *islice(self._histograms(), _MOST_HISTOGRAMS)]
+            blocks += shape_tables(self)
         blocks += [Text(finding, "warning", attached=index > 0) for index, finding in enumerate(self.shown_findings())]
         if per_execution:
             blocks += per_execution_tables(self, records(self.latency), total_times=total_times)
@@ -65,7 +70,9 @@ class Stats(Summary, Result):
             *(Column(each, spare=each in ("avg", "p99")) for each in figures),
         ]
         always_set_up = {each.model for each in self.finding_details if each.code == "always_sets_up"}
-        rows = []
+        rows, stages = [], defaultdict(list)
+        for stage in records(self.stages):
+            stages[stage["model"]].append(stage)
         for model in records(self.latency):
             notes = (
                 [f"{counted(model['warmup_count'], 'warm-up inference')} left out."] if model["warmup_count"] else []
@@ -74,11 +81,16 @@ class Stats(Summary, Result):
                 notes.append(f"Execution alone: p50 {format_ns(model['execution_p50_ns'])}.")
             times = (time_cell(model[f"{each}_ns"]) for each in figures)
             rows.append(Row([model["model"], f"{model['count']:,}", *times], "", " ".join(notes)))
-        return Table(f"Latency of {self.inference_basis}", columns, rows)
+            for stage in stages[model["model"]]:
+                times = (time_cell(stage.get(f"{each}_ns")) if each != "first" else "" for each in figures)
+                rows.append(Row([f"  {stage['stage']}", f"{stage['count']:,}", *times]))
+        note = "--stage gives every table for one stage." if len(self.stages) > 1 else ""
+        return Table(f"Latency of {self.inference_basis}", columns, rows, note)
 
     def _histograms(self) -> Iterator[Text]:
         for position, model in enumerate(records(self.latency)):
-            if model["count"] >= _FEWEST_FOR_HISTOGRAM and model["min_ns"] < model["max_ns"]:
+            is_one_population = (self.stages["model"] == model["model"]).sum() < 2
+            if model["count"] >= _FEWEST_FOR_HISTOGRAM and model["min_ns"] < model["max_ns"] and is_one_population:
                 bars = sparkline(self.histogram(position, min(_BINS, 2 * model["count"])), 0)
                 text = f"histogram  {format_ns(model['min_ns'])} {bars} {format_ns(model['max_ns'])}"
                 yield Text(f"{text}  {model['model']}" if len(self.latency) > 1 else text, attached=True)
@@ -137,6 +149,7 @@ class Stats(Summary, Result):
                 {"code": each.code, "message": text, "model": each.model, **each.figures} for each, text in details
             ],
             "latency": records(self.latency),
+            **{name: records(getattr(self, name)) for name in ("stages", "shapes", "generation")},
             "runs": runs,
             "layer_phase": records(self.layer_phase),
             **totals,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from nntrace_cli.analysis.compare.changes import EXPLAINS, Change
+from nntrace_cli.analysis.compare.mix import no_common_shapes
 from nntrace_cli.support.text import counted, format_ns, format_quantity, format_share, listing
 from nntrace_cli.support.units import Unit
 
@@ -48,6 +49,13 @@ def _record_more_traces(repeats: int) -> str:
     else:
         advice = f"{2 * repeats} traces a side, alternating the builds"
     return f"To settle what is inconclusive, record {advice}."
+
+
+def _other_mix(shapes: int, new_left_out: int, base_left_out: int) -> str:
+    text = f"The mix of input shapes differs, so both sides are compared at the base's, over {counted(shapes, 'common shape')}."
+    if new_left_out or base_left_out:
+        text += f" Left out: {counted(new_left_out, 'new inference')} and {base_left_out:,} of the base."
+    return text
 
 
 def _budget_parts(parts: dict[str, float], unit: Unit, share: float) -> str:
@@ -95,6 +103,16 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     "different_runtimes": lambda base, new: (
         f"The base is a recording of {listing(base)}, and the new traces are of {listing(new)}."
     ),
+    "different_models": lambda base, new: f"The base is of the model {base}, and the new traces are of {new}.",
+    "no_common_shapes": lambda base, new: "Nothing is compared: " + no_common_shapes(base, new),
+    "other_mix": _other_mix,
+    "not_told": lambda what, side: f"The {side} side does not tell each inference's {what}, so all {what}s are pooled.",
+    "warm_up_of_base": lambda count: (
+        f"The first {counted(count, 'inference')} of both sides are warm-up, as in the base."
+    ),
+    "unlike_repeats": lambda count, traces, side, ratio: (
+        f"{count} of the {traces} {side} traces ran up to {ratio:.0f} times as slowly as the fastest, which no median shows."
+    ),
     "models_gone": lambda titles: f"The base has {listing(titles)}, and the new traces do not.",
     "repeat_lacks_model": lambda source, title: f"{source}: it has no figure for {title}, as other repeats do.",
     "data_lost": lambda source, loss: f"{source}: data was lost ({loss.code}). {loss.message} {loss.remedy}",
@@ -116,6 +134,12 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     # Trends
     "split_by": lambda labels: (
         f"Split by {listing(labels, 8)}. If a label only tells repeats apart, name it with --pool."
+    ),
+    "split_by_inputs": lambda title, count: (
+        f"{title} has {count} histories, whose input shapes have nothing in common."
+    ),
+    "at_first_mix": lambda title: (
+        f"The mix of input shapes of {title} varies, so all traces are shown at the first one's."
     ),
     "pooled": lambda labels: (
         f"Traces that differ in {listing(labels, 8)} were pooled as repeats. To split them, add --by."

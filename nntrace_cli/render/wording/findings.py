@@ -65,6 +65,14 @@ _SENTENCES: dict[str, Callable[..., str]] = {
         f"to {format_ns(late_ns)} in the last."
     ),
     "groups": _groups,
+    "left_out": lambda ns, share: (
+        f"{format_ns(ns)} of operator time ({format_share(share)}) lies outside every inference, and is left out of the "
+        "tables of operators. --by name shows it, and --inference-marker can take it in."
+    ),
+    "unlike_any": lambda index, median_index, latency_ns, nearest_ns, shapes: (
+        f"Inference {index} took {format_ns(latency_ns)}, and no other has an input like its {shapes[0]}. The nearest "
+        f"is inference {median_index}, which took {format_ns(nearest_ns)} for {shapes[1]}."
+    ),
     "like_the_median": lambda index, median_index, latency_ns: (
         f"Inference {index} took {format_ns(latency_ns)}, "
         f"{'and is the only one' if index == median_index else 'as does the median'}."

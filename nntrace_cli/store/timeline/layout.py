@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from nntrace_cli.columns.trees import nearest_above
 from nntrace_cli.ingest.manifest import MIRROR, VERSION, CounterTrack, Lane, Manifest
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.model.diagnostics import TraceNote
+from nntrace_cli.model.shapes import shape_text
 from nntrace_cli.model.timeline import CounterSamples, Series
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
+from nntrace_cli.recorder.categories import SHAPES_ARG
 from nntrace_cli.store.timeline.lanes import Lanes
 from nntrace_cli.store.timeline.stacking import depths, marks_in_order, spread_out, unstacked_tracks
 from nntrace_cli.support.limits import MAX_TIME_NS
@@ -151,10 +154,12 @@ def _styles(attributed: Attribution, row: Ints, lane: Ints, lanes: list[Lane]) -
     timeline, operators = attributed.timeline, list(attributed.annotation.operators)
     layers, phases = attributed.slice_cells
     is_mirror = ints(each.track == MIRROR for each in lanes)[lane]
-    columns = (timeline.kind[row], layers[row], phases[row], attributed.annotation.operator[row], is_mirror)
+    shape = np.full(len(row), -1) if timeline.shape is None else np.where(is_mirror, -1, timeline.shape[row])
+    text_of = cache(lambda code: shape_text(timeline.shapes[code]) if code >= 0 else "")
+    columns = (timeline.kind[row], layers[row], phases[row], attributed.annotation.operator[row], is_mirror, shape)
     code, first = group_codes(*columns)
 
-    def style(kind_code: int, layer: int, phase: int, operator_code: int, is_mirror: int) -> Style:
+    def style(kind_code: int, layer: int, phase: int, operator_code: int, is_mirror: int, shape: int) -> Style:
         kind = timeline.kinds[kind_code]
         args = {"layer": LAYER_NAMES[layer] if layer >= 0 else "", "phase": PHASE_NAMES[phase] if phase >= 0 else ""}
         name, category = kind.name, kind.category
@@ -164,7 +169,7 @@ def _styles(attributed: Attribution, row: Ints, lane: Ints, lanes: list[Lane]) -
             if is_mirror:
                 name, category = operator.name, "nntrace.backend"
         if not is_mirror:
-            args.update(kind.args)
+            args |= {**dict(kind.args), SHAPES_ARG: text_of(shape)}
         return Style(name, category, {key: value for key, value in args.items() if value})
 
     return code, list(map(style, *(column[first].tolist() for column in columns)))

@@ -1,0 +1,62 @@
+"""PyTorch's profiler (Kineto): nested operators, labels, and device work joined to its launch."""
+
+import numpy as np
+
+from nntrace_cli.columns.arrays import Codes, Ints, pick
+from nntrace_cli.columns.sorting import order_by
+from nntrace_cli.model.timeline import Kind
+from nntrace_cli.runtimes.draft import Draft, Runtime
+from nntrace_cli.runtimes.linking import adopt_helpers
+from nntrace_cli.runtimes.pytorch.events import (
+    DEVICE_PHASES,
+    OPERATOR_CATEGORIES,
+    UNSTABLE,
+    is_launch,
+    is_step,
+    label_of,
+)
+from nntrace_cli.runtimes.pytorch.inferences import mark_inferences
+from nntrace_cli.runtimes.pytorch.inputs import model_inputs
+from nntrace_cli.runtimes.pytorch.operators import find_modules, fold_redispatch, name_operators
+
+
+def _annotate(draft: Draft) -> None:
+    timeline = draft.timeline
+    draft.classify_kinds(label_of)
+    name = Codes[str]().of(kind.name for kind in timeline.kinds).take(timeline.kind)
+    is_operator = timeline.where(lambda kind: kind.category in OPERATOR_CATEGORIES and not is_step(kind))
+    fold_redispatch(draft, is_operator, name)
+    device_work = np.flatnonzero(timeline.where(lambda kind: kind.category in DEVICE_PHASES) & draft.classified)
+    draft.host_drives_device = len(device_work) > 0
+    draft.input_finder = model_inputs
+    mark_inferences(draft)
+    find_modules(draft)
+    draft.link(device_work, _launches(draft, device_work))
+    adopt_helpers(draft, any_process=True)  # some traces give the step another pid than its operators
+    name_operators(draft, is_operator, device_work, name)
+
+
+def _launches(draft: Draft, device_work: Ints) -> Ints:
+    correlation = draft.timeline.correlation
+    if correlation is None:
+        return np.full(len(device_work), -1)
+    launches = np.flatnonzero(draft.timeline.where(is_launch) & (correlation >= 0))
+    launches = launches[order_by(correlation[launches])]
+    launch = pick(launches, np.searchsorted(correlation[launches], correlation[device_work], "right") - 1)
+    return np.where(pick(correlation, launch, -2) == correlation[device_work], launch, -1)
+
+
+def _wrote(kind: Kind) -> bool:
+    is_old_operator = kind.category == "Operator" and "::" in kind.name
+    is_own = kind.category in ("cpu_op", "user_annotation", "cuda_runtime", "gpu_memcpy")
+    return is_own or is_old_operator or (kind.category == "Trace" and kind.name.startswith("PyTorch Profiler"))
+
+
+RUNTIME = Runtime(
+    "pytorch",
+    _wrote,
+    _annotate,
+    backends=("cpu", "cuda", "mtia"),
+    op_types=("aten::*",),
+    unstable_names=UNSTABLE.pattern,
+)
