@@ -26,8 +26,8 @@ def sample_events(name):
     return [event for event in events if event.get("ph") in ("X", "B", "E")]
 
 
-def repeat(sample, path, size, indent=None, separator=",\n"):
-    """A recording, again and again, up to `size` bytes."""
+def repeat(sample, path, size, indent=None, separator=",\n", new_shapes=False):
+    """A recording, again and again, up to `size` bytes. With `new_shapes`, each turn has another batch size."""
     events = sample_events(sample)
     times = [float(event["ts"]) for event in events]
     span = round(max(time + event.get("dur", 0) for time, event in zip(times, events, strict=True)) - min(times)) + 1000
@@ -40,7 +40,8 @@ def repeat(sample, path, size, indent=None, separator=",\n"):
                 f"{head}{round(time + turn * span, 3):.15g}{tail}"
                 for time, (head, tail) in zip(times, halves, strict=True)
             )
-            out.write(separator * (turn > 0) + separator.join(rows))
+            text = separator.join(rows)
+            out.write(separator * (turn > 0) + (text.replace("[1, ", f"[{turn + 1}, ") if new_shapes else text))
             turn += 1
         out.write("\n]}\n")
 
@@ -106,6 +107,8 @@ class Inputs:
                 simulate(self.folder, "callers_32", 1 / 32, "json", "--clients", "32")
             case "ort_500mb" | "ort_50mb" | "ort_5gb":
                 repeat(ort, path, {"500mb": 500, "50mb": 50, "5gb": 5000}[path.stem.partition("_")[2]] * MB)
+            case "ort_shapes":
+                repeat("distilgpt2.json.gz", path, 500 * MB, new_shapes=True)
             case "pytorch_500mb":
                 repeat(torch, path, 500 * MB)
             case "pretty":

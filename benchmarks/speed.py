@@ -37,6 +37,7 @@ SHAPES = {
     "one_bad_event.json": "B/E JSON, one invalid event",
     "pretty.json": "PyTorch JSON, indented",
     "one_line.json": "PyTorch JSON, on one line",
+    "ort_shapes.json": "ONNX Runtime JSON, a new shape in each inference",
     "onert.json": "onert JSON",
     "armnn.json": "Arm NN JSON, 100,000 inferences",
     "scheduler.txt": "systrace, 97% scheduler events",

@@ -1,4 +1,4 @@
-"""Which inferences can stand beside each other: those of one model, stage and shape, or failing that, of a near shape."""
+"""Which inferences can stand beside each other: those of one model, stage and shape, or else of a near shape."""
 
 import numpy as np
 import pandas as pd

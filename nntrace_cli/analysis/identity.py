@@ -74,7 +74,7 @@ def shares_of(times: Iterable[tuple[Operator | Figure, float]]) -> dict[Node, fl
 
 
 def subjects_of(traces: Iterable[Sequence[Seen]]) -> list[Subject[Seen]]:
-    """Sightings are repeats if they have one name and stage, and do the same work. The traces' order decides nothing."""
+    """Sightings are repeats if they have one name and stage, and do the same work. Their order decides nothing."""
     listed = list(filter(None, traces))
     groups: list[list[Seen]] = []
     for sightings in sorted(listed, key=lambda own: (-max(len(each.graph) for each in own), own[0].source)):

@@ -71,7 +71,7 @@ def typical(group: Ints, values: Ints, inferences: Ints, tick_ns: int) -> tuple[
 
 
 def undisturbed(group: Ints, values: Ints, inferences: Ints) -> Floats:
-    """`typical`, when nothing interrupts. A few good runs that lie far below the median are other work, not the same."""
+    """`typical`, when nothing interrupts. A few good runs far below the median are taken for other work."""
     low, median = map(Groups(group, values, len(inferences)).percentile, (_LOW_PERCENTILE, 50))
     time: Floats = np.nan_to_num(np.maximum(low, median / _MOST_INTERRUPTED))
     return time * np.bincount(group, minlength=len(inferences)) / inferences

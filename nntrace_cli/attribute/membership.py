@@ -119,7 +119,7 @@ def whole_inferences(
 def _unmarked_inferences(
     annotation: Annotation, inferences: Stretches, remote: RemoteWork, selected: Bools, notes: Diagnostics
 ) -> list[int]:
-    """Operators outside all inferences show one that lost its mark. Returns the length of those at the trace's edges."""
+    """Operators outside all inferences show one that lost its mark. Returns the lengths of those at the edges."""
     timeline = annotation.timeline
     if not (annotation.marks_every_inference and len(inferences.row)) or annotation.inferences_are_the_users:
         return []

@@ -1,7 +1,8 @@
 """Each inference's input shape and stage."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from itertools import chain, islice
 from operator import attrgetter
@@ -13,13 +14,16 @@ from nntrace_cli.attribute.callers import RemoteWork
 from nntrace_cli.attribute.membership import Stretches
 from nntrace_cli.columns.arrays import Codes, Ints, bools, ints, lookup, mask_of
 from nntrace_cli.columns.sorting import group_codes, occurrence, order_by, split_by
-from nntrace_cli.model.annotation import Annotation, OperatorCall
-from nntrace_cli.model.shapes import Tensor, input_shape, inputs_and_outputs, shape_text, tensors_in
+from nntrace_cli.model.annotation import Annotation, InputFinder, OperatorCall
+from nntrace_cli.model.shapes import Tensor, input_shape, shape_text, tensors_in, tensors_of
 from nntrace_cli.model.vocabulary import Workload
 
 _MOST_EXAMPLES = 8  # of a model's inferences, which are searched for its inputs
 _MOST_PROBES = 16
+_MOST_ALIKE = 2
 _LEAST_GROWTH = 2  # steps that each add a token, before a model is taken for a language model
+
+_ONE_TOKEN = re.compile(r"\b\d+x1(x\d+)?\b")  # for each request of a batch, perhaps as an embedding
 
 _Dims: TypeAlias = tuple[tuple[int, ...], ...]
 
@@ -54,7 +58,7 @@ def _probed_shapes(
     if not annotation.input_finder or not len(rows):
         return np.zeros(len(model), np.int8), [""]
     inference, operator = inference[rows], annotation.operator[rows]
-    tensors = cache(lambda code: inputs_and_outputs(shape_text(timeline.shapes[code])))
+    tensors = cache(lambda code: [tensors_of(timeline.shapes[code], outputs=each) for each in (False, True)])
     node, first = group_codes(model[inference], operator)
 
     # A decode step may first show its cache in the second inference, and a branch its inputs whenever it first runs.
@@ -66,7 +70,7 @@ def _probed_shapes(
     slots: defaultdict[int, set[int]] = defaultdict(set)
     for own in filter(len, split_by(inference[calls], calls, len(model))):
         listed = [OperatorCall(timeline.kinds[timeline.kind[row]], *tensors(slice_shape[row])) for row in rows[own]]
-        for position, slot in islice(annotation.input_finder(listed), _MOST_PROBES):
+        for position, slot in islice(_inputs_in(listed, annotation.input_finder), _MOST_PROBES):
             slots[node[own[position]]].add(slot)
 
     probes = ints(slots)
@@ -77,18 +81,29 @@ def _probed_shapes(
     call[inference[calls], column[node[calls]]] = calls
     shape, distinct = group_codes(model, *(lookup(slice_shape[rows], each) for each in call.T))
 
-    def inputs_of(calls: list[int]) -> Iterator[Tensor]:
-        for each in calls:
-            inputs = tensors(slice_shape[rows[each]])[0] if each >= 0 else []
-            yield from (inputs[slot] for slot in sorted(slots[node[each]]) if slot < len(inputs))
+    @cache
+    def probed(node: int, code: int) -> list[Tensor]:
+        inputs = tensors_of(timeline.shapes[code]) if code >= 0 else []
+        return [inputs[slot] for slot in sorted(slots[node]) if slot < len(inputs)]
 
-    return shape, [input_shape(inputs_of(each)) for each in call[distinct].tolist()]
+    nodes, codes = (lookup(each, call[distinct]).tolist() for each in (node, slice_shape[rows]))
+    return shape, [input_shape(chain(*map(probed, *each))) for each in zip(nodes, codes, strict=True)]
+
+
+def _inputs_in(calls: list[OperatorCall], find: InputFinder) -> Iterator[tuple[int, int]]:
+    """Each layer has a cache of the same shape. But two inputs may also agree by chance."""
+    seen: Counter[Tensor] = Counter()
+    for position, slot in find(calls):
+        seen[tensor := calls[position].inputs[slot]] += 1
+        if seen[tensor] <= _MOST_ALIKE:
+            yield position, slot
 
 
 def _with_stages_from_growth(workloads: list[Workload], model: list[int], in_turn: Ints) -> list[Workload]:
     """A decode step takes one token, and a cache that is one longer than the last step's. The rest are prefills."""
+    if not (takes_a_token := bools(_ONE_TOKEN.search(each.shape) for each in workloads)).any():
+        return workloads
     dims = [tuple(each.dims for each in tensors_in(workload.shape)) for workload in workloads]
-    takes_a_token = bools(any(len(each) in (2, 3) and each[1] == 1 for each in own) for own in dims)
     steps = np.flatnonzero(takes_a_token[in_turn[1:]] & (in_turn[1:] != in_turn[:-1]))
     patterns: defaultdict[int, Counter[_Dims]] = defaultdict(Counter)
     for (before, after), count in Counter(
@@ -97,13 +112,16 @@ def _with_stages_from_growth(workloads: list[Workload], model: list[int], in_tur
         if model[before] == model[after] and (pattern := _growth(dims[before], dims[after])):
             patterns[model[after]][pattern] += count
 
+    # Patterns are looked up by where they grow, as there may be one for each batch size.
+    axes = {
+        own: {_growing(each) for each in counts} for own, counts in patterns.items() if counts.total() >= _LEAST_GROWTH
+    }
     staged = list(workloads)
-    for position, workload in enumerate(workloads):
-        if patterns[model[position]].total() >= _LEAST_GROWTH:
-            contexts = (_context(dims[position], pattern) for pattern in patterns[model[position]])
-            context = max(contexts)
+    for position, (workload, own, shape) in enumerate(zip(workloads, model, dims, strict=True)):
+        if own in axes:
+            context = max(_context(shape, each, patterns[own]) for each in axes[own])
             stage = workload.stage or ("decode" if context > 0 else "prefill")
-            batch = min((each[0] for each in dims[position] if len(each) in (2, 3)), default=1)
+            batch = min((each[0] for each in shape if len(each) in (2, 3)), default=1)
             staged[position] = workload._replace(stage=stage, context=context, requests=batch, tokens=batch)
     return staged
 
@@ -120,10 +138,14 @@ def _growth(before: _Dims, after: _Dims) -> _Dims | None:
     )
 
 
-def _context(dims: _Dims, pattern: _Dims) -> int:
-    """-1 unless the shape fits the pattern."""
-    if list(map(len, dims)) != list(map(len, pattern)):
-        return -1
-    pairs = list(zip(chain(*dims), chain(*pattern), strict=True))
-    fits = all(fixed in (-1, dim) for dim, fixed in pairs)
-    return min(dim for dim, fixed in pairs if fixed < 0) if fits else -1
+def _growing(pattern: _Dims) -> frozenset[tuple[int, int]]:
+    return frozenset((tensor, axis) for tensor, dims in enumerate(pattern) for axis, dim in enumerate(dims) if dim < 0)
+
+
+def _context(shape: _Dims, growing: frozenset[tuple[int, int]], patterns: Collection[_Dims]) -> int:
+    """-1 unless the shape is one of the patterns."""
+    masked = tuple(
+        tuple(-1 if (tensor, axis) in growing else dim for axis, dim in enumerate(dims))
+        for tensor, dims in enumerate(shape)
+    )
+    return min((shape[tensor][axis] for tensor, axis in _growing(masked)), default=-1) if masked in patterns else -1

@@ -35,7 +35,7 @@ class TimelineBuilder:
         self.kinds = Codes[Kind]()
         self.tracks = Codes[Track]()
         self.series = Codes[Series]()
-        self.shapes = Codes[bytes]()
+        self.shapes: list[bytes] = []  # one may come more than once
         self.kernel_threads = KernelThreads(self.tracks)
         self.thread_names: dict[Track, str] = {}
         self.process_names: dict[str, str] = {}
@@ -134,7 +134,7 @@ class TimelineBuilder:
             parent=parent,
             correlation=slices.correlation,
             shape=slices.shape,
-            shapes=list(self.shapes),
+            shapes=self.shapes,
             thread_names=self.thread_names,
             process_names=self.process_names,
             counters=counters,
@@ -150,7 +150,8 @@ class TimelineBuilder:
             return slices
         shape_of, plain = np.full(len(self.kinds), -1, np.int32), np.arange(len(self.kinds), dtype=np.int32)
         for kind, text in stated:
-            shape_of[self.kinds[kind]] = self.shapes[text.replace("\0", "").encode(errors="replace")]
+            shape_of[self.kinds[kind]] = len(self.shapes)
+            self.shapes.append(text.lstrip('"').encode(errors="replace"))
             plain[self.kinds[kind]] = self.kinds[
                 kind._replace(args=tuple(each for each in kind.args if each[0] != SHAPES_ARG))
             ]

@@ -11,7 +11,8 @@ from nntrace_cli.model.vocabulary import Workload
 
 _PREFILL, _DECODE = r"prefill|first[ _-]token", r"decod(?:e|ing)|next[ _-]token"
 _STAGE_WORD = re.compile(
-    rf"(?<![a-z])(?:(?P<prefill>{_PREFILL})|{_DECODE})(?:[ _-]?(?:step|token|phase|stage))?(?:[ _#:=-]*[\d*]+)?(?![a-z])",
+    rf"(?<![a-z])(?:(?P<prefill>{_PREFILL})|{_DECODE})(?:[ _-]?(?:step|token|phase|stage))?"
+    r"(?:[ _#:=-]*[\d*]+)?(?![a-z])",
     re.IGNORECASE,
 )
 _COUNTS = r"(\d{1,9})\((?:sq)?(\d{1,9})[^)]*\)"  # requests, and their new tokens
@@ -20,7 +21,7 @@ _SGLANG = re.compile(r"step\[(?P<mode>DECODE|EXTEND|MIXED) bs=(?P<batch>\d{1,9})
 
 
 def serving_step(label: str) -> Workload | None:
-    """From a step label of vLLM or SGLang. Its shape is the prompts' tokens, and a token for each request that decodes."""
+    """From a label of vLLM or SGLang. Its shape is the prompts' tokens, and those of each request that decodes."""
     if step := _VLLM.match(label):
         requests, prompt, decoding, tokens = map(int, step.groups())
     elif step := _SGLANG.fullmatch(label):
@@ -41,8 +42,8 @@ def serving_step(label: str) -> Workload | None:
 def stages_of_labels(labels: Iterable[str]) -> dict[str, tuple[str, Workload]]:
     """The model and workload of each label that names a stage. Images are decoded too, so a decode needs its prefill.
 
-    >>> {label: (model, each.stage) for label, (model, each) in stages_of_labels(["lm_prefill", "lm_decode_7", "decode"]).items()}
-    {'lm_prefill': ('lm', 'prefill'), 'lm_decode_7': ('lm', 'decode')}
+    >>> [(model, each.stage) for model, each in stages_of_labels(["lm_prefill", "lm_decode_7", "decode"]).values()]
+    [('lm', 'prefill'), ('lm', 'decode')]
     """
     served, worded = {}, {}
     for label in labels:

@@ -61,7 +61,7 @@ def test_a_baseline_of_another_runtime_vouches_for_nothing(check):
     assert (result.exit_code, "tflite" in result.stdout) == (2, True)
 
 
-@pytest.mark.parametrize("order", permutations([4, 7, 12]))
+@pytest.mark.parametrize("order", list(permutations([4, 7, 12])))
 def test_sizes_of_one_family_are_no_repeats_in_any_order(check, order):
     traces = [ort(Path(f"{layers}.json"), {f"/{at}/Conv": 100 for at in range(layers)}) for layers in order]
     assert check(traces, 'max = "1ms"').exit_code == 1

@@ -99,7 +99,8 @@ class Build:
     def _why_no_model(self, budget: Budget) -> str:
         for key, pattern in budget.selectors.items():
             if key in MODEL_SELECTORS and not any(map(matcher(pattern), known := list(filter(None, self._index[key])))):
-                return f"no {key} matches {pattern!r}.{suggestion(pattern, known) or f' It has {listing(known) or _NONE}.'}"
+                hint = suggestion(pattern, known) or f" It has {listing(known) or _NONE}."
+                return f"no {key} matches {pattern!r}.{hint}"
         return "it has no model that this budget applies to."
 
     def _of_each_trace(self, read: Callable[[Profile], dict[str, Reading]]) -> Readings:

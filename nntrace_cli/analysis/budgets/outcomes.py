@@ -67,7 +67,7 @@ def traces_over(budget: Budget, readings: list[Reading], measure: Callable[[floa
 
 
 def largest_parts(budget: Budget, reading: Reading) -> Finding | None:
-    """The few selected operators, else cells, that hold most of the mean, or of the inference nearest to the reading."""
+    """The few selected operators, else cells, that hold most of a sum, or of the inference nearest to the reading."""
     if reading.repeat is None:
         return None
     profile = reading.repeat.profile

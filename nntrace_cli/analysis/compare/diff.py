@@ -205,7 +205,7 @@ def require_repeats(base: Repeats) -> None:
 
 
 def overrun(profile: Profile, title: str, limit_ns: float | None = None) -> Finding | None:
-    """An inference that the recording cut is ordinary, unless it had outrun its model's others, and a limit on latency."""
+    """A cut inference is ordinary, unless it had outrun its model's others, and any limit on latency."""
     if not (ns := profile.unfinished_ns.get(title)):
         return None
     of_model = bools(each.title == title for each in profile.models)[profile.inferences.model]

@@ -75,7 +75,7 @@ def _median(values: Floats, axis: int) -> Floats:
 
 
 def _as_in_base(before: Mix, after: Mix) -> dict[str, str]:
-    """A changed graph may show an input more or fewer. A shape is then the one whose tensors hold, or are among, its own."""
+    """A changed graph may show an input more or fewer, so a shape may also match one that holds its tensors."""
     if before.keys() & after.keys() or max(len(before), len(after)) > _MOST_PAIRED:
         return {shape: shape for shape in after}
     tensors = {shape: set(shape.split(", ")) for shape in (*before, *after)}
@@ -126,4 +126,4 @@ def _keys(figures: list[Figure]) -> Iterator[object]:
 
 def no_common_shapes(base: list[str], new: list[str]) -> str:
     before, after = (listing([repr(each) for each in side], 2) for side in (base, new))
-    return f"the sides have no input shape in common, in some trace or all: {before} against {after}. Record the same inputs."
+    return f"the sides have no input shape in common: {before} against {after}. Record the same inputs in every trace."

@@ -1,12 +1,12 @@
 """Cutting an array of events into blocks, and mending the blocks that do not decode."""
 
-import re
 from collections.abc import Iterator
 from functools import partial
 
 from nntrace_cli.ingest.chrome_json.decoding import EventBlock, decode
 from nntrace_cli.ingest.chrome_json.events import EventReader
-from nntrace_cli.ingest.chrome_json.repair import EVENT_START, salvage, stand_in
+from nntrace_cli.ingest.chrome_json.fields import BOUNDARY, pieces_of
+from nntrace_cli.ingest.chrome_json.repair import salvage, stand_in
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.support.errors import TraceError
@@ -14,8 +14,6 @@ from nntrace_cli.support.excerpts import Excerpt
 from nntrace_cli.support.limits import MAX_RECORD_BYTES, MIB
 from nntrace_cli.support.parallel import decode_blocks
 
-# It looks like the end of one event and the start of the next. Decoding what lies before it proves that it is.
-_BOUNDARY = re.compile(rb"\}(?=\s*+,?\s*+%b)" % EVENT_START.encode())
 _SMALLEST_PIECE = 1 << 14
 _PIECES = 16
 
@@ -51,7 +49,7 @@ def _last_boundary(block: bytes) -> int:
     """The position after the last event that is followed by another, or 0."""
     window = 1 << 12
     while True:
-        ends = [each.end() for each in _BOUNDARY.finditer(block, max(len(block) - window, 0))]
+        ends = [each.end() for each in BOUNDARY.finditer(block, max(len(block) - window, 0))]
         if ends or window >= len(block):
             return ends[-1] if ends else 0
         window *= 16
@@ -116,8 +114,6 @@ class _Mender:
 
 
 def _split(block: bytes) -> list[bytes]:
-    step = max(len(block) // _PIECES, _SMALLEST_PIECE // 4)
-    cuts = [0]
-    while len(block) > _SMALLEST_PIECE and (boundary := _BOUNDARY.search(block, cuts[-1] + step)):
-        cuts.append(boundary.end())
-    return [block[start:end] for start, end in zip(cuts, [*cuts[1:], len(block)], strict=True)]
+    if len(block) <= _SMALLEST_PIECE:
+        return [block]
+    return list(map(bytes, pieces_of(block, max(len(block) // _PIECES, _SMALLEST_PIECE // 4))))

@@ -13,6 +13,7 @@ from nntrace_cli.ingest.chrome_json.array import read_array
 from nntrace_cli.ingest.chrome_json.events import EventReader
 from nntrace_cli.ingest.chrome_json.repair import escape_stray_backslashes
 from nntrace_cli.ingest.formats import HEAD_BYTES
+from nntrace_cli.ingest.manifest import MARKER
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.refusals import explain_lookalike
 from nntrace_cli.ingest.stream import Stream
@@ -43,8 +44,8 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
 
 def read_embedded(stream: Stream, builder: TimelineBuilder) -> bool:
     """Read a document, and say whether it has any place for events."""
-    events = EventReader(builder)
     head = stream.peek(HEAD_BYTES)
+    events = EventReader(builder, is_exported=MARKER.encode() in head)
     if head.lstrip().startswith(b"["):
         stream.read(head.index(b"[") + 1)
         read_array(stream, events)

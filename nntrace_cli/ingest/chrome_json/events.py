@@ -5,13 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Ints, bools, ints, lookup
+from nntrace_cli.columns.arrays import Ints, bools, ints
 from nntrace_cli.ingest.assembly import NO_TIME
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.chrome_json.decoding import ASYNC_PHASES, EventBlock, EventForm
 from nntrace_cli.ingest.chrome_json.memory import MemoryReader
 from nntrace_cli.ingest.chrome_json.repair import LOST_MARK
-from nntrace_cli.ingest.manifest import MARKER, MIRROR, Restorer
+from nntrace_cli.ingest.manifest import MARKER, MIRROR, OWN_ARG_PREFIX, Restorer
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.model.timeline import Kind, Series, Track
 from nntrace_cli.recorder.categories import PREFIX
@@ -31,10 +31,12 @@ _KNOWN_PHASES = {*_ROLES, *"iIRnTpstfMPNODvVc()="}
 
 
 class EventReader:
-    def __init__(self, builder: TimelineBuilder) -> None:
+    def __init__(self, builder: TimelineBuilder, *, is_exported: bool) -> None:
         self._builder = builder
         self.diagnostics = builder.diagnostics
         self.wanted_args = tuple(dict.fromkeys(("name", *builder.wanted_args)))
+        if not is_exported:  # each key that the decoder looks for slows every event
+            self.wanted_args = tuple(key for key in self.wanted_args if not key.startswith(OWN_ARG_PREFIX))
         self.with_phase = self.without_phase = False
         self._memory = MemoryReader(builder)
         self._async_pids: dict[str, str] = {}
@@ -74,7 +76,12 @@ class EventReader:
 
         rows = np.flatnonzero(role == _Role.WHOLE)
         varying = block.varying.take(rows)
-        shape = None if varying.shape is None else lookup(self._builder.shapes.of(varying.shapes), varying.shape)
+        shape = (
+            None
+            if varying.shape is None
+            else np.where(varying.shape < 0, -1, varying.shape + len(self._builder.shapes))
+        )
+        self._builder.shapes += varying.shapes
         self._builder.add_slices(time[rows], block.end[rows], track[rows], kind[rows], varying.correlation, shape)
         self._memory.add_arenas(block)
         marks = slice(None) if role.min() >= _Role.BEGIN else role >= _Role.BEGIN

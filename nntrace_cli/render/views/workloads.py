@@ -52,13 +52,13 @@ def shape_tables(summary: Summary) -> Iterator[Table | Text]:
     ]
     for own in varying[:_MOST_TABLES]:
         title = f"Latency of {stage_title(own.models[0].title, own.workloads[0].stage)} by input shape"
-        if len(table := latency_by(own, "shape")) <= _MOST_SHAPES:
-            rows = [_row(row["shape"], row) for row in records(table.sort_values("p50_ns"))]
+        if (count := len(set(own.shapes[own.counted]))) <= _MOST_SHAPES:
+            rows = [_row(row["shape"], row) for row in records(latency_by(own, "shape").sort_values("p50_ns"))]
             yield Table(title, _columns("shape"), rows)
         else:
             ranges = records(latency_by_range(own, _RANGES))
             rows = [_row("…".join(dict.fromkeys(f"{row[end]:,.0f}" for end in ("low", "high"))), row) for row in ranges]
-            note = f"--format json has each of the {len(table):,} shapes, and --shape picks one."
+            note = f"--format json has each of the {count:,} shapes, and --shape picks one."
             yield Table(f"{title}: {ranges[0]['tensor']}", _columns("N"), rows, note)
     if varying[_MOST_TABLES:]:
         yield Text(

@@ -52,7 +52,8 @@ def _record_more_traces(repeats: int) -> str:
 
 
 def _other_mix(shapes: int, new_left_out: int, base_left_out: int) -> str:
-    text = f"The mix of input shapes differs, so both sides are compared at the base's, over {counted(shapes, 'common shape')}."
+    common = counted(shapes, "common shape")
+    text = f"The mix of input shapes differs, so both sides are compared at the base's, over {common}."
     if new_left_out or base_left_out:
         text += f" Left out: {counted(new_left_out, 'new inference')} and {base_left_out:,} of the base."
     return text
@@ -111,7 +112,7 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
         f"The first {counted(count, 'inference')} of both sides are warm-up, as in the base."
     ),
     "unlike_repeats": lambda count, traces, side, ratio: (
-        f"{count} of the {traces} {side} traces ran up to {ratio:.0f} times as slowly as the fastest, which no median shows."
+        f"{count} of the {traces} {side} traces ran up to {ratio:.0f} times as slowly as the fastest."
     ),
     "models_gone": lambda titles: f"The base has {listing(titles)}, and the new traces do not.",
     "repeat_lacks_model": lambda source, title: f"{source}: it has no figure for {title}, as other repeats do.",

@@ -66,8 +66,8 @@ _SENTENCES: dict[str, Callable[..., str]] = {
     ),
     "groups": _groups,
     "left_out": lambda ns, share: (
-        f"{format_ns(ns)} of operator time ({format_share(share)}) lies outside every inference, and is left out of the "
-        "tables of operators. --by name shows it, and --inference-marker can take it in."
+        f"{format_ns(ns)} of operator time ({format_share(share)}) lies outside every inference, and is left out of "
+        "the tables of operators. --by name shows it, and --inference-marker can take it in."
     ),
     "unlike_any": lambda index, median_index, latency_ns, nearest_ns, shapes: (
         f"Inference {index} took {format_ns(latency_ns)}, and no other has an input like its {shapes[0]}. The nearest "
