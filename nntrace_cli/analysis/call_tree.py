@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis.comparable import are_near
-from nntrace_cli.analysis.findings import Finding
+from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.frames import diagnostics_frame, frame, frame_of
 from nntrace_cli.analysis.inferences import InferenceList, median_inference
 from nntrace_cli.analysis.recordings import Recordings

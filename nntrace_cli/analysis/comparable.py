@@ -7,7 +7,7 @@ from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL, quartiles_by
 from nntrace_cli.columns.arrays import Floats, Ints
 from nntrace_cli.columns.sorting import group_codes
 from nntrace_cli.model.profile import Profile
-from nntrace_cli.model.shapes import tensors_in
+from nntrace_cli.model.shapes import elements_in
 
 _NEIGHBOURS = 7
 _NEAR = 1.5  # the largest input among them, over the smallest
@@ -15,7 +15,7 @@ _NEAR = 1.5  # the largest input among them, over the smallest
 
 def sizes(profile: Profile) -> Floats:
     """The elements in each inference's inputs; 0 if they are unknown."""
-    of_workload = [float(sum(each.size for each in tensors_in(workload.shape))) for workload in profile.workloads]
+    of_workload = [float(elements_in(workload.shape)) for workload in profile.workloads]
     return np.array(of_workload)[profile.inferences.workload]
 
 

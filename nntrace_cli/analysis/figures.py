@@ -136,7 +136,7 @@ def _operator_times(profile: Profile) -> tuple[list[Figure], Ints, Ints, Ints]:
             phase,
             module=module,
         )
-        for (name, op_type, backend, scope, _, layer, phase, module), once in zip(
+        for (name, op_type, backend, scope, _, layer, phase, module, _), once in zip(
             profile.operators, ran_once, strict=True
         )
     )

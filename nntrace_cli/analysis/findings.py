@@ -1,12 +1,12 @@
 """What a reader should not miss, as codes and figures."""
 
-from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from nntrace_cli.analysis.comparable import expected_latency
+from nntrace_cli.analysis.device_use import device_findings
+from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.statistics import statistic
 from nntrace_cli.columns.arrays import sum_by
 from nntrace_cli.model.profile import Profile
@@ -19,19 +19,16 @@ _SMALLEST_GROUP = 0.15  # of the inferences
 _ENOUGH_FOR_A_PATTERN = 9
 
 
-class Finding:
-    """`render/wording` has a sentence for each code, made of these figures."""
-
-    def __init__(self, code: str, model: str | None = None, **figures: Any) -> None:
-        self.code, self.model, self.figures = code, model, figures
-
-
 def findings(profile: Profile) -> list[Finding]:
     if not profile.models:
-        return [Finding("no_whole_inference" if profile.inference_basis else "no_inferences")]
-    placement = _device_use if profile.host_drives_device else _cpu_fallback
-    of_models = ((own, own.models[0].title, finder) for own in profile.by_model for finder in (placement, _set_up))
-    of_stages = ((own, _title(own), finder) for own in profile.by_stage for finder in (_slow_first, _patterns))
+        return [
+            Finding("no_whole_inference" if profile.inference_basis else "no_inferences"),
+            *device_findings(profile),
+        ]
+    of_models = ((own, own.models[0].title, finder) for own in profile.by_model for finder in (_cpu_fallback, _set_up))
+    of_stages = (
+        (own, _title(own), finder) for own in profile.by_stage for finder in (device_findings, _slow_first, _patterns)
+    )
     listed = [
         Finding(each.code, title, **each.figures)
         for own, title, finder in (*of_models, *of_stages)
@@ -59,18 +56,9 @@ def _operator_times(profile: Profile) -> list[tuple[Operator, int]]:
     return sorted(zip(profile.operators, time.tolist(), strict=True), key=lambda each: -each[1])
 
 
-def _device_use(profile: Profile) -> Iterator[Finding]:
-    by_type: Counter[str] = Counter()
-    for operator, ns in _operator_times(profile):
-        if operator.layer == "driver":
-            by_type[operator.op_type] += ns
-    if by_type.total():
-        busy = profile.layer_time("driver").sum() / max(profile.inferences.latency.sum(), 1)
-        costliest = {name: ns / by_type.total() for name, ns in by_type.most_common(3)}
-        yield Finding("device_use", busy_share=busy, op_type_shares=costliest)
-
-
 def _cpu_fallback(profile: Profile) -> Iterator[Finding]:
+    if profile.host_drives_device:
+        return
     times = _operator_times(profile)
     on_cpu = [(operator.title, ns) for operator, ns in times if operator.is_cpu_work]
     accelerators = list(dict.fromkeys(operator.backend for operator, _ in times if operator.is_accelerated))

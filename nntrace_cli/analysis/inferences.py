@@ -31,6 +31,9 @@ class InferenceList:
             "warmup": ~profile.counted,
             "outlier": _outliers(profile),
         }
+        for kind in ("host", "device", "queued"):
+            time = profile.device_amounts(kind)
+            columns[f"{kind}_ns"] = nullable(time, time < 0)
         for layer in LAYER_NAMES:
             if (time := profile.layer_time(layer)).any():
                 columns[f"{layer}_ns"] = nullable(time, time == 0)

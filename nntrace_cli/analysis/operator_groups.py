@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from functools import cache
-from operator import attrgetter
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Codes, Ints, stack_rows, sum_by, take_rows
+from nntrace_cli.columns.arrays import Codes, Ints, bools, stack_rows, sum_by, take_rows
 from nntrace_cli.columns.sorting import group_codes
-from nntrace_cli.model.profile import ModuleTable, Profile
+from nntrace_cli.model.profile import AmountTable, Profile
 from nntrace_cli.model.vocabulary import Operator
 from nntrace_cli.support.patterns import matcher
 
@@ -22,26 +21,30 @@ def prefix_of(name: str, depth: int) -> str:
 
 def group_namer(by: str, depth: int) -> Callable[[Operator], str]:
     namers: dict[str, Callable[[Operator], str]] = {
-        "op-type": attrgetter("op_type"),
+        "op-type": lambda operator: operator.launched_by[0][1] if operator.launched_by else operator.op_type,
         "prefix": lambda operator: prefix_of(operator.name, depth),
         "module": lambda operator: prefix_of(operator.module, depth) or NO_MODULE,
     }
     return namers[by]
 
 
-def time_by_group(profile: Profile, by: str, depth: int) -> tuple[list[str], Ints, Ints, Ints]:
+def time_by_group(
+    profile: Profile, by: str, depth: int, *, with_kernels: bool = True
+) -> tuple[list[str], Ints, Ints, Ints]:
     """The groups' names; and for each group in each counted inference that has it, the group, inference and time."""
     names, calls = Codes[str](), profile.counted_calls
-    rows = ModuleTable(
+    if not with_kernels:
+        calls = take_rows(calls, bools(not each.launched_by for each in profile.operators)[calls.operator])
+    rows = AmountTable(
         names.of(map(group_namer(by, depth), profile.operators))[calls.operator], calls.inference, calls.self_time
     )
     if by == "module":
         own = take_rows(profile.module_time, profile.counted[profile.module_time.inference])
         rows = stack_rows(
-            rows, own._replace(module=names.of(prefix_of(each, depth) for each in profile.modules)[own.module])
+            rows, own._replace(part=names.of(prefix_of(each, depth) for each in profile.modules)[own.part])
         )
-    visit, first = group_codes(rows.module, rows.inference)
-    return list(names), rows.module[first], rows.inference[first], sum_by(visit, rows.self_time, len(first))
+    visit, first = group_codes(rows.part, rows.inference)
+    return list(names), rows.part[first], rows.inference[first], sum_by(visit, rows.amount, len(first))
 
 
 def telling_depth(profile: Profile, by: str) -> int:

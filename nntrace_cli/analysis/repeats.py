@@ -10,7 +10,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from nntrace_cli.analysis.figures import Figure, model_figures
-from nntrace_cli.analysis.findings import Finding
+from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.frames import diagnostics_frame
 from nntrace_cli.analysis.identity import Sighting, Subject, graph_of, shares_of, subjects_of
 from nntrace_cli.analysis.statistics import statistic

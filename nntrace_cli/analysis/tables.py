@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 
+from nntrace_cli.analysis.device_use import bound_by
 from nntrace_cli.analysis.frames import Columns
 from nntrace_cli.analysis.operator_groups import group_namer, time_by_group
 from nntrace_cli.analysis.statistics import quartiles_by, statistics_by
@@ -25,6 +27,7 @@ def latency(profile: Profile) -> Columns:
         **statistics_by(model, inferences.latency[counted], count),
         "warmup_count": np.bincount(inferences.model[~counted], minlength=count),
         "execution_p50_ns": quartiles_by(model, execution[counted], count)[1],
+        "bound_by": list(map(bound_by, profile.by_model)) if profile.device_figures else [None] * count,
     }
 
 
@@ -71,7 +74,14 @@ def operators(profile: Profile) -> Columns:
     names = {key: np.array([getattr(each, key) for each in nodes], object) for key in _OPERATOR_COLUMNS}
     names["model"] = np.array([*(each.title for each in profile.models), None], object)[model[first]]
     names["module"] = np.array([each.module or None for each in nodes], object)
-    table = timings(names, node[counted], calls.duration[counted], calls.self_time[counted], inferences=model[first])
+    table = timings(
+        names,
+        node[counted],
+        calls.duration[counted],
+        calls.self_time[counted],
+        inferences=model[first],
+        device_ns=_device_time(profile, node[counted], calls.device_time[counted], len(first)),
+    )
     inferences = np.append(
         np.bincount(profile.inferences.model[profile.counted], minlength=len(profile.models)), np.nan
     )
@@ -86,8 +96,18 @@ def operator_groups(profile: Profile, group_of: Callable[[Operator], str]) -> Co
     nodes = group_codes(lookup(profile.inferences.model, calls.inference), calls.operator)[1]
     operator_count = np.bincount(group[nodes], minlength=len(names))
     return timings(
-        {"name": np.array(list(names), object)}, group, calls.duration, calls.self_time, operator_count=operator_count
+        {"name": np.array(list(names), object)},
+        group,
+        calls.duration,
+        calls.self_time,
+        operator_count=operator_count,
+        device_ns=_device_time(profile, group, calls.device_time, len(names)),
     )
+
+
+def _device_time(profile: Profile, group: Ints, time: Ints, count: int) -> Column:
+    """Unknown in a trace that has no kernels."""
+    return sum_by(group, time, count) if profile.device_figures else np.full(count, np.nan)
 
 
 def rolled_up(profile: Profile, by: str, depth: int) -> Columns:
@@ -95,11 +115,13 @@ def rolled_up(profile: Profile, by: str, depth: int) -> Columns:
     by_call = operator_groups(profile, group_namer(by, depth))
     if not profile.models:
         return by_call
-    names, group, _, time = time_by_group(profile, by, depth)
-    counts = dict(zip(by_call["name"], by_call["operator_count"], strict=True))
-    return timings(
-        {"name": np.array(names, object)}, group, time, time, operator_count=ints(counts.get(each, 0) for each in names)
-    )
+    names, group, _, time = time_by_group(profile, by, depth, with_kernels=by != "module")
+    counts = pd.DataFrame(by_call).set_index("name")[["operator_count", "device_ns"]].reindex(names)
+    more = {
+        "operator_count": counts["operator_count"].fillna(0).to_numpy(np.int64),
+        "device_ns": counts["device_ns"].to_numpy(),
+    }
+    return timings({"name": np.array(names, object)}, group, time, time, **more)
 
 
 def timings(names: dict[str, Column], group: Ints, duration: Ints, self_time: Ints, **more: Column) -> Columns:

@@ -5,14 +5,15 @@ import pandas as pd
 
 from nntrace_cli.analysis.frames import frame, frame_of
 from nntrace_cli.analysis.statistics import statistics_by
-from nntrace_cli.columns.arrays import bools
+from nntrace_cli.columns.arrays import bools, sum_by
 from nntrace_cli.columns.sorting import group_codes, occurrence
 from nntrace_cli.model.profile import Profile
-from nntrace_cli.model.shapes import tensors_in
+from nntrace_cli.model.shapes import elements_in, tensors_in
 
 _GENERATION = ("model", "requests", "first_token_p50_ns", "per_token_p50_ns", "tokens_per_second")
 _CONTEXTS = ("context_basis", "short_context", "short_context_ns", "long_context", "long_context_ns", "context_matters")
 _FEWEST_FOR_A_SLOPE = 6
+_HOLDS_SEVERAL = 1.8
 
 
 def latency_by(profile: Profile, *fields: str) -> pd.DataFrame:
@@ -47,7 +48,7 @@ def latency_by_range(own: Profile, most: int) -> pd.DataFrame:
     shape, shapes = own.of_workloads("shape")
     tensor, by_shape = varying_dimension(shapes) or (
         "N elements",
-        [sum(each.size for each in tensors_in(text)) for text in shapes],
+        list(map(elements_in, shapes)),
     )
     size, latency = np.array(by_shape, float)[shape][own.counted], own.inferences.latency[own.counted]
     group = np.searchsorted(np.unique(np.quantile(size, np.arange(1, most) / most)), size)
@@ -68,6 +69,7 @@ def generation(profile: Profile) -> pd.DataFrame:
 def _generation(own: Profile) -> tuple[object, ...]:
     steps = pd.DataFrame(own.workloads).iloc[own.inferences.workload].assign(ns=own.inferences.latency)
     basis = "cache"
+    steps["calls"] = sum_by(own.calls.inference, own.calls.calls, len(steps))
     if (steps["context"] < 0).all():  # in a server's batch, each request is at a token of its own
         basis, is_one_request = (
             "position",
@@ -76,6 +78,10 @@ def _generation(own: Profile) -> tuple[object, ...]:
         steps["context"] = occurrence(np.cumsum(steps["stage"].to_numpy() == "prefill")) if is_one_request else -1
     steps = steps[own.counted]
     prefills, decodes = steps[steps["stage"] == "prefill"], steps[steps["stage"] == "decode"]
+    if (
+        decodes["calls"].median() > _HOLDS_SEVERAL * prefills["calls"].median() > 0
+    ):  # a step runs the prefill's graph once
+        decodes = decodes[:0]
     speed = 1e9 * decodes["tokens"].sum() / decodes["ns"].sum() if len(decodes) else np.nan
     requests = int(steps["requests"][steps["stage"] != "decode"].sum())
     figures = own.models[0].title, requests, prefills["ns"].median(), decodes["ns"].median(), speed

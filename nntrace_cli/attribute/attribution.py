@@ -8,6 +8,7 @@ import numpy as np
 
 from nntrace_cli.attribute.callers import RemoteWork, follow_links
 from nntrace_cli.attribute.cells import Claimants, inference_cells, run_cells
+from nntrace_cli.attribute.devices import DeviceTime, device_time_of_whole
 from nntrace_cli.attribute.inheritance import cells_of_all_slices, with_inherited_cells
 from nntrace_cli.attribute.scope import Scope, chosen_pids, find_scope
 from nntrace_cli.columns.arrays import Bools, Ints, bools, mask_of, sum_by, take_rows
@@ -42,6 +43,7 @@ class Attribution:
     workloads: list[Workload]
     runs: RunTable
     unfinished_ns: dict[str, int]
+    device_time: DeviceTime | None
 
     @property
     def timeline(self) -> Timeline:
@@ -91,12 +93,17 @@ def attribute(timeline: Timeline, options: ReadOptions) -> Attribution:
     claimants = Claimants(annotation, remote, scope.selected)
     by_inference = inference_cells(claimants, scope.inferences)
     by_run, wall = run_cells(claimants, scope, by_inference, notes)
+    by_start = order_by(scope.inferences.start)
+    inference = scope.inferences.of_slices(remote, np.argsort(by_start).astype(np.int32))
+    device_time = _device_time(annotation, scope, by_start, inference)
+    by_inference = by_inference[by_start]
+    for cell, time in device_time.tail_cells().items() if device_time and scope.models else ():
+        by_inference[:, claimants.columns == cell] += time[:, None]
     in_use = by_run.any(axis=0) | by_inference.any(axis=0)
     cells = [CELLS[cell] for cell in claimants.columns[in_use]]
-
-    by_start = order_by(scope.inferences.start)
-    inferences = _inference_table(annotation, scope, by_start, by_inference[by_start][:, in_use], cells, notes)
-    inference = scope.inferences.of_slices(remote, np.argsort(by_start).astype(np.int32))
+    inferences = _inference_table(annotation, scope, by_start, by_inference[:, in_use], cells, notes)
+    if device_time and scope.models:
+        inferences = inferences._replace(latency=inferences.latency + device_time.tail)
     _note_operators_left_out(annotation, scope, inference, notes)
     return Attribution(
         annotation,
@@ -112,7 +119,17 @@ def attribute(timeline: Timeline, options: ReadOptions) -> Attribution:
         scope.workloads,
         _run_table(scope, wall, by_run[:, in_use]),
         scope.unfinished_ns,
+        device_time,
     )
+
+
+def _device_time(annotation: Annotation, scope: Scope, by_start: Ints, inference: Ints) -> DeviceTime | None:
+    work = annotation.device_work
+    if not (annotation.timeline.finished[work] & scope.selected[work]).any():
+        return None
+    if not scope.models:
+        return device_time_of_whole(annotation, scope.selected)
+    return DeviceTime(annotation, inference, scope.inferences.start[by_start], scope.inferences.end[by_start])
 
 
 def _note_operators_left_out(annotation: Annotation, scope: Scope, inference: Ints, notes: Diagnostics) -> None:

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from nntrace_cli.attribute.callers import RemoteWork
+from nntrace_cli.attribute.devices import BETWEEN_KERNELS
 from nntrace_cli.attribute.membership import Stretches, run_of
 from nntrace_cli.attribute.painting import Claims, Painted, paint
 from nntrace_cli.attribute.scope import Scope
@@ -46,7 +47,7 @@ class Claimants:
     """Every claim on time: the calling threads' own slices, and the work that others do for them."""
 
     def __init__(self, annotation: Annotation, remote: RemoteWork, selected: Bools) -> None:
-        self.annotation = annotation
+        self.annotation, self.remote = annotation, remote
         self.cell = cells_of(annotation.layer, annotation.phase)
         self.cell[~(annotation.classified & selected)] = UNSET
         self._tier = _tiers(annotation)
@@ -61,7 +62,7 @@ class Claimants:
         floors = [take_rows(_floor_claims(floor), selected[floor.call]) for floor in annotation.floors]
         self.served = stack_rows(served, *floors)  # the context of each is the call that it serves
         self.columns = np.union1d(_present(self.cell), _present(self.served.cell))
-        self.columns = np.union1d(self.columns, [_UNCLAIMED_IN_INFERENCE, _UNCLAIMED_IN_RUN])
+        self.columns = np.union1d(self.columns, [_UNCLAIMED_IN_INFERENCE, _UNCLAIMED_IN_RUN, BETWEEN_KERNELS])
         self._column_of = np.zeros(len(CELLS), np.int32)
         self._column_of[self.columns] = np.arange(len(self.columns))
 
@@ -218,5 +219,8 @@ def _alone(claimants: Claimants, inferences: Stretches) -> Bools:
     # A slice that starts inside an asynchronous inference can outlast it.
     bounds = np.stack([inferences.row, inferences.stop - 1], axis=1).ravel()
     reach = np.maximum(np.maximum.reduceat(timeline.end, bounds)[::2], timeline.end[inferences.stop - 1])
+    if len(work := claimants.annotation.device_work):  # and its kernels then run beside the next
+        late = max_by(inferences.of_slices(claimants.remote)[work], timeline.end[work], len(track)) > inferences.end
+        disturbed |= late.any()
     shared: Bools = overlaps_another(track, inferences.start, inferences.end) | disturbed | (reach > inferences.end)
     return ~shared

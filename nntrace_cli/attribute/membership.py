@@ -17,6 +17,7 @@ from nntrace_cli.columns.arrays import (
     min_by,
     take_rows,
     unique,
+    without,
 )
 from nntrace_cli.columns.intervals import count_up_to, overlap
 from nntrace_cli.columns.sorting import group_codes, order_by
@@ -101,6 +102,7 @@ def whole_inferences(
     """The selected ones that the trace holds from start to end; and the name and length so far of those that it cut."""
     timeline, inferences = annotation.timeline, stretches(annotation.timeline, annotation.inferences)
     cut = [("", ns) for ns in _unmarked_inferences(annotation, inferences, remote, selected, notes)]
+    inferences = _without_their_kernels(annotation, inferences, remote, notes)
     in_gap = _touch_a_gap(annotation, inferences, remote)
     notes.add(TraceNote.INFERENCE_IN_GAP, np.count_nonzero(in_gap))
     inferences = take_rows(inferences, selected[inferences.row] & ~in_gap)
@@ -116,6 +118,19 @@ def whole_inferences(
     return take_rows(inferences, is_whole), cut
 
 
+def _without_their_kernels(
+    annotation: Annotation, inferences: Stretches, remote: RemoteWork, notes: Diagnostics
+) -> Stretches:
+    """The recording may end before the last inference's kernels. Any other that lacks some has lost them."""
+    if not len(annotation.idle_launches) or not len(inferences.row):
+        return inferences
+    lacking = inferences.of_slices(remote)[annotation.idle_launches]
+    lacking = lacking[lacking >= 0]
+    is_cut = (lacking == inferences.start.argmax()) & (len(inferences.row) > 1)
+    notes.add(TraceNote.LOST_DEVICE_WORK, np.count_nonzero(~is_cut))
+    return inferences._replace(finished=inferences.finished & ~mask_of(lacking[is_cut], len(inferences.row)))
+
+
 def _unmarked_inferences(
     annotation: Annotation, inferences: Stretches, remote: RemoteWork, selected: Bools, notes: Diagnostics
 ) -> list[int]:
@@ -124,6 +139,7 @@ def _unmarked_inferences(
     if not (annotation.marks_every_inference and len(inferences.row)) or annotation.inferences_are_the_users:
         return []
     rows = np.flatnonzero((inferences.of_slices(remote) < 0) & (annotation.operator >= 0) & selected)
+    rows = without(rows, annotation.device_work)
     if not len(rows):
         return []
     # A calling thread is judged by its own inferences, and a helper by all.

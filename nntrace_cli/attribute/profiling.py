@@ -9,10 +9,10 @@ from nntrace_cli.columns.arrays import Codes, Ints, ints, mask_of, sum_by
 from nntrace_cli.columns.sorting import group_codes
 from nntrace_cli.columns.trees import nearest_above
 from nntrace_cli.model.profile import (
-    NO_MODULE_TIME,
+    NO_AMOUNTS,
+    AmountTable,
     CallTable,
     CounterValues,
-    ModuleTable,
     Profile,
     SliceName,
     SpanTable,
@@ -27,6 +27,7 @@ def profile_of(attributed: Attribution, source: str) -> Profile:
     rows = np.flatnonzero(annotation.operator >= 0) if annotation.operators else ints()
     own_time = _own_time(attributed, rows)
     is_left_out = (attributed.inference[rows] < 0) & attributed.selected[rows] & bool(attributed.models)
+    device_figures, device_use = attributed.device_time.figures() if attributed.device_time else ([], NO_AMOUNTS)
     modules, module_time = _module_time(attributed, rows, own_time)
     return Profile(
         source,
@@ -49,6 +50,8 @@ def profile_of(attributed: Attribution, source: str) -> Profile:
         fragment=annotation.fragment,
         modules=modules,
         module_time=module_time,
+        device_figures=device_figures,
+        device_use=device_use if attributed.models else device_use._replace(inference=device_use.inference - 1),
     )
 
 
@@ -72,7 +75,20 @@ def _operator_calls(attributed: Attribution, rows: Ints, self_time: Ints) -> tup
         for row in rows[first].tolist()
     ]
     ones = np.ones(len(rows), np.int8)
-    return operators, CallTable(code, attributed.inference[rows], ones, self_time[kept], duration[kept])
+    return operators, CallTable(
+        code, attributed.inference[rows], ones, self_time[kept], duration[kept], _launched(attributed, rows)
+    )
+
+
+def _launched(attributed: Attribution, rows: Ints) -> Ints:
+    """The time of the kernels for which each of these operators is the innermost."""
+    annotation, work = attributed.annotation, attributed.annotation.device_work
+    if not len(work):
+        return np.zeros(len(rows), np.int8)
+    on_the_host = (annotation.operator >= 0) & ~mask_of(work, len(annotation.operator))
+    return sum_by(nearest_above(annotation.parent, on_the_host, work), attributed.duration[work], len(on_the_host))[
+        rows
+    ]
 
 
 def _own_time(attributed: Attribution, rows: Ints) -> Ints:
@@ -85,20 +101,21 @@ def _own_time(attributed: Attribution, rows: Ints) -> Ints:
     own = attributed.self_time + sum_by(owner, attributed.self_time[details], len(timeline))
     for waiters, waited in annotation.waiting:
         own[waiters] -= waited
+    own[annotation.device_work] = attributed.duration[annotation.device_work]  # kernels that overlap do not nest
     # An operator in the runtime layer, such as a delegate's node, stands for all the work beneath it.
     return np.where(annotation.layer[rows] == Layer.RUNTIME, duration, own[rows].clip(0, duration))
 
 
-def _module_time(attributed: Attribution, operators: Ints, own_time: Ints) -> tuple[list[str], ModuleTable]:
+def _module_time(attributed: Attribution, operators: Ints, own_time: Ints) -> tuple[list[str], AmountTable]:
     timeline, frames, paths = attributed.timeline, attributed.annotation.module_frames, Codes[str]()
     if not len(frames.row):
-        return [], NO_MODULE_TIME
+        return [], NO_AMOUNTS
     inside = np.append(frames.row, operators)
     holder = nearest_above(timeline.parent, mask_of(frames.row, len(timeline)), inside)
     held = sum_by(holder, np.append(attributed.duration[frames.row], own_time), len(timeline))
     rest, inference = (attributed.duration - held)[frames.row].clip(0), attributed.inference[frames.row]
     kept = inference >= 0
-    table = ModuleTable(paths.of(frames.path[kept]), inference[kept], rest[kept])
+    table = AmountTable(paths.of(frames.name[kept]), inference[kept], rest[kept])
     return list(paths), table
 
 
@@ -114,6 +131,7 @@ def with_spans(profile: Profile, attributed: Attribution) -> Profile:
         SliceName(timeline.kinds[kind].name, layers[layer], phases[phase])
         for kind, layer, phase in zip(*columns, strict=True)
     ]
-    origin, latency = profile.inferences.start[inference], profile.inferences.latency[inference]
+    extent = profile.inferences.latency + profile.device_amounts("queued").clip(0)
+    origin, latency = profile.inferences.start[inference], extent[inference]
     start, end = ((times[rows] - origin).clip(0, latency) for times in (timeline.start, timeline.end))
     return replace(profile, names=names, spans=SpanTable(name, inference, np.ones(len(rows), np.int8), start, end))

@@ -61,8 +61,8 @@ def _probed_shapes(
     tensors = cache(lambda code: [tensors_of(timeline.shapes[code], outputs=each) for each in (False, True)])
     node, first = group_codes(model[inference], operator)
 
-    # A decode step may first show its cache in the second inference, and a branch its inputs whenever it first runs.
-    examples = np.union1d(inference[first], np.flatnonzero(occurrence(model) < 2))
+    # A decode step may first show its cache in the third inference, and a branch its inputs whenever it first runs.
+    examples = np.union1d(inference[first], np.flatnonzero(occurrence(model) < 3))
     is_example = mask_of(examples[occurrence(model[examples]) < _MOST_EXAMPLES], len(model))
     calls = np.flatnonzero(is_example[inference])
     calls = calls[order_by(timeline.end[rows[calls]])]
@@ -100,7 +100,7 @@ def _inputs_in(calls: list[OperatorCall], find: InputFinder) -> Iterator[tuple[i
 
 
 def _with_stages_from_growth(workloads: list[Workload], model: list[int], in_turn: Ints) -> list[Workload]:
-    """A decode step takes one token, and a cache that is one longer than the last step's. The rest are prefills."""
+    """A decode step takes one token, and a cache that is one longer than the last step's. A prefill has none yet."""
     if not (takes_a_token := bools(_ONE_TOKEN.search(each.shape) for each in workloads)).any():
         return workloads
     dims = [tuple(each.dims for each in tensors_in(workload.shape)) for workload in workloads]
@@ -116,13 +116,20 @@ def _with_stages_from_growth(workloads: list[Workload], model: list[int], in_tur
     axes = {
         own: {_growing(each) for each in counts} for own, counts in patterns.items() if counts.total() >= _LEAST_GROWTH
     }
+    caches = {
+        own: {dims for dims in chain(*patterns[own]) if len(dims) > 3 and dims[-1] > 0 and -1 in dims} for own in axes
+    }
     staged = list(workloads)
     for position, (workload, own, shape) in enumerate(zip(workloads, model, dims, strict=True)):
         if own in axes:
             context = max(_context(shape, each, patterns[own]) for each in axes[own])
-            stage = workload.stage or ("decode" if context > 0 else "prefill")
+            stage = workload.stage or (
+                "decode" if context > 0 else "mixed" if _has_a_cache(shape, caches[own]) else "prefill"
+            )
             batch = min((each[0] for each in shape if len(each) in (2, 3)), default=1)
-            staged[position] = workload._replace(stage=stage, context=context, requests=batch, tokens=batch)
+            staged[position] = workload._replace(
+                stage=stage, context=context, requests=batch * (stage == "prefill"), tokens=batch
+            )
     return staged
 
 
@@ -135,6 +142,13 @@ def _growth(before: _Dims, after: _Dims) -> _Dims | None:
         return None
     return tuple(
         tuple(-1 if grew else dim for dim, grew in zip(*pair, strict=True)) for pair in zip(after, changes, strict=True)
+    )
+
+
+def _has_a_cache(shape: _Dims, caches: Collection[tuple[int, ...]]) -> bool:
+    """Several tokens go on from earlier ones: a later chunk of a prompt, or guesses to verify."""
+    return any(
+        dim > 0 and (*dims[:axis], -1, *dims[axis + 1 :]) in caches for dims in shape for axis, dim in enumerate(dims)
     )
 
 

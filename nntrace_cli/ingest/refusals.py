@@ -5,6 +5,10 @@ import re
 from nntrace_cli.support.errors import TraceError
 
 # Files that are taken for traces: a pattern for how each starts, and what to tell the user.
+# It is framed as a Perfetto trace is, but each message starts with the name of a plane.
+XPLANE = re.compile(
+    rb"\n[\x80-\xff]{0,9}[\0-\x7f](\x08[\x80-\xff]{0,9}[\0-\x7f])?\x12.(/host:|/device:|Task Environment)", re.DOTALL
+)
 _LOOKALIKES = {
     rb"# (Session:|Graph) ": "this is onert's summary table. Use the .chrome.json file beside it.",
     rb'{.*"Execution_Data"': "this is onert's summary, which has no timeline. Use trace.chrome.json from the same run.",

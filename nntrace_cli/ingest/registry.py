@@ -10,7 +10,7 @@ from nntrace_cli.ingest import armnn, chrome_json, perfetto, systrace, systrace_
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.formats import HEAD_BYTES, Format
 from nntrace_cli.ingest.notes import ReadNote
-from nntrace_cli.ingest.refusals import explain_lookalike
+from nntrace_cli.ingest.refusals import XPLANE, explain_lookalike
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.ingest.wrappers import unwrap
 from nntrace_cli.model.timeline import Timeline
@@ -49,7 +49,7 @@ def read_content(stream: Stream, wanted_args: Collection[str]) -> Timeline:
 
 def _format_of(stream: Stream) -> Format | None:
     head = stream.peek(HEAD_BYTES)
-    if _OTHER_ARCHIVE.match(head):  # a tar's members would pass for one long text
+    if _OTHER_ARCHIVE.match(head) or XPLANE.match(head):  # a tar's members would pass for one long text
         return None
     return next((each for each in FORMATS if each.recognises(head)), None)
 
@@ -63,6 +63,8 @@ def is_trace(member: Stream) -> bool:
 def _why_unknown(stream: Stream) -> str:
     if _OTHER_ARCHIVE.match(stream.peek(HEAD_BYTES)):
         return "this is a tar, xz, bzip2 or 7z archive. Unpack it; gzip, zstd and zip are read as they are."
+    if XPLANE.match(stream.peek(HEAD_BYTES)):
+        return "this is an XPlane profile of JAX or TensorFlow. Give the .trace.json.gz beside it."
     head = stream.peek(HEAD_BYTES).strip()
     if stream.cut:
         return "the compressed file is cut short before any whole event. Copy the whole file."

@@ -46,11 +46,9 @@ class OperatorCall(NamedTuple):
 InputFinder: TypeAlias = Callable[[list[OperatorCall]], Iterable[tuple[int, int]]]
 
 
-class ModuleFrames(NamedTuple):
-    """Slices that each cover one call of a module."""
-
+class NamedRows(NamedTuple):
     row: Ints
-    path: Column  # of text
+    name: Column  # of text
 
 
 class Fragment(NamedTuple):
@@ -90,12 +88,15 @@ class Annotation:
     switched_off: Ints
     continued_calls: Ints  # further parts of the operator slice in the row before
     warm_ups: Ints  # every inference in them is warm-up
+    device_work: Ints  # it runs when the device gets to it, which may be after the inference that launched it
+    idle_launches: Ints  # those whose device work the trace lacks
 
     operators: Collection[Operator]
     waiting: tuple[Timed, ...]  # how long operators only waited for others
     deadlines: tuple[Timed, ...]  # when time returns from all that is inside callees
     floors: tuple[Floor, ...]
-    module_frames: ModuleFrames
+    module_frames: NamedRows  # the calls of modules, each with its path
+    device_waits: NamedRows  # where the host waits for a device, each with the operator that asked
     runs: Spans
     inferences: Spans
     inferences_are_the_users: bool

@@ -68,6 +68,11 @@ class TraceNote(Note):
         "Operators outside every inference are in no figure of inferences or operators.",
         "See them with 'nntrace stats --by name', or take them in with --inference-marker.",
     )
+    LOST_DEVICE_WORK = (
+        "error",
+        "Kernels that were launched are missing, or have no times or impossible ones.",
+        "Profile fewer inferences, and let the device finish before the profiler stops.",
+    )
     LOST_OPERATOR = (
         "error",
         "Operators inside whole inferences have no end, so their time is unknown.",

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import msgspec
 import numpy as np
 
-from nntrace_cli.columns.arrays import Bools, Codes, Column, Floats, Ints, bools, ints, lookup, take_rows
+from nntrace_cli.columns.arrays import Bools, Codes, Column, Floats, Ints, bools, ints, lookup, max_by, take_rows
 from nntrace_cli.columns.sorting import group_codes, occurrence, split_by
 from nntrace_cli.model.annotation import Fragment
 from nntrace_cli.model.diagnostics import Diagnostic
@@ -17,7 +17,7 @@ from nntrace_cli.model.vocabulary import Cell, Operator, Workload
 
 _Rows: TypeAlias = Ints | slice
 # The tables whose first two columns are a part and an inference, each with the list of its parts.
-PART_TABLES = {"calls": "operators", "spans": "names", "module_time": "modules"}
+PART_TABLES = {"calls": "operators", "spans": "names", "module_time": "modules", "device_use": "device_figures"}
 
 
 class Model(NamedTuple):
@@ -46,6 +46,7 @@ class CallTable(NamedTuple):
     calls: Ints
     self_time: Ints
     duration: Ints  # of one call with all inside it; -1 in a sum
+    device_time: Ints  # of the kernels that it launched itself
 
 
 class RunTable(NamedTuple):
@@ -76,12 +77,17 @@ class SpanTable(NamedTuple):
     end: Ints
 
 
-class ModuleTable(NamedTuple):
-    """A module's time outside its operators and its inner modules, where the trace records its calls."""
-
-    module: Ints
+class AmountTable(NamedTuple):
+    part: Ints
     inference: Ints
-    self_time: Ints
+    amount: Ints
+
+
+class DeviceFigure(NamedTuple):
+    """docs/accelerators.md says what each kind is."""
+
+    kind: str
+    name: str = ""  # of the operator, for a wait
 
 
 class CounterValues(NamedTuple):
@@ -90,7 +96,7 @@ class CounterValues(NamedTuple):
     values: Floats  # in time order
 
 
-NO_MODULE_TIME = ModuleTable(ints(), ints(), ints())
+NO_AMOUNTS = AmountTable(ints(), ints(), ints())
 NO_RUNS = RunTable([], ints(), bools(()), ints(), ints())
 NO_SPANS = SpanTable(ints(), ints(), ints(), ints(), ints())
 
@@ -118,7 +124,9 @@ class Profile:
     host_drives_device: bool = False
     fragment: Fragment | None = None
     modules: Sequence[str] = ()
-    module_time: ModuleTable = NO_MODULE_TIME
+    module_time: AmountTable = NO_AMOUNTS  # outside its operators and inner modules
+    device_figures: Sequence[DeviceFigure] = ()
+    device_use: AmountTable = NO_AMOUNTS  # with no inferences, of the whole trace
 
     # These are as large as the timeline, so they are filled only for a baseline, or a budget that selects slices.
     names: Sequence[SliceName] = ()
@@ -152,6 +160,13 @@ class Profile:
 
     def phase_time(self, phase: str) -> Ints:
         return self.cell_time(lambda cell: cell.phase == phase)
+
+    def device_amounts(self, kind: str) -> Ints:
+        """For each inference; -1 where the trace does not tell."""
+        rows = take_rows(
+            self.device_use, bools(each.kind == kind for each in self.device_figures)[self.device_use.part]
+        )
+        return max_by(rows.inference, rows.amount, len(self.counted), -1)
 
     def of_workloads(self, field: str) -> tuple[Ints, list[str]]:
         """Each inference's stage or shape, as a code and its text."""

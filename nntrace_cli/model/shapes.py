@@ -60,6 +60,10 @@ def tensors_in(text: str) -> list[Tensor]:
     ]
 
 
+def elements_in(shape: str) -> int:
+    return sum(each.size for each in tensors_in(shape))
+
+
 def input_shape(tensors: Iterable[Tensor]) -> str:
     """Without types and repeats, or the flags and lengths that go beside real data.
 

@@ -12,6 +12,8 @@ from nntrace_cli.columns.sorting import split_by
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
 from nntrace_cli.model.shapes import shape_text
 
+NPU_FLOW = "async_npu"  # the category of the flows that join Ascend's kernels to their operators. Each end is a slice.
+
 
 class Kind(NamedTuple):
     """What slices have in common. A trace has few kinds, so names are classified once for each kind."""

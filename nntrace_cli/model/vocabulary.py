@@ -70,6 +70,7 @@ class Operator(NamedTuple):
     layer: str = ""  # these two are filled in by attribution
     phase: str = ""
     module: str = ""  # the path from the root module, joined by "/"
+    launched_by: tuple[tuple[str, str], ...] = ()  # a kernel's operators on the host, innermost first: name and type
 
     @property
     def cell(self) -> Cell:

@@ -10,7 +10,7 @@ FAILED = "failed"
 WARM_UP = "warm_up"
 RUN = "run"
 # Arguments of an inference. Exported timelines state the shapes of operators in the same way.
-STAGE_ARG, SHAPES_ARG = "inference_stage", "shapes"
+STAGE_ARG, SHAPES_ARG = "inference_stage", "tensor_shapes"
 
 # The model's vocabulary imports numpy. A test holds these to it.
 LAYERS = ("application", "runtime", "ipc", "driver", "cpu", "other")

@@ -17,6 +17,8 @@ from nntrace_cli.runtimes.user_rules import apply_rules, mark_users_inferences
 def annotate(timeline: Timeline, options: ReadOptions) -> tuple[Annotation, list[str]]:
     """The annotation, and the names of the runtimes."""
     runtimes = [each for each in registry.RUNTIMES if any(map(each.wrote, timeline.kinds)) and each.fits(timeline)]
+    for each in runtimes:
+        timeline = each.on_one_clock(timeline)
     draft = Draft(timeline)
     mark_summaries(draft)
     mark_users_inferences(draft, options)

@@ -9,7 +9,7 @@ import numpy as np
 
 from nntrace_cli.columns.arrays import Bools, Codes, Ints, bools, ints, join
 from nntrace_cli.columns.trees import nearest_above
-from nntrace_cli.model.annotation import Annotation, Floor, Fragment, InputFinder, ModuleFrames, Naming, Spans, Timed
+from nntrace_cli.model.annotation import Annotation, Floor, Fragment, InputFinder, NamedRows, Naming, Spans, Timed
 from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.timeline import Kind, Timeline
 from nntrace_cli.model.vocabulary import UNSET, Layer, Operator, Phase
@@ -41,7 +41,8 @@ class Draft:
         self.floors: tuple[Floor, ...] = ()
         self.inferences = self.runs = self.spans(ints(), Naming(""))
         self.inferences_are_the_users = self.host_drives_device = self.marks_every_inference = False
-        self.module_frames = ModuleFrames(ints(), np.empty(0, object))
+        self.device_work = self.idle_launches = ints()
+        self.module_frames = self.device_waits = NamedRows(ints(), np.empty(0, object))
         self.input_finder: InputFinder | None = None
         self.fragment: Fragment | None = None
 
@@ -127,4 +128,6 @@ class Runtime:
     # A count limit may name these although a trace has none. Case and underscores do not matter.
     backends: Sequence[str] = ()
     op_types: Sequence[str] = ()  # one that ends in `*` is a family too large to list
+    rival_backends: Sequence[str] = ()  # a trace that has one of these is of no other
+    on_one_clock: Callable[[Timeline], Timeline] = lambda timeline: timeline
     unstable_names: str = ""  # a regular expression for the parts of names that differ between recordings

@@ -18,11 +18,20 @@ from nntrace_cli.model.annotation import Annotation, Spans
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
 from nntrace_cli.model.vocabulary import Operator
 
-_ROW_LISTS = ("callees", "unlinked", "switches", "switched_off", "continued_calls", "warm_ups")
+_ROW_LISTS = (
+    "callees",
+    "unlinked",
+    "switches",
+    "switched_off",
+    "continued_calls",
+    "warm_ups",
+    "device_work",
+    "idle_launches",
+)
 _SUMS = ("diagnostics", "waiting", "deadlines", "floors")
 _FLAGS = ("is_summary", "inferences_are_the_users", "host_drives_device", "marks_every_inference")
 _OUTER_FIRST = ("input_finder", "fragment")
-_TABLES = ("runs", "module_frames")
+_TABLES = ("runs", "module_frames", "device_waits")
 
 
 def merge_annotations(outer: Annotation, inner: Annotation) -> Annotation:

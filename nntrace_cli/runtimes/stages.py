@@ -53,6 +53,11 @@ def stages_of_labels(labels: Iterable[str]) -> dict[str, tuple[str, Workload]]:
             model = (label[: word.start()] + label[word.end() :]).strip(" _-./:#")
             worded[label] = model, Workload("prefill" if word["prefill"] else "decode", label=label)
     prefilled = {model for model, workload in worded.values() if workload.stage == "prefill"}
+    decoded = {model for model, workload in worded.values() if workload.stage == "decode"}
+    if len(prefilled - decoded) == len(decoded - prefilled) == 1:  # as "run_prefill" and "decode_one_token"
+        unpaired = prefilled ^ decoded
+        worded = {label: ("" if model in unpaired else model, each) for label, (model, each) in worded.items()}
+        prefilled.add("")
     return served | {label: each for label, each in worded.items() if each[0] in prefilled}
 
 

@@ -21,4 +21,8 @@ def mark_summaries(draft: Draft) -> None:
         "/stream:" in name and "/stream:all" not in name for name in timeline.process_names.values()
     ):
         draft.is_summary |= repeats[timeline.track]
+    if "Ascend Hardware" in timeline.process_names.values():
+        draft.is_summary |= bools(
+            timeline.process_names.get(each.pid) == "Overlap Analysis" for each in timeline.tracks
+        )[timeline.track]
     draft.diagnostics.add(TraceNote.SUMMARY_SLICES, np.count_nonzero(draft.is_summary))

@@ -15,11 +15,11 @@ from nntrace_cli.columns.sorting import group_codes, order_by
 from nntrace_cli.model.diagnostics import Diagnostic
 from nntrace_cli.model.options import ReadOptions
 from nntrace_cli.model.profile import (
+    AmountTable,
     CallTable,
     CounterValues,
     InferenceTable,
     Model,
-    ModuleTable,
     Profile,
     SliceName,
     SpanTable,
@@ -113,15 +113,15 @@ def _stored_model(profile: Profile) -> _StoredModel:
     unit = math.gcd(
         *map(
             clock_tick,
-            (inferences.cell_time.ravel(), calls.self_time, spans.start, spans.end, profile.module_time.self_time),
+            (inferences.cell_time.ravel(), calls.self_time, spans.start, spans.end, profile.module_time.amount),
         )
     )
     inference, cell = np.nonzero(inferences.cell_time)
     visit, first = group_codes(calls.operator, calls.inference)
     time, called = (sum_by(visit, column, len(first)) for column in (calls.self_time, calls.calls))
     modules = profile.module_time
-    in_module, first_frame = group_codes(modules.module, modules.inference)
-    module_time = sum_by(in_module, modules.self_time, len(first_frame))
+    in_module, first_frame = group_codes(modules.part, modules.inference)
+    module_time = sum_by(in_module, modules.amount, len(first_frame))
     open_for = {"each": (spans.end - spans.start) // unit, "calls": spans.slices, "start": spans.start // unit}
     return _StoredModel(
         profile.models[0],
@@ -136,7 +136,7 @@ def _stored_model(profile: Profile) -> _StoredModel:
         _rows(profile.operators, calls.operator[first], calls.inference[first], count, each=time // unit, calls=called),
         _rows(
             profile.modules,
-            modules.module[first_frame],
+            modules.part[first_frame],
             modules.inference[first_frame],
             count,
             each=module_time // unit,
@@ -190,9 +190,9 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
     latency = join([ints(each.latency) * each.unit_ns for each in stored])
     is_warm_up = join([mask_of(ints(each.warmup), len(each.latency)) for each in stored], np.bool_)
     operators, (operator, inference, time, calls, _) = _columns(stored, "operator_time")
-    call_table = CallTable(operator, inference, calls, time, np.full(len(time), -1))
+    call_table = CallTable(operator, inference, calls, time, np.full(len(time), -1), 0 * time)
     modules, (module, inference, time, _, _) = _columns(stored, "module_time")
-    module_time = ModuleTable(module, inference, time)
+    module_time = AmountTable(module, inference, time)
     names, (name, inference, time, slices, start) = _columns(stored, "slices")
     if not set(cells) | {each.cell for each in operators} <= set(CELLS):
         raise ValueError("it has an unknown layer or phase")

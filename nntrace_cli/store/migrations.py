@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from nntrace_cli.model.diagnostics import Diagnostic, Diagnostics
 from nntrace_cli.model.profile import Model
 from nntrace_cli.model.vocabulary import Operator, Workload
 from nntrace_cli.runtimes.onert import HOUSEKEEPING
+from nntrace_cli.runtimes.onnxruntime.devices import QUEUEING_PROVIDERS, OnnxRuntimeNote
 from nntrace_cli.runtimes.stages import stages_of_labels
 
 _STAND_IN = re.compile(r"(?:model|network|session|ProfilerStep)(?: \d+)?(?: model \d+)?")
@@ -25,6 +27,7 @@ def model_of_title(title: str) -> Model:
 def baseline_from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     for trace in document["traces"]:
         trace["options"] = None
+        trace["diagnostics"] += _device_notes(trace)
         titles = [model["name"] for model in trace["models"]]
         # Of PyTorch's labels it kept one, so a decode may lack its prefill.
         stages = stages_of_labels([*titles, "prefill"] if len(titles) == 1 else titles)
@@ -38,6 +41,17 @@ def baseline_from_version_1(document: dict[str, Any]) -> dict[str, Any]:
                 row["calls"] = calls["each"]
             model["slices"] = _spans_of_stacks(model["slices"], model.pop("stack_time"), len(model["latency"]))
     return document | {"nntrace": "0.1.0"}
+
+
+def _device_notes(trace: dict[str, Any]) -> list[Diagnostic]:
+    """Version 1 ended an inference with its label, and gave a GPU's nodes only their time on the host."""
+    operators = [row["key"] for model in trace["models"] for row in model["operator_time"]]
+    if "pytorch" in trace["runtimes"] and any(layer == "driver" for *_, layer, _ in operators):
+        message = "It is a version 1 baseline, whose latencies leave out device work that ran after the label."
+        return [Diagnostic("host_latency_only", "error", 1, message, "Save a new baseline.")]
+    notes = Diagnostics()
+    notes.add(OnnxRuntimeNote.HOST_TIME_ONLY, sum(backend in QUEUEING_PROVIDERS for _, _, _, backend, *_ in operators))
+    return notes.listed()
 
 
 def _spans_of_stacks(counts: list[Any], stacks: list[Any], inferences: int) -> list[Any]:

@@ -71,7 +71,7 @@ def test_each_backend_has_a_lane(page_of, tmp_path):
     nodes = [node(5, 45, "a", "Conv", GPU), node(50, 90, "b", "Conv", CPU)]
     page = page_of(write_events(tmp_path / "two.json", [model_run(0, 100), *nodes]))
     lanes = page.chart("The only one")["layout"]["yaxis"]["ticktext"]
-    assert [lane.split(" · ")[0] for lane in lanes] == ["1/1", "CUDAExecutionProvider", "CPUExecutionProvider"]
+    assert [lane.split(" · ")[0] for lane in lanes] == ["1/1", "QNNExecutionProvider", "CPUExecutionProvider"]
 
 
 def test_the_waterfall_adds_up_to_the_change(page_of, tmp_path):

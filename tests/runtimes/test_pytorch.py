@@ -73,14 +73,14 @@ def test_cuda_kernels_are_the_drivers_operators(shared, name):
 
 
 def test_a_kernel_belongs_to_the_step_that_launched_it():
-    """It runs on into the next step. Its operator keeps the whole time, and the cells only what is inside."""
+    """It runs on into the next step, and its own is over only then."""
     steps = [label(0, 50, "ProfilerStep#1"), operator(5, 20, "mm"), label(50, 100, "ProfilerStep#2")]
     seen = Seen(chrome_json([*steps, *launch(10, 15, 70, 1), *launch(60, 70, 80, 2, "gpu_memcpy")]))
     assert seen.cells == [
-        {"application/execution": 5, "cpu/computation": 8, "runtime/execution": 2, "driver/computation": 35},
+        {"application/execution": 5, "cpu/computation": 8, "runtime/execution": 2, "driver/computation": 55},
         {"application/execution": 38, "runtime/execution": 2, "driver/io": 10},
     ]
-    assert seen.table("backends", "self_ns") == {"cuda": (65,), "cpu": (13,)}
+    assert seen.table("backends", "self_ns") == {"cuda": (65,), "cpu": (13 + 2,)}  # with the launch in no operator
 
 
 def test_every_outermost_label_that_repeats_is_a_model():
@@ -106,6 +106,23 @@ def frame(start, end, name):
         ([label(0, 10, "frame 1"), label(20, 40, "frame 2"), label(50, 99, "save")], [10, 20]),
         ([frame(0, 30, "Net_0"), frame(5, 9, "Conv2d_0"), frame(40, 60, "Net_0"), operator(6, 8, "mm")], [30, 20]),
         ([event(at, at + 7, "Torch-Compiled Region: 0/0", "cpu_op") for at in (0, 10)], [7, 7]),
+        (
+            [
+                label(0, 99, "decode"),
+                label(1, 9, "decode_step"),
+                label(20, 25, "decode_step"),
+                label(100, 130, "prefill"),
+            ],
+            [8, 5, 30],
+        ),
+        (
+            [
+                label(at + start, at + end, name)
+                for at in (0, 100)
+                for start, end, name in ((0, 90, "request"), (1, 21, "vision"), (30, 40, "prefill"))
+            ],
+            [20, 10] * 2,
+        ),
         ([label(0, 99, "ProfilerStep#1"), label(5, 45, "prefill"), label(50, 55, "decode")], [40, 5]),
     ],
 )
@@ -156,6 +173,21 @@ def test_an_inserted_layer_renumbers_nothing_in_a_diff(tmp_path):
     verdicts = dict(zip(result.operators["name"], result.operators["verdict"], strict=True))
     assert verdicts == {f"aten::conv2d#{at}": "added" if at == 2 else "unchanged" for at in range(1, 5)}
     assert result.modules[result.modules["verdict"] != "unchanged"]["name"].tolist()[0] == "Net_0/Stage_0/Conv2d_1"
+
+
+def test_a_module_budget_is_refused_where_its_number_went_to_another(tmp_path):
+    base, new = network(tmp_path / "a.json", 1), network(tmp_path / "b.json", 2, slow=900)
+    budget = budget_file(tmp_path, *(f'module = "{each}"\nmax_increase = "10%"' for each in ("Conv2d_2", "Stage_1")))
+    assert nntrace_cli.check(new, budget, baseline=base).budgets["status"].tolist() == ["error", "fail"]
+
+
+def test_an_images_shape_is_taken_before_the_model_pads_it():
+    calls = [("constant_pad_nd", [[1, 3, 70, 70]]), ("convolution", [[1, 3, 96, 96], [8, 3, 3, 3]])]
+    events = [
+        event(10 * at + 1, 10 * at + 9, f"aten::{name}", "cpu_op", **{"Input Dims": dims})
+        for at, (name, dims) in enumerate(calls)
+    ]
+    assert Seen(chrome_json([label(0, 50, "run"), *events])).stats["shapes"][0]["shape"] == "1x3x70x70"
 
 
 def test_memory_events_are_counters():

@@ -19,7 +19,7 @@ SELECTORS = [
     "",
     *('layer = "cpu"', 'layer = "ipc"', 'phase = "execution"', 'phase = "compilation"', 'model = "y"'),
     *('name = "*"', 'name = "*Conv*"', 'name = "HIDL*"', 'name = "*e*"\nlayer = "runtime"'),
-    *('operator = "/b/*"', 'op_type = "Conv"', 'backend = "cpu"', 'backend = "CUDA*"', 'counter = "memory"'),
+    *('operator = "/b/*"', 'op_type = "Conv"', 'backend = "cpu"', 'backend = "QNN*"', 'counter = "memory"'),
 ]
 
 

@@ -5,7 +5,7 @@ import random
 from support.chrome import counter, event, write_events
 from support.threads import APP
 
-CPU, GPU = "CPUExecutionProvider", "CUDAExecutionProvider"
+CPU, GPU = "CPUExecutionProvider", "QNNExecutionProvider"
 # With the runtime's 100 µs, an inference takes 2 ms; and 1 ms.
 TIMES = {"/a/Conv": 600, "/b/Conv": 500, "/c/Gemm": 400, "/d/Relu": 250, "/e/Add": 150}
 SHORT_TIMES = {"conv": 700, "pool": 200}

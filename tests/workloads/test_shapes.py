@@ -137,6 +137,12 @@ def test_repeats_of_random_lengths(seed):
     assert [nntrace_cli.diff("base", side).regressed for side in ("same", "slow")] == [False, True]
 
 
+def test_a_change_in_the_long_inputs_shows_where_each_has_its_own_length():
+    lengths, long = range(1, 61), range(41, 61)
+    row = checked(mix("new.json", lengths, slower=long), mix("base.json", lengths), STATS[0]).iloc[0]
+    assert row["measured"] == pytest.approx(100 * 120 * sum(long) / (100 * sum(lengths) + 600), rel=0.01)
+
+
 def test_with_no_shape_in_common_nothing_is_guessed():
     base, new = mix("base.json", [32] * 9), mix("new.json", [8] * 9, slower=[8])
     assert "no input shape in common" in checked(new, base, STATS[0])["message"][0]

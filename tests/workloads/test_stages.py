@@ -46,6 +46,23 @@ def test_a_cache_that_grows_by_one_token():
     ]
 
 
+def test_several_tokens_on_a_cache_start_no_request():
+    chunk = [
+        (name, time, [each.replace("1x2x0x4", "1x2x54x4") for each in inputs], *rest)
+        for name, time, inputs, *rest in request(3, 0)[0]
+    ]
+    trace = shaped(Path("t.json"), [*request(50, 4), chunk])
+    assert (column(trace, "stage")[-1], cli_json("stats", trace)["generation"][0]["requests"]) == ("mixed", 1)
+
+
+def test_a_label_around_several_steps_gives_no_time_for_a_token():
+    calls = [event(at, at + 5, "aten::mm", "cpu_op") for at in (10, 110, 120, 130)]
+    labels = [event(0, 50, "prefill", "user_annotation"), event(100, 150, "decode", "user_annotation")]
+    assert (
+        cli_json("stats", write_events(Path("t.json"), [*labels, *calls]))["generation"][0]["per_token_p50_ns"] is None
+    )
+
+
 def test_a_sweep_of_lengths_is_no_generation():
     assert set(column(shaped(Path("t.json"), map(encoder, range(1, 9))), "stage")) == {None}
 
@@ -55,6 +72,7 @@ def test_a_sweep_of_lengths_is_no_generation():
     [
         (["prefill", "decode", "decode"], "model", ["prefill", "decode", "decode"]),
         (["LLM/Prefill", "LLM/decode_step_1", "LLM/decode_step_2"], "LLM", ["prefill", "decode", "decode"]),
+        (["run_prefill", "decode_one_token"], "model", ["prefill", "decode"]),
         (["decode", "decode"], "decode", [None, None]),
         (["step[EXTEND bs=2 toks=90]", "step[DECODE bs=2]"], "model", ["prefill", "decode"]),
         (["execute_9_context_1(sq8sk8sqsq64sqsk64)_generation_1(sq1sk9sqsq1sqsk9)"], "model", ["mixed"]),

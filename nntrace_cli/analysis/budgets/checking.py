@@ -15,11 +15,12 @@ from nntrace_cli.analysis.budgets.outcomes import (
     traces_over,
 )
 from nntrace_cli.analysis.budgets.readings import Reading
+from nntrace_cli.analysis.budgets.renumbering import require_same_modules
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.compare.changes import ModelChanges
 from nntrace_cli.analysis.compare.diff import compare_model, overrun, require_repeats, unlike_recordings
 from nntrace_cli.analysis.compare.noise import Tolerance
-from nntrace_cli.analysis.findings import Finding
+from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.identity import partners
 from nntrace_cli.analysis.repeats import Repeats, merged_diagnostics, read_alike
 from nntrace_cli.columns.arrays import join
@@ -96,6 +97,8 @@ class _Judge:
         known = {model: self._partners[model] for model in models if model in self._partners}
         for model, partner in known.items() if "counter" not in budget.selectors else ():
             require_repeats(partner)
+            if "module" in budget.selectors:
+                require_same_modules(budget.selectors["module"], partner, model)
             if unlike := unlike_recordings(partner, model):
                 return [Outcome(budget, "error").because(unlike, Finding("new_baseline"))]
         outcomes = []

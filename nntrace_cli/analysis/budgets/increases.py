@@ -20,7 +20,7 @@ from nntrace_cli.analysis.compare.noise import (
     judge,
 )
 from nntrace_cli.analysis.figures import Figure
-from nntrace_cli.analysis.findings import Finding
+from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.statistics import differ_beyond_chance
 from nntrace_cli.columns.arrays import join
 

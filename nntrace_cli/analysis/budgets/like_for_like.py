@@ -9,7 +9,7 @@ import pandas as pd
 from nntrace_cli.analysis.budgets.readings import Reading
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.compare.mix import Mixes, no_common_shapes
-from nntrace_cli.analysis.findings import Finding
+from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.statistics import ERROR_OF_FEW, weighted_percentile
 from nntrace_cli.columns.arrays import Column
 from nntrace_cli.model.profile import Profile

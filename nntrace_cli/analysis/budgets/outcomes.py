@@ -11,7 +11,7 @@ import numpy as np
 from nntrace_cli.analysis.budgets.readings import Reading
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.compare.changes import EXPLAINS
-from nntrace_cli.analysis.findings import Finding
+from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.statistics import statistic
 from nntrace_cli.columns.arrays import Ints, sum_by, take_rows
 

@@ -65,11 +65,9 @@ def select(budget: Budget, profile: Profile) -> Selection | None:
         selectors = {key: value for key, value in selectors.items() if key != "backend"} | {"layer": "cpu"}
     test = part_test(selectors)
     if list(selectors) == ["module"]:
-        return _modules(
-            profile, _operators(profile, bools(map(test, profile.operators))), module_test(selectors["module"])
-        )
+        return _modules(profile, _with_kernels(profile, test), module_test(selectors["module"]))
     if selectors.keys() & set(OPERATOR_SELECTORS):
-        return _operators(profile, bools(map(test, profile.operators)))
+        return _with_kernels(profile, test)
     if "name" in selectors:
         return _slices(profile, bools(map(test, profile.names)))
     if not (cells := list(filter(test, profile.cells))):
@@ -81,7 +79,9 @@ def select(budget: Budget, profile: Profile) -> Selection | None:
 
 def _selection(time: Ints, calls: Ints, operators: Iterable[Operator], cells: Iterable[Cell] = ()) -> Selection:
     operators, cells = list(operators), list(cells)
-    is_on_a_device = any(cell.layer == "driver" for cell in (*cells, *(each.cell for each in operators)))
+    is_on_a_device = any(each.layer == "driver" for each in cells) or any(
+        each.layer in ("driver", "runtime") for each in operators
+    )
     return Selection(time, calls, _titles(operators, cells), is_on_a_device)
 
 
@@ -103,10 +103,24 @@ def _operators(profile: Profile, chosen: Bools) -> Selection | None:
     return _selection(time, called, compress(profile.operators, chosen))
 
 
+def _with_kernels(profile: Profile, test: Callable[[Any], bool]) -> Selection | None:
+    """An operator takes the kernels that it launched. They add to its time, but not to its calls."""
+
+    def is_launched(kernel: Operator) -> bool:
+        return any(test(kernel._replace(name=name, op_type=op_type)) for name, op_type in kernel.launched_by)
+
+    chosen = bools(test(each) or is_launched(each) for each in profile.operators)
+    on_the_host = chosen & bools(not each.launched_by for each in profile.operators)
+    selection = _operators(profile, chosen)
+    if selection and (chosen != on_the_host).any() and (calling := _operators(profile, on_the_host)):
+        return selection._replace(calls=calling.calls)
+    return selection
+
+
 def _modules(profile: Profile, operators: Selection | None, test: Callable[[str], bool]) -> Selection | None:
     """Their operators, and their own time between those."""
-    own = take_rows(profile.module_time, bools(map(test, profile.modules))[profile.module_time.module])
-    time = sum_by(own.inference, own.self_time, len(profile.counted))
+    own = take_rows(profile.module_time, bools(map(test, profile.modules))[profile.module_time.part])
+    time = sum_by(own.inference, own.amount, len(profile.counted))
     if operators is None:
         return Selection(time, 0 * time, set()) if time.any() else None
     return operators._replace(time=operators.time + time)
@@ -177,7 +191,7 @@ def why_nothing(budget: Budget, profiles: list[Profile]) -> str:
             return f"this trace has no operators, so {key} matches nothing. Select a layer or a name."
         elif not any(map(test, operators)):
             known = sorted({each.name if key == "operator" else getattr(each, key) for each in operators} - {""})
-            hint = suggestion(pattern, known) or f" It has {listing(known, 5) or 'none'}."
+            hint = (key != "backend" and suggestion(pattern, known)) or f" It has {listing(known, 5) or 'none'}."
             return f"no {key} matches {pattern!r}.{hint}"
     if not budget.parts:
         return "this trace has no operators whose calls could be counted. Select a layer or a name."

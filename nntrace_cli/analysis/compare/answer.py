@@ -8,7 +8,7 @@ import numpy as np
 from nntrace_cli.analysis.compare.changes import EXPLAINS, Change, ModelChanges
 from nntrace_cli.analysis.compare.diff import Comparison
 from nntrace_cli.analysis.compare.noise import PART_CEILING, Tolerance
-from nntrace_cli.analysis.findings import Finding
+from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.repeats import missing_repeats
 
 _LIKE_THE_REST = 0.1  # the logarithm of a part's ratio over the shift of everything

@@ -13,7 +13,7 @@ from nntrace_cli.analysis.compare.mix import Mixes, like_for_like, mix_of, no_co
 from nntrace_cli.analysis.compare.noise import MACHINE_CEILING, PART_CEILING, Tolerance
 from nntrace_cli.analysis.compare.verdicts import compare_figures
 from nntrace_cli.analysis.figures import Figure, PartKind, group_figures
-from nntrace_cli.analysis.findings import Finding
+from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.frames import frame_of
 from nntrace_cli.analysis.identity import are_strangers, partners
 from nntrace_cli.analysis.operator_groups import telling_depth

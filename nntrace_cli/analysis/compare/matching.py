@@ -74,8 +74,8 @@ def _by_identity(
     sides: dict[_Identity, PartTimes] = {}
     for trace, figures in enumerate(traces):
         seen: dict[tuple[str, str, str], int] = {}
-        places = _places({each.module for each in figures}) if by_module else {}
-        for figure in figures:
+        places = module_places({each.module for each in figures}) if by_module else {}
+        for figure in sorted(figures, key=_position) if by_module else figures:
             key = (figure.part, "" if figure.part == "latency" else stable(figure.name), stable(figure.scope))
             if by_module and _is_placed(figure):
                 key = (
@@ -91,15 +91,20 @@ def _by_identity(
     return sides
 
 
+def _position(figure: Figure) -> int:
+    number = _POSITION.search(figure.name)
+    return int(number[0][1:19]) if number else 0
+
+
 def _is_placed(figure: Figure) -> bool:
     """Whether its module says more of where it is than its name, which only has a number."""
     return bool(_INSTANCE.search(figure.module)) and (figure.part == "module" or bool(_POSITION.search(figure.name)))
 
 
-def _places(paths: set[str]) -> dict[str, str]:
+def module_places(paths: set[str]) -> dict[str, str]:
     """Instances are numbered through the whole model, so a new layer renumbers the rest. Among siblings, it does not.
 
-    >>> _places({"Net_0/Block_4/Conv_9", "Net_0/Block_10/Conv_11"})["Net_0/Block_10/Conv_11"]
+    >>> module_places({"Net_0/Block_4/Conv_9", "Net_0/Block_10/Conv_11"})["Net_0/Block_10/Conv_11"]
     '/Net1/Block2/Conv1'
     """
     every = {prefix_of(path, depth + 1) for path in paths for depth in range(path.count("/") + 1)}

@@ -7,13 +7,15 @@ from typing import TypeAlias
 import numpy as np
 
 from nntrace_cli.analysis.figures import Figure
-from nntrace_cli.analysis.findings import Finding
+from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL
 from nntrace_cli.columns.arrays import Codes, Floats, Ints, ints
+from nntrace_cli.model.shapes import elements_in
 from nntrace_cli.support.text import listing
 
 Mix: TypeAlias = Mapping[str, int]  # how many inferences have each shape
 
+_NEIGHBOURS, _MOST_RANGES = 5, 20
 _MOST_PAIRED = 1000
 _NOTABLE_SHIFT = 0.05  # of the inferences
 
@@ -25,7 +27,10 @@ class Mixes:
         before, after = (sum(map(Counter, side), Counter[str]()) for side in (base, new))
         self._sides, self._as_in_base = (before, after), _as_in_base(before, after)
         common = before.keys() & self._as_in_base.values()
-        self._column = {shape: position for position, shape in enumerate(sorted(common))}
+        self._column = {
+            shape: position
+            for position, shape in enumerate(sorted(common, key=lambda shape: (elements_in(shape), shape)))
+        }
         self._base_traces = len(base)
         self.counts = np.array([self.row(each, list(each.values())) for each in (*base, *new)])
         self.weights: Floats = self.counts[: len(base)].sum(axis=0) / max(self.counts[: len(base)].sum(), 1)
@@ -46,11 +51,8 @@ class Mixes:
         has = np.broadcast_to(self.counts[:, None] > 0, table.shape)
         base, new = (_median(side, axis=0) for side in np.split(np.where(has, table, np.nan), [self._base_traces]))
         usual = np.where(base.any(axis=1, keepdims=True), base, new)
-        if outvoting_stalls:  # shapes too rare for a median of their own share the median of their ratios
-            is_rare = has & (self.counts[:, None] < OUTVOTES_A_STALL) & (usual > 0)
-            is_rare &= is_rare.sum(axis=2, keepdims=True) >= OUTVOTES_A_STALL
-            ratio = _median(np.where(is_rare, table / usual.clip(1e-9), np.nan), axis=2)
-            table = np.where(is_rare, usual * ratio[..., None], table)
+        if outvoting_stalls:
+            table = np.array([_steadied(own, usual, counts) for own, counts in zip(table, self.counts, strict=True)])
         own, expected = (table * has) @ self.weights, (usual * has) @ self.weights
         scale = np.where(expected > 0, (usual @ self.weights) / expected.clip(1e-9), 1 / (has @ self.weights))
         return np.asarray(own * scale)
@@ -64,6 +66,18 @@ class Mixes:
         if any(left_out) or np.abs(new / new.sum() - self.weights).sum() / 2 > _NOTABLE_SHIFT:
             return Finding("other_mix", shapes=len(new), new_left_out=left_out[0], base_left_out=left_out[1])
         return None
+
+
+def _steadied(times: Floats, usual: Floats, counts: Floats) -> Floats:
+    """Shapes too rare for a median of their own share, with their neighbours in size, the median ratio to the usual."""
+    rare, times = np.flatnonzero((counts > 0) & (counts < OUTVOTES_A_STALL)), times.copy()
+    for near in np.array_split(rare, np.clip(len(rare) // _NEIGHBOURS, 1, _MOST_RANGES)):
+        is_known = usual[:, near] > 0
+        is_known &= is_known.sum(axis=1, keepdims=True) >= OUTVOTES_A_STALL
+        if is_known.any():
+            ratio = _median(np.where(is_known, times[:, near] / usual[:, near].clip(1e-9), np.nan), axis=1)
+            times[:, near] = np.where(is_known, usual[:, near] * ratio[:, None], times[:, near])
+    return times
 
 
 def _median(values: Floats, axis: int) -> Floats:

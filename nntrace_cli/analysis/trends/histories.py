@@ -14,7 +14,7 @@ import pandas as pd
 from nntrace_cli.analysis.compare.mix import Mixes, like_for_like, mix_of
 from nntrace_cli.analysis.compare.noise import Tolerance
 from nntrace_cli.analysis.figures import Figure
-from nntrace_cli.analysis.findings import Finding
+from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.frames import frame_of
 from nntrace_cli.analysis.identity import Sighting, Subject, distinct_titles, partners, subjects_of
 from nntrace_cli.analysis.trends.steps import Step, find_steps

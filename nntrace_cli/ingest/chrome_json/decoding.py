@@ -9,8 +9,10 @@ from nntrace_cli.columns.arrays import Bools, Codes, Ints, bools, narrow, take_r
 from nntrace_cli.ingest.chrome_json.fields import Fields, VaryingArguments, as_array
 from nntrace_cli.ingest.chrome_json.folding import PLACEHOLDER, fold
 from nntrace_cli.ingest.decimal_times import MICROSECONDS, parse_times
+from nntrace_cli.model.timeline import NPU_FLOW
 
 ASYNC_PHASES = ("b", "e", "S", "F")
+FLOW_PHASES = ("s", "f")
 MEMORY_EVENT = "[memory]"  # PyTorch writes one for each allocation
 
 
@@ -102,14 +104,17 @@ def _text(value: object) -> str:
 
 
 def _extras(block: bytes, form: Ints, forms: list[EventForm]) -> tuple[Ints | None, list[Any]]:
-    needed = bools(each.phase == "C" or each.phase in ASYNC_PHASES or each.name == MEMORY_EVENT for each in forms)
+    needed = bools(
+        each.phase == "C" or each.phase in ASYNC_PHASES or each.category == NPU_FLOW or each.name == MEMORY_EVENT
+        for each in forms
+    )
     if not needed.any():
         return None, []
     events, rows = _EXTRAS.decode(as_array(block)), np.flatnonzero(needed[form])
     extras: list[Any] = []
     for row, code in zip(rows.tolist(), form[rows].tolist(), strict=True):
         event = events[row]
-        if forms[code].phase not in ASYNC_PHASES:
+        if forms[code].phase not in (*ASYNC_PHASES, *FLOW_PHASES):
             extras.append((event.id if isinstance(event.id, str) else None, msgspec.json.decode(event.args)))
         else:
             id2 = event.id2 if isinstance(event.id2, dict) else {}

@@ -29,7 +29,7 @@ _LANDMARK = re.compile(
     rb'"(?<!\\")(?:(?P<events>traceEvents)"%b:%b\[|(?P<ftrace>systemTraceEvents)"%b:%b"|(?P<overflow>overflow)"%b:%btrue)'
     % ((_SPACE,) * 6)
     + rb'|\}%b(?P<second>\[?%b\{)(?=%b"\w{1,30}"%b:)' % ((_SPACE,) * 4)  # in one document, a comma comes between
-    + rb"|(?P<packed>%b)" % _COMPRESSED
+    + rb"|(?P<full>Exceeded max GPU buffer count)|(?P<packed>%b)" % _COMPRESSED
 )
 _LONGEST_LANDMARK = 256
 _STRING_BODY = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
@@ -60,7 +60,7 @@ def read_embedded(stream: Stream, builder: TimelineBuilder) -> bool:
 
     is_trace, head_start = False, stream.position
     while landmark := _seek_landmark(stream):
-        if landmark.lastgroup == "overflow":
+        if landmark.lastgroup in ("overflow", "full"):
             builder.diagnostics.add(TraceNote.EVENT_CAP)
         elif landmark.lastgroup in ("second", "packed"):
             if is_trace:

@@ -5,15 +5,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Ints, bools, ints
+from nntrace_cli.columns.arrays import Codes, Ints, bools, ints
 from nntrace_cli.ingest.assembly import NO_TIME
 from nntrace_cli.ingest.builder import TimelineBuilder
-from nntrace_cli.ingest.chrome_json.decoding import ASYNC_PHASES, EventBlock, EventForm
+from nntrace_cli.ingest.chrome_json.decoding import ASYNC_PHASES, FLOW_PHASES, EventBlock, EventForm
 from nntrace_cli.ingest.chrome_json.memory import MemoryReader
 from nntrace_cli.ingest.chrome_json.repair import LOST_MARK
 from nntrace_cli.ingest.manifest import MARKER, MIRROR, OWN_ARG_PREFIX, Restorer
 from nntrace_cli.ingest.notes import ReadNote
-from nntrace_cli.model.timeline import Kind, Series, Track
+from nntrace_cli.model.timeline import NPU_FLOW, Kind, Series, Track
 from nntrace_cli.recorder.categories import PREFIX
 from nntrace_cli.support.limits import MAX_TIME_NS
 
@@ -39,6 +39,7 @@ class EventReader:
             self.wanted_args = tuple(key for key in self.wanted_args if not key.startswith(OWN_ARG_PREFIX))
         self.with_phase = self.without_phase = False
         self._memory = MemoryReader(builder)
+        self._flow_ids = Codes[str]()
         self._async_pids: dict[str, str] = {}
         self._meaning = lru_cache(1 << 14)(self._meaning_of)
         self._series = lru_cache(1 << 14)(self._series_of)
@@ -69,6 +70,7 @@ class EventReader:
             time = np.where(block.timed, time, NO_TIME)
         if block.extra is not None:
             self._memory.add_allocations(block, block.extra)
+            self._add_npu_flows(block, block.extra, track)
             self._add_counters(block, block.extra, np.flatnonzero(role == _Role.COUNTER))
             for row in np.flatnonzero(bools(each.phase in ASYNC_PHASES for each in block.forms)[block.form]).tolist():
                 form, (pid, _) = block.forms[block.form[row]], block.threads[block.thread[row]]
@@ -138,6 +140,14 @@ class EventReader:
         if not nests:
             self._builder.unnested_tracks.add(track)
         return track
+
+    def _add_npu_flows(self, block: EventBlock, extra: Ints, track: Ints) -> None:
+        is_flow = bools(each.category == NPU_FLOW and each.phase in FLOW_PHASES for each in block.forms)
+        if len(rows := np.flatnonzero(is_flow[block.form] & block.timed)):
+            ids = (block.extras[each][1] for each in extra[rows].tolist())
+            correlation = ints(self._flow_ids[each] for each in ids)
+            kind = np.full(len(rows), self._builder.kinds[Kind("torch_to_npu", NPU_FLOW)])
+            self._builder.add_slices(block.start[rows], block.start[rows], track[rows], kind, correlation)
 
     def _add_counters(self, block: EventBlock, extra: Ints, rows: Ints) -> None:
         sample_rows, series, values = [], [], []

@@ -100,6 +100,7 @@ class Report:
         elif self.comparison:
             yield Text(self.comparison, "warning")
         if self.recordings.has_slices:
+            yield from (Text(each, "strong") for each in stats.bottlenecks())
             yield from (Text(_latency_sentence(stats, model), "strong") for model in self._models if model["count"])
             yield from generation_lines(stats)
             for row in records(stats.ranking(stats.by, 1).rows):

@@ -25,6 +25,8 @@ class Inferences(InferenceList, Result):
         if table.empty:
             return [Text(NO_INFERENCES)]
         layers = [name for name in LAYER_NAMES if f"{name}_ns" in table]
+        noun = "host and device time" if (has_device := table["host_ns"].notna().any()) else "self time by layer"
+        layers = ["host", "device", "queued"] if has_device else layers
         names = [name for name in ("model", "stage", "shape") if self.inferences[name].nunique() > 1]
         origin = self.inferences["start_ns"].min()
         columns = [
@@ -45,7 +47,7 @@ class Inferences(InferenceList, Result):
         note = f"To see why one is slow, add its index: nntrace inferences TRACE {table['dur_ns'].idxmax()}"
         if len(table) < len(self.inferences):
             note = f"These are the {len(table):,} slowest. {note}"
-        return [Table(f"{counted(len(self.inferences), 'inference')}, with self time by layer", columns, rows, note)]
+        return [Table(f"{counted(len(self.inferences), 'inference')}, with {noun}", columns, rows, note)]
 
     def table(self, *, top: int | None = None) -> pd.DataFrame:
         return self.inferences.nlargest(top, "dur_ns") if top else self.inferences

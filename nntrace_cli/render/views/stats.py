@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 from pathlib import PurePath
 from typing import Any
@@ -28,22 +29,30 @@ NOUNS = {"op-type": "operator type", "prefix": "group"}
 
 
 class Stats(Summary, Result):
-    @property
+    @cached_property
     def findings(self) -> list[str]:
         return [
             sentence(each, with_model=len(self.latency) > 1 or len(self.stages) > 1) for each in self.finding_details
         ]
 
+    def bottlenecks(self) -> list[str]:
+        pairs = zip(self.findings, self.finding_details, strict=True)
+        return [text for text, each in pairs if each.code == "bottleneck"][:_MOST_MODELS_WITH_FINDINGS]
+
     def shown_findings(self) -> list[str]:
         models = {None, *list(dict.fromkeys(each.model for each in self.finding_details))[:_MOST_MODELS_WITH_FINDINGS]}
         shown = [text for text, each in zip(self.findings, self.finding_details, strict=True) if each.model in models]
-        hidden = len(self.finding_details) - len(shown)
+        hidden, shown = (
+            len(self.finding_details) - len(shown),
+            [each for each in shown if each not in self.bottlenecks()],
+        )
         return [*shown, f"--format json has {counted(hidden, 'more finding')}."] if hidden else shown
 
     def document(
         self, *, top: int | None = None, per_run: bool = False, total_times: bool = False, per_execution: bool = False
     ) -> Document:
         blocks: Document = [Text(f"{PurePath(self.profile.source).name}: {self.about()}", "strong")]
+        blocks += [Text(text, "strong", attached=index > 0) for index, text in enumerate(self.bottlenecks())]
         if len(self.latency):
             blocks += [*generation_lines(self), self.latency_table(), *islice(self._histograms(), _MOST_HISTOGRAMS)]
             blocks += shape_tables(self)
@@ -115,13 +124,15 @@ class Stats(Summary, Result):
             figures.insert(2, self.sort)
         if (shown[ranking.figure] != shown["total_ns"]).any():
             figures.append(ranking.figure.removesuffix("_ns"))
+        if "device_ns" in shown and shown["device_ns"].any():
+            figures.append("device")
         several = "model" in shown and self.operators["model"].nunique() > 1
         rows = []
         for row in records(shown):
             title = operator_title(row["name"], row.get("scope", ""))
             cells = [
                 f"{row['count']:,}",
-                *(format_ns(row[f"{each}_ns"]) for each in figures),
+                *(time_cell(row[f"{each}_ns"] or (None if each == "device" else 0)) for each in figures),
                 *share_cells(row["share"]),
             ]
             rows.append(Row([f"{row['model']}: {title}" if several else title, *cells]))

@@ -32,6 +32,7 @@ def generation_lines(summary: Summary) -> Iterator[Text]:
             ]
         if clauses:
             yield Text(f"{row['model']} generates: {', '.join(clauses)}.", "strong")
+        yield from (Text(each, attached=True) for each in _left_out(summary, row))
         if isinstance(row["context_basis"], str):
             where = "a context of" if row["context_basis"] == "cache" else "token"
             short, long = (
@@ -40,6 +41,16 @@ def generation_lines(summary: Summary) -> Iterator[Text]:
             )
             verdict = "slows as the context grows" if row["context_matters"] else "shows no clear cost of context"
             yield Text(f"Decoding {verdict}: {short}, {long}.", attached=True)
+
+
+def _left_out(summary: Summary, row: dict[str, Any]) -> Iterator[str]:
+    counts = summary.stages[summary.stages["model"] == row["model"]].set_index("stage")["count"]
+    if "decode" in counts and pd.isna(row["per_token_p50_ns"]):
+        yield "Each decode seems to hold several tokens, so a token's time is unknown. Label each step."
+    if "mixed" in counts and len(counts) > 1:
+        yield f"That leaves out {counted(counts['mixed'], 'mixed step')}."
+    if len(summary.latency) > len(summary.generation) and "prefill" in counts:
+        yield "The first token's time leaves out the other models, such as an encoder."
 
 
 def shape_tables(summary: Summary) -> Iterator[Table | Text]:

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from nntrace_cli.analysis.findings import Finding
+from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.render.wording.changes import CHANGE_SENTENCES
+from nntrace_cli.render.wording.devices import DEVICE_SENTENCES
 from nntrace_cli.support.errors import NO_INFERENCES
 from nntrace_cli.support.text import counted, format_ns, format_share, listing
 
@@ -37,10 +38,8 @@ def _groups(groups: list[dict[str, Any]]) -> str:
 _SENTENCES: dict[str, Callable[..., str]] = {
     "no_inferences": lambda: NO_INFERENCES,
     "no_whole_inference": lambda: "The trace holds no whole inference.",
-    "device_use": lambda busy_share, op_type_shares: (
-        f"The device is busy for {format_share(busy_share)} of inference time, and the rest is the CPU's alone. "
-        f"Most device time goes to {_shares(op_type_shares)}."
-    ),
+    **DEVICE_SENTENCES,
+    "device_use": lambda op_type_shares: f"Device time goes first to the kernels of {_shares(op_type_shares)}.",
     "operators_on_cpu": lambda operators, backends, share: (
         f"{counted(len(operators), 'operator')} ran on the CPU beside {listing(backends)}, for "
         f"{format_share(share)} of operator time: {listing(operators)}."
@@ -67,7 +66,7 @@ _SENTENCES: dict[str, Callable[..., str]] = {
     "groups": _groups,
     "left_out": lambda ns, share: (
         f"{format_ns(ns)} of operator time ({format_share(share)}) lies outside every inference, and is left out of "
-        "the tables of operators. --by name shows it, and --inference-marker can take it in."
+        "the tables of operators. --by name shows it, and --inference-marker sets other bounds."
     ),
     "unlike_any": lambda index, median_index, latency_ns, nearest_ns, shapes: (
         f"Inference {index} took {format_ns(latency_ns)}, and no other has an input like its {shapes[0]}. The nearest "

@@ -1,17 +1,13 @@
 """PyTorch's profiler (Kineto): nested operators, labels, and device work joined to its launch."""
 
-import numpy as np
-
-from nntrace_cli.columns.arrays import Codes, Ints, pick
-from nntrace_cli.columns.sorting import order_by
+from nntrace_cli.columns.arrays import Codes
 from nntrace_cli.model.timeline import Kind
 from nntrace_cli.runtimes.draft import Draft, Runtime
 from nntrace_cli.runtimes.linking import adopt_helpers
+from nntrace_cli.runtimes.pytorch.devices import VENDORS, link_device_work
 from nntrace_cli.runtimes.pytorch.events import (
-    DEVICE_PHASES,
     OPERATOR_CATEGORIES,
     UNSTABLE,
-    is_launch,
     is_step,
     label_of,
 )
@@ -26,24 +22,12 @@ def _annotate(draft: Draft) -> None:
     name = Codes[str]().of(kind.name for kind in timeline.kinds).take(timeline.kind)
     is_operator = timeline.where(lambda kind: kind.category in OPERATOR_CATEGORIES and not is_step(kind))
     fold_redispatch(draft, is_operator, name)
-    device_work = np.flatnonzero(timeline.where(lambda kind: kind.category in DEVICE_PHASES) & draft.classified)
-    draft.host_drives_device = len(device_work) > 0
     draft.input_finder = model_inputs
     mark_inferences(draft)
     find_modules(draft)
-    draft.link(device_work, _launches(draft, device_work))
+    link_device_work(draft)
     adopt_helpers(draft, any_process=True)  # some traces give the step another pid than its operators
-    name_operators(draft, is_operator, device_work, name)
-
-
-def _launches(draft: Draft, device_work: Ints) -> Ints:
-    correlation = draft.timeline.correlation
-    if correlation is None:
-        return np.full(len(device_work), -1)
-    launches = np.flatnonzero(draft.timeline.where(is_launch) & (correlation >= 0))
-    launches = launches[order_by(correlation[launches])]
-    launch = pick(launches, np.searchsorted(correlation[launches], correlation[device_work], "right") - 1)
-    return np.where(pick(correlation, launch, -2) == correlation[device_work], launch, -1)
+    name_operators(draft, is_operator, name)
 
 
 def _wrote(kind: Kind) -> bool:
@@ -56,7 +40,8 @@ RUNTIME = Runtime(
     "pytorch",
     _wrote,
     _annotate,
-    backends=("cpu", "cuda", "mtia"),
+    backends=("cpu", *VENDORS),
+    rival_backends=VENDORS,
     op_types=("aten::*",),
     unstable_names=UNSTABLE.pattern,
 )

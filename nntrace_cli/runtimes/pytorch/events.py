@@ -2,7 +2,7 @@
 
 import re
 
-from nntrace_cli.model.timeline import Kind
+from nntrace_cli.model.timeline import NPU_FLOW, Kind
 from nntrace_cli.model.vocabulary import Layer, Phase
 from nntrace_cli.runtimes.draft import Label
 
@@ -11,7 +11,6 @@ DEVICE_PHASES = {"kernel": Phase.COMPUTATION, "Kernel": Phase.COMPUTATION, "mtia
 DEVICE_PHASES |= dict.fromkeys(("gpu_memcpy", "gpu_memset", "Memcpy", "Memset"), Phase.IO)
 UNSTABLE = re.compile(r"(?<=CompiledFxGraph )\w+|(?<=Step#)\d+")  # torch.compile's cache key, and a step's number
 MODULE_PREFIX = "nn.Module: "
-_KERNEL_FAMILY = re.compile(r"(?:void )?(?:(?:\w+|\(anonymous namespace\))::)*([^<(]*)")
 
 
 def is_step(kind: Kind) -> bool:
@@ -19,7 +18,7 @@ def is_step(kind: Kind) -> bool:
 
 
 def is_launch(kind: Kind) -> bool:
-    return kind.category == "Runtime" or kind.category.endswith(("_runtime", "_driver"))
+    return kind.category in ("Runtime", NPU_FLOW) or kind.category.endswith(("_runtime", "_driver"))
 
 
 def label_of(kind: Kind) -> Label | None:
@@ -36,10 +35,3 @@ def label_of(kind: Kind) -> Label | None:
 
 def is_module(kind: Kind) -> bool:
     return kind.category == "python_function" and kind.name.startswith(MODULE_PREFIX)
-
-
-def type_and_backend(kind: Kind) -> tuple[str, str]:
-    if kind.category in OPERATOR_CATEGORIES:
-        return kind.name, "cpu"
-    family = _KERNEL_FAMILY.match(kind.name)
-    return (family and family[1].strip()) or kind.name, "mtia" if kind.category.startswith("mtia") else "cuda"

@@ -13,9 +13,14 @@ from nntrace_cli.model.timeline import Kind
 from nntrace_cli.model.vocabulary import Layer, Operator, Phase
 from nntrace_cli.runtimes.draft import Draft, Label, Runtime, op_types_of
 from nntrace_cli.runtimes.linking import Intervals, adopt_helpers, link
-from nntrace_cli.runtimes.onnx_inputs import model_inputs
+from nntrace_cli.runtimes.onnxruntime.devices import (
+    NODE_SUFFIX,
+    is_a_node,
+    join_kernels,
+    with_webgpu_on_the_hosts_clock,
+)
+from nntrace_cli.runtimes.onnxruntime.inputs import model_inputs
 
-_SUFFIX = "_kernel_time"
 _EXECUTOR = "SequentialExecutor::Execute"
 _SESSION_PHASES = {
     "model_loading_uri": Phase.PREPARATION,
@@ -35,12 +40,8 @@ _HOLDS_A_GRAPH = {"Loop", "If", "Scan", "SequenceMap", "BeamSearch", "WhisperBea
 _EVENT_CAP = 1_000_000
 
 
-def _is_node(kind: Kind) -> bool:
-    return kind.category == "Node" and kind.name.endswith(_SUFFIX)
-
-
 def _label_of(kind: Kind) -> Label | None:
-    if _is_node(kind):
+    if is_a_node(kind):
         layer = Layer.CPU if kind.arg("provider") in _CPU_PROVIDERS else Layer.DRIVER
         return Label(layer, Phase.IO if kind.arg("op_name").startswith("Memcpy") else Phase.COMPUTATION)
     if kind.category == "Session" and kind.name in _SESSION_PHASES:
@@ -51,13 +52,14 @@ def _label_of(kind: Kind) -> Label | None:
 def _annotate(draft: Draft) -> None:
     timeline = draft.timeline
     draft.classify_kinds(_label_of)
-    is_node = timeline.where(_is_node)
-    holds_graph = timeline.where(lambda kind: _is_node(kind) and kind.arg("op_name") in _HOLDS_A_GRAPH)
+    is_node = timeline.where(is_a_node)
+    holds_graph = timeline.where(lambda kind: is_a_node(kind) and kind.arg("op_name") in _HOLDS_A_GRAPH)
     runs = np.flatnonzero(timeline.where(lambda kind: (kind.category, kind.name) == ("Session", "model_run")))
     runs = _outermost_twins(draft, runs, is_node & ~holds_graph)
     draft.inferences = draft.spans(runs, Naming("model", "model_run", is_given=False))
     adopt_helpers(draft)
     _name_nodes(draft, np.flatnonzero(is_node), np.flatnonzero(holds_graph))
+    join_kernels(draft, runs)
 
     draft.marks_every_inference, draft.input_finder = True, model_inputs
     if len(runs) == 1 and not np.isin(draft.phase, (Phase.PREPARATION, Phase.COMPILATION)).any():
@@ -101,7 +103,7 @@ def _name_nodes(draft: Draft, nodes: Ints, holders: Ints) -> None:
 
     scope_of_holder = {-1: ""}
     for row, outer in zip(holders.tolist(), holder[is_holder[nodes]].tolist(), strict=True):
-        name = timeline.kinds[timeline.kind[row]].name.removesuffix(_SUFFIX)
+        name = timeline.kinds[timeline.kind[row]].name.removesuffix(NODE_SUFFIX)
         scope_of_holder[row] = f"{scope_of_holder[outer]}/{name}"[-1000:] if outer >= 0 else name
     scopes = {scope: code for code, scope in enumerate(dict.fromkeys(scope_of_holder.values()))}
     scope_codes = np.array([scopes[scope_of_holder[row]] for row in holders.tolist()], np.int32)
@@ -112,7 +114,7 @@ def _name_nodes(draft: Draft, nodes: Ints, holders: Ints) -> None:
     operators, scope_names = [], list(scopes)
     for kind_code, scope_code in zip(timeline.kind[nodes[first]].tolist(), scope[first].tolist(), strict=True):
         kind = timeline.kinds[kind_code]
-        name = kind.name.removesuffix(_SUFFIX)
+        name = kind.name.removesuffix(NODE_SUFFIX) or f"{kind.arg('op_name')}_{kind.arg('node_index')}"
         module = name.strip("/").rpartition("/")[0] if name.startswith("/") else ""
         operator = Operator(name, kind.arg("op_name"), kind.arg("provider"), scope_names[scope_code], module=module)
         if kind.arg("node_index") not in indexes[operator]:
@@ -127,7 +129,8 @@ RUNTIME = Runtime(
     "onnxruntime",
     lambda kind: _label_of(kind) is not None,
     _annotate,
-    args=("op_name", "provider", "node_index", "parameter_size", "dropped_event_count"),
+    args=("op_name", "provider", "node_index", "parameter_size", "parent_name", "dropped_event_count"),
     backends=[f"{name}ExecutionProvider" for name in _PROVIDERS.split()],
     op_types=op_types_of("onnx"),
+    on_one_clock=with_webgpu_on_the_hosts_clock,
 )

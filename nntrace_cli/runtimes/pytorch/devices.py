@@ -1,0 +1,132 @@
+"""Kernels and copies: whose they are, what launched them, and where the host waits for them."""
+
+import re
+
+import numpy as np
+
+from nntrace_cli.columns.arrays import Bools, Ints, bools, ints, mask_of, pick
+from nntrace_cli.columns.sorting import order_by
+from nntrace_cli.columns.trees import nearest_above, nearest_of, outermost
+from nntrace_cli.model.annotation import NamedRows
+from nntrace_cli.model.diagnostics import NO_ACTION, Note, TraceNote
+from nntrace_cli.model.timeline import NPU_FLOW, Timeline
+from nntrace_cli.model.vocabulary import Layer, Phase
+from nntrace_cli.runtimes.draft import Draft
+from nntrace_cli.runtimes.pytorch.events import DEVICE_PHASES, is_launch, label_of
+from nntrace_cli.support.limits import MAX_TIME_NS
+
+VENDORS = ("cuda", "rocm", "xpu", "npu", "mtia")
+_NO_WORK = ("cuda_sync", "overhead", "mtia_ccp_events", "cuda_event", NPU_FLOW)
+_LAUNCHES_A_KERNEL = re.compile(r"Launch(Cooperative)?Kernel|KernelLaunch|GraphLaunch")
+_WAITS = re.compile(r"[sS]ynchronize|Memcpy(?!.*Async)|EventWait|QueueFinish")
+
+
+class PytorchNote(Note):
+    UNKNOWN_DEVICE_WORK = (
+        "warning",
+        "Device work has a category that nntrace does not know. It counts as kernels only where a launch is known.",
+        "Check it with 'nntrace stats --by thread'.",
+    )
+    EMPTY_STEP = ("info", "The last step holds no work, and is no inference.", NO_ACTION)
+
+
+def link_device_work(draft: Draft) -> None:
+    timeline = draft.timeline
+    on_npu = bools(timeline.process_names.get(each.pid) == "Ascend Hardware" for each in timeline.tracks)
+    draft.unclassify(flow_ends := np.flatnonzero(on_npu[timeline.track]) if on_npu.any() else ints())
+    is_flow_end = timeline.where(lambda kind: kind.category == NPU_FLOW)[flow_ends]
+    draft.classify(flow_ends[~is_flow_end], Layer.DRIVER, Phase.COMPUTATION)
+    launches = np.flatnonzero(timeline.where(is_launch) & draft.classified)
+    correlation = _correlations(timeline, flow_ends[is_flow_end])
+    _classify_unknown(draft, launches, correlation)
+
+    work = np.flatnonzero(draft.layer == Layer.DRIVER)
+    launch = _launch_of(work, launches, correlation)
+    is_damaged = _is_damaged(timeline, work, launch)
+    draft.diagnostics.add(TraceNote.LOST_DEVICE_WORK, np.count_nonzero(is_damaged))
+    draft.unclassify(work[is_damaged])
+    draft.device_work, draft.host_drives_device = work[~is_damaged], len(work) > 0
+    draft.link(draft.device_work, launch[~is_damaged])
+    if not any("BeginCapture" in kind.name for kind in timeline.kinds):  # a capture launches what only its replays run
+        expecting = launches[timeline.where(lambda kind: _LAUNCHES_A_KERNEL.search(kind.name))[launches]]
+        draft.idle_launches = expecting[
+            (correlation[expecting] >= 0) & ~np.isin(correlation[expecting], correlation[work])
+        ]
+    _name_waits(draft, launches, launch[timeline.where(lambda kind: "DtoH" in kind.name)[work]])
+
+
+def _correlations(timeline: Timeline, flow_ends: Ints) -> Ints:
+    """Ascend's kernels have no id, but a flow ends at the start of each."""
+    if timeline.correlation is None:
+        return np.broadcast_to(-1, len(timeline))
+    correlation = timeline.correlation.copy()
+    flow_ends = flow_ends[timeline.parent[flow_ends] >= 0]
+    correlation[timeline.parent[flow_ends]] = correlation[flow_ends]
+    return correlation
+
+
+def _launch_of(work: Ints, launches: Ints, correlation: Ints) -> Ints:
+    launches = launches[correlation[launches] >= 0]
+    launches = launches[order_by(correlation[launches])]
+    launch = pick(launches, np.searchsorted(correlation[launches], correlation[work], "right") - 1)
+    return np.where(pick(correlation, launch, -2) == correlation[work], launch, -1)
+
+
+def _classify_unknown(draft: Draft, launches: Ints, correlation: Ints) -> None:
+    timeline = draft.timeline
+    is_stream = bools(
+        timeline.thread_names.get(each, each.tid).lower().startswith("stream") for each in timeline.tracks
+    )
+    is_unknown = timeline.where(lambda kind: not label_of(kind) and kind.category not in _NO_WORK)
+    rows = np.flatnonzero(is_unknown & ~draft.classified & ~draft.with_outer().is_summary)
+    rows = rows[(correlation[rows] >= 0) | is_stream[timeline.track[rows]]]
+    draft.diagnostics.add(PytorchNote.UNKNOWN_DEVICE_WORK, len(rows))
+    launch = _launch_of(rows, launches, correlation)
+    draft.classify(
+        rows[(launch >= 0) & (timeline.track[launch] != timeline.track[rows])], Layer.DRIVER, Phase.COMPUTATION
+    )
+
+
+def _is_damaged(timeline: Timeline, work: Ints, launch: Ints) -> Bools:
+    """A stream runs launches in turn, so a kernel cannot hold one that was launched after it."""
+    has_no_times = (timeline.start[work] == 0) & (pick(timeline.start, launch, 0) > 0) | ~timeline.finished[work]
+    holder = nearest_above(timeline.parent, mask_of(work, len(timeline)), work)
+    inner = np.flatnonzero((holder >= 0) & (launch >= 0) & (timeline.end[work] > timeline.start[work]))
+    outer = np.searchsorted(work, holder[inner])
+    is_overrun = pick(timeline.start, launch[outer], -MAX_TIME_NS) < timeline.start[launch[inner]]
+    damaged: Bools = has_no_times | mask_of(outer[is_overrun], len(work))
+    return damaged
+
+
+def _name_waits(draft: Draft, launches: Ints, copies_back: Ints) -> None:
+    """Each after the outermost `aten::` operator around it, such as `aten::item`."""
+    timeline = draft.timeline
+    if not draft.host_drives_device:
+        return
+    rows = np.union1d(
+        launches[timeline.where(lambda kind: _WAITS.search(kind.name))[launches]], copies_back[copies_back >= 0]
+    )
+    if vendor_of(timeline) == "npu":  # its synchronising calls are shown in another process
+        rows = np.flatnonzero(timeline.where(lambda kind: kind.name == "aten::_local_scalar_dense"))
+    is_outermost = mask_of(
+        outermost(timeline.parent, timeline.where(lambda kind: kind.name.startswith("aten::"))), len(timeline)
+    )
+    asker = nearest_of(timeline.parent, is_outermost, rows)
+    kinds = timeline.kind[np.where(asker >= 0, asker, rows)].tolist()
+    draft.device_waits = NamedRows(rows, np.fromiter((timeline.kinds[each].name for each in kinds), object))
+
+
+def vendor_of(timeline: Timeline) -> str:
+    """ROCm's events have CUDA's categories, and only its calls' names tell."""
+    if "Ascend Hardware" in timeline.process_names.values():
+        return "npu"
+    calls = [kind for kind in timeline.kinds if is_launch(kind)]
+    if any(kind.name.startswith("hip") for kind in calls):
+        return "rocm"
+    prefixes = [
+        kind.category.partition("_")[0] for kind in timeline.kinds if is_launch(kind) or kind.category in DEVICE_PHASES
+    ]
+    return next(
+        (each for each in prefixes if each.lower() not in ("cuda", "gpu", "runtime", "kernel", "memcpy", "memset")),
+        "cuda",
+    )

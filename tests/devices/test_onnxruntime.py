@@ -1,0 +1,67 @@
+"""ONNX Runtime's GPU providers. Every trace here is simulated."""
+
+from pathlib import Path
+
+import pytest
+
+import nntrace_cli
+
+from support.budgets import budget_file
+from support.chrome import event, write_events
+from support.ort import model_run, node
+
+CUDA, WEBGPU = "CUDAExecutionProvider", "WebGpuExecutionProvider"
+DEVICE = (-1, -1)
+CONV, SOFTMAX = 'op_type = "Conv"\nmax = "1ms"', 'op_type = "Softmax"\nmax = "1ms"'
+
+
+def profile(provider, *, names=("conv", "soft"), with_kernels=True, period=10_000):
+    """Runs of 8.3 ms. Conv takes 20 µs to queue and 8 ms to run; Softmax, 60 and 100 µs."""
+    events = []
+    for at in range(100_000, 100_000 + 6 * period, period):
+        events.append(model_run(at, at + min(8300, period)))
+        for index, (op_type, queued, ran) in enumerate(
+            [("Conv", (10, 30), (40, 8040)), ("Softmax", (35, 95), (8050, 8150))]
+        ):
+            name, later = names[index], (at - 100_000) // period * max(8200 - period, 0)
+            events.append(node(at + queued[0], at + queued[1], name, op_type, provider, index=index))
+            start, end = (at + later + each for each in ran)
+            if with_kernels and provider == CUDA:
+                owner = {"op_name": op_type, "parent_name": f"{name}_kernel_time"}
+                events.append(event(start, end, f"void cudnn::{op_type}_fwd<float>(int)", "Kernel", DEVICE, **owner))
+            elif with_kernels:
+                events.append(event(start - 100_040, end - 100_040, f"{name}&{op_type}&Program", "Api", DEVICE))
+    return events
+
+
+def checked(events, *budgets, **options):
+    return nntrace_cli.check(write_events(Path("t.json"), events), budget_file(Path(), *budgets), **options).budgets
+
+
+@pytest.mark.parametrize("names", [("conv", "soft"), ("", "")], ids=["named", "nameless"])
+@pytest.mark.parametrize("provider", [CUDA, WEBGPU])
+def test_nodes_get_their_kernels(provider, names):
+    rows = checked(
+        profile(provider, names=names), CONV, SOFTMAX, 'max = "1s"', 'backend = "cpu"\nstat = "count"\nmax = 0'
+    )
+    assert rows["measured"].tolist() == [8020e3, 160e3, 8300e3, 0]
+    nntrace_cli.load("t.json").export("again.pftrace")
+    for path in ("t.json", "again.pftrace"):
+        operators = nntrace_cli.load(path).stats().operators.set_index("name")
+        assert operators.loc[names[0] or "Conv_0", "device_ns"] == 6 * 8e6
+
+
+def test_kernels_that_lag_behind_later_runs_keep_their_own():
+    trace = nntrace_cli.load(write_events(Path("t.json"), profile(CUDA, period=200)))
+    assert trace.inferences().inferences["device_ns"].tolist() == [8100e3] * 6
+
+
+def test_without_kernels_their_time_is_unknown():
+    rows = checked(profile(CUDA, with_kernels=False), CONV, 'max = "1s"', 'op_type = "Conv"\nstat = "count"\nmax = 6')
+    assert rows["status"].tolist() == ["error", "pass", "pass"]
+    assert nntrace_cli.load("t.json").stats().operators["device_ns"].isna().all()
+
+
+def test_a_replayed_graph_has_unknown_operators():
+    rows = checked([*profile(CUDA), model_run(200_000, 202_000)], SOFTMAX, 'max = "1s"')
+    assert (rows["status"].tolist(), "captured graph" in rows["message"][0]) == (["error", "pass"], True)
