@@ -101,20 +101,27 @@ def read_alike(base: list[Profile], new: list[Profile]) -> tuple[list[Profile], 
     if any(each.options.warmup < longest for each in new):
         remarks.append(Finding("warm_up_of_base", count=longest))
     sides = [[each.with_warmup(longest) for each in side] for side in (base, new)]
-    stages, shapes = (
-        [{getattr(each, key) for profile in side for each in profile.workloads} - {""} for side in sides]
-        for key in ("stage", "shape")
-    )
-    for blind, told in ((0, 1), (1, 0)) if base else ():
-        unknown = {
-            "stage": not stages[blind] and not shapes[blind] and stages[told],
-            "shape": not shapes[blind] and shapes[told],
-        }
-        for key in filter(unknown.__getitem__, unknown):
-            sides[told] = [each.without(key) for each in sides[told]]
-            if key == "stage" or len(shapes[told]) > 1:
-                remarks.append(Finding("not_told", what=key, side=("base", "new")[blind]))
+    if base:
+        sides[1], untold = _telling_no_more(sides[1], than=sides[0])
+        remarks += [Finding("not_told", what=each, side="base") for each in untold]
+        sides[0], untold = _telling_no_more(sides[0], than=sides[1])
+        remarks += [Finding("not_told", what=each, side="new") for each in untold]
     return sides[0], sides[1], remarks
+
+
+def _told(side: list[Profile], field: str) -> set[str]:
+    return {getattr(each, field) for profile in side for each in profile.workloads} - {""}
+
+
+def _telling_no_more(side: list[Profile], than: list[Profile]) -> tuple[list[Profile], list[str]]:
+    """And which of "stage" and "shape" that pools. A side with shapes would have shown any stages."""
+    if _told(than, "shape"):
+        return side, []
+    pooled = ["shape"] if len(_told(side, "shape")) > 1 else []
+    side = [each.without("shape") for each in side] if _told(side, "shape") else side
+    if _told(side, "stage") and not _told(than, "stage"):
+        return [each.without("stage") for each in side], ["stage", *pooled]
+    return side, pooled
 
 
 def require_counted(repeat: Repeat) -> None:

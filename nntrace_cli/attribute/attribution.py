@@ -93,17 +93,17 @@ def attribute(timeline: Timeline, options: ReadOptions) -> Attribution:
     claimants = Claimants(annotation, remote, scope.selected)
     by_inference = inference_cells(claimants, scope.inferences)
     by_run, wall = run_cells(claimants, scope, by_inference, notes)
+
     by_start = order_by(scope.inferences.start)
     inference = scope.inferences.of_slices(remote, np.argsort(by_start).astype(np.int32))
     device_time = _device_time(annotation, scope, by_start, inference)
     by_inference = by_inference[by_start]
-    for cell, time in device_time.tail_cells().items() if device_time and scope.models else ():
-        by_inference[:, claimants.columns == cell] += time[:, None]
+    if device_time and scope.models:
+        by_inference += device_time.tail_table(claimants.columns)
+
     in_use = by_run.any(axis=0) | by_inference.any(axis=0)
     cells = [CELLS[cell] for cell in claimants.columns[in_use]]
     inferences = _inference_table(annotation, scope, by_start, by_inference[:, in_use], cells, notes)
-    if device_time and scope.models:
-        inferences = inferences._replace(latency=inferences.latency + device_time.tail)
     _note_operators_left_out(annotation, scope, inference, notes)
     return Attribution(
         annotation,
@@ -152,7 +152,7 @@ def _inference_table(
     notes.add(TraceNote.SET_UP_IN_EVERY_INFERENCE, np.count_nonzero(always_sets_up))
     plain_so_far = running_totals(group_codes(model, scope.run[by_start])[0], ~sets_up) if sets_up.any() else 1
     is_warm_up |= (plain_so_far == 0) & ~always_sets_up
-    latency = inferences.end - inferences.start
+    latency = cell_time.sum(axis=1)  # the label's were checked against its length; a device may add to them
     position, workload = scope.position[by_start], scope.workload[by_start]
     return InferenceTable(model, position, workload, inferences.start, latency, is_warm_up, cell_time)
 

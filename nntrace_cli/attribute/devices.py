@@ -59,7 +59,12 @@ class DeviceTime:
                 queued += sum_by(window[own], taken, count)
         return queued
 
-    def tail_cells(self) -> dict[int, Ints]:
+    def tail_table(self, columns: Ints) -> Ints:
+        """What each inference's cells gain after its label."""
+        cells = self._tail_cells()
+        return np.stack([cells.get(each, 0 * self.tail) for each in columns.tolist()], axis=1)
+
+    def _tail_cells(self) -> dict[int, Ints]:
         computes = self._own[self._annotation.phase[self._own] != Phase.IO]
         working, computing = (covered(*self._after_the_label(rows), len(self.tail)) for rows in (self._own, computes))
         return {_COMPUTING: computing, _COPYING: working - computing, BETWEEN_KERNELS: self.tail - working}
@@ -77,7 +82,7 @@ class DeviceTime:
             "queued": self.queued,
             "latency": host + self.tail,
             "has work": has_work + self.tail,
-            "idle queued": has_work - running + self.tail_cells()[BETWEEN_KERNELS],
+            "idle queued": has_work - running + self._tail_cells()[BETWEEN_KERNELS],
             **self._idle(),
             **self._launches(),
         }

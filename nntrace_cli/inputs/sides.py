@@ -70,18 +70,15 @@ class _SideReader:
 
     def read(self, items: list[LoadedTrace | PathLike]) -> Side:
         baselines: list[Profile] = []
-        read, misses = those_that_match(
-            items,
-            lambda each: [self._of_loaded(each)] if isinstance(each, LoadedTrace) else self._read_path(each, baselines),
-        )
+
+        def profiles_of(item: LoadedTrace | PathLike) -> list[Profile]:
+            return [self._of_loaded(item)] if isinstance(item, LoadedTrace) else self._read_path(item, baselines)
+
+        read, misses = those_that_match(items, profiles_of)
         profiles = list(chain(*read))
         # A repeat that lacks a model is a fault, unless the model was chosen by its file.
-        for miss in (
-            misses
-            if self.options.model and not any(is_named_by(each.source, self.options) for each in profiles)
-            else ()
-        ):
-            raise miss
+        if misses and self.options.model and not any(is_named_by(each.source, self.options) for each in profiles):
+            raise misses[0]
         files = [each for each in items if not isinstance(each, LoadedTrace)]
         inputs = [path for each in items for path in (each.inputs if isinstance(each, LoadedTrace) else [each])]
         recordings = [as_one_profile([[profiles[at] for at in each]]) for each in recordings_in(profiles)]

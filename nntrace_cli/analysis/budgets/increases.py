@@ -33,43 +33,45 @@ def judge_increase(
     changes: ModelChanges | None,
     noise: float | None,
 ) -> Outcome:
-    raw = base, new
     base, new, remark = at_one_mix(budget, base, new)
-    before, often_before = over_traces(budget, base), _frequency(base)
-    is_more_often = _frequency(new) - often_before > _edge_effect(base, new) and often_before > 0
-    # A time is over the inferences that have it, so being in more of them counts apart.
-    factor = _frequency(new) / often_before if is_more_often and not budget.counts else 1
+    before, factor = over_traces(budget, base), _rise_in_frequency(budget, base, new)
 
-    def measure(value: float) -> float:
+    def measure(value: float, factor: float = factor) -> float:
         rise = value * factor - before
         if budget.limit.unit != "percent":
             return rise
         return 100 * rise / abs(before) if before else np.inf if rise > 0 else 0
 
     if budget.counts and (budget.is_per_inference or budget.stat == "avg"):
-        new = [
-            each._replace(value=before) if 0 < each.value - before <= _edge_effect(base, [each]) else each
-            for each in new
-        ]
-    outcome = outcome_of(budget, measure(over_traces(budget, new)), subject).because(
-        remark, traces_over(budget, new, measure)
-    )
+        new = [_without_edge_effect(each, base, before) for each in new]
+    outcome = outcome_of(budget, measure(over_traces(budget, new)), subject)
+    outcome = outcome.because(remark, traces_over(budget, new, measure))
     if factor > 1:
-        outcome = outcome.because(Finding("more_often", base=often_before, new=_frequency(new)))
+        outcome = outcome.because(Finding("more_often", base=_frequency(base), new=_frequency(new)))
     if outcome.status == "pass":
         return outcome
-    if (
-        factor > 1
-        and not budget.is_per_inference
-        and not differ_beyond_chance(*(join([each.calls for each in side]) for side in raw))
-    ):
-        factor = 1  # the data may decide how often a branch runs
-    tolerance, base_holds = Tolerance(0, noise), outcome_of(budget, measure(before)).status == "pass"
+    certain_factor = factor if factor == 1 or budget.is_per_inference or _is_surely_more_often(base, new) else 1
+    tolerance, base_holds = Tolerance(0, noise), outcome_of(budget, measure(before, certain_factor)).status == "pass"
     # A count has no noise, and noise does not excuse a fall that is too small, or a part that runs more often.
     if budget.counts or not base_holds or _is_beyond_noise(budget, base, new, changes, tolerance):
         return outcome
     advice = next_step(min(len(base), len(new)), tolerance, bool(changes and changes.has_few_inferences))
     return outcome._replace(status="inconclusive").because(Finding("within_noise"), advice)
+
+
+def _rise_in_frequency(budget: Budget, base: list[Reading], new: list[Reading]) -> float:
+    """A time is over the inferences that have it, so being in more of them counts apart."""
+    before, after = _frequency(base), _frequency(new)
+    return after / before if before and not budget.counts and after - before > _edge_effect(base, new) else 1
+
+
+def _is_surely_more_often(base: list[Reading], new: list[Reading]) -> bool:
+    """The data may decide how often a branch runs."""
+    return differ_beyond_chance(*(join([each.calls for each in side]) for side in (base, new)))
+
+
+def _without_edge_effect(reading: Reading, base: list[Reading], before: float) -> Reading:
+    return reading._replace(value=before) if 0 < reading.value - before <= _edge_effect(base, [reading]) else reading
 
 
 def _frequency(readings: list[Reading]) -> float:
