@@ -53,8 +53,8 @@ def device_findings(profile: Profile) -> Iterator[Finding]:
     )
     if waits := {each.name: amount / max(inferences, 1) for each, amount in totals.most_common() if each.name}:
         yield Finding("device_waits", None, wait_ns=waits, **about)
-    if mean["queued"]:
-        yield Finding("backlog", queued_ns=mean["queued"])
+    if mean["queued"] or mean["held back"]:
+        yield Finding("backlog", queued_ns=mean["queued"], held_back_ns=mean["held back"])
     calls, by_type = profile.counted_calls, Counter[str]()
     for operator, ns in zip(
         profile.operators, sum_by(calls.operator, calls.device_time, len(profile.operators)).tolist(), strict=True

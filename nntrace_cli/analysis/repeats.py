@@ -102,11 +102,20 @@ def read_alike(base: list[Profile], new: list[Profile]) -> tuple[list[Profile], 
         remarks.append(Finding("warm_up_of_base", count=longest))
     sides = [[each.with_warmup(longest) for each in side] for side in (base, new)]
     if base:
+        if held_back := max(each.held_back.max(initial=0) for each in (*base, *new)):
+            remarks.append(Finding("on_an_idle_device", most_ns=int(held_back)))
+            sides = [list(map(_on_an_idle_device, side)) for side in sides]
         sides[1], untold = _telling_no_more(sides[1], than=sides[0])
         remarks += [Finding("not_told", what=each, side="base") for each in untold]
         sides[0], untold = _telling_no_more(sides[0], than=sides[1])
         remarks += [Finding("not_told", what=each, side="new") for each in untold]
     return sides[0], sides[1], remarks
+
+
+def _on_an_idle_device(profile: Profile) -> Profile:
+    """How far a backlog adds to latency depends on the loop and its length, and not on the build."""
+    latency = profile.inferences.latency - profile.held_back
+    return replace(profile, inferences=profile.inferences._replace(latency=latency))
 
 
 def _told(side: list[Profile], field: str) -> set[str]:

@@ -5,15 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Bools, Codes, Ints, firsts, ints, max_by, stack_rows, sum_by, take_rows
+from nntrace_cli.columns.arrays import Bools, Codes, Ints, firsts, ints, max_by, min_by, stack_rows, sum_by, take_rows
 from nntrace_cli.columns.intervals import covered, merge, overlap
-from nntrace_cli.columns.sorting import group_codes, split_by
+from nntrace_cli.columns.sorting import group_codes, order_by, running_totals, split_by
 from nntrace_cli.model.annotation import Annotation
 from nntrace_cli.model.profile import AmountTable, DeviceFigure
 from nntrace_cli.model.vocabulary import Layer, Phase, cell_of
 from nntrace_cli.support.limits import MAX_TIME_NS
 
 _COMPUTING, _COPYING = cell_of(Layer.DRIVER, Phase.COMPUTATION), cell_of(Layer.DRIVER, Phase.IO)
+_LONGEST_LAUNCH_NS = 200_000  # a launch reaches an idle device in some tens of microseconds
 BETWEEN_KERNELS = cell_of(Layer.RUNTIME, Phase.EXECUTION)
 
 
@@ -26,12 +27,21 @@ class DeviceTime:
         self._timeline = timeline = annotation.timeline
         self._work = annotation.device_work[timeline.finished[annotation.device_work]]
         self._own = self._work[window[self._work] >= 0]
-        self._device = np.full(len(start), timeline.process(self._work[:1]).sum())
-        self._device[window[self._own]] = timeline.process(self._own)
+        self._device, self._device_of_work = self._devices()
 
         last = np.maximum(max_by(window[self._own], timeline.end[self._own], len(start)), host_end)
         self.queued = self._queued()
         self.tail = last - host_end - self.queued  # how much longer than its label it takes
+
+    def _devices(self) -> tuple[Ints, Ints]:
+        """Of each inference, and of each piece of work. Devices that share an inference count as one."""
+        device, examples = group_codes(self._timeline.process(self._work))
+        window, joined = self._window[self._work], np.arange(len(examples))
+        own_device, own_window = device[window >= 0], window[window >= 0]
+        for _ in range(len(examples) - 1):
+            lowest = min_by(own_window, joined[own_device], len(self._start))
+            joined = np.minimum(joined, min_by(own_device, lowest[own_window], len(examples)))
+        return max_by(own_window, joined[own_device], len(self._start), 0), joined[device]
 
     def _after_the_label(self, rows: Ints) -> tuple[Ints, Ints, Ints]:
         window = self._window[rows]
@@ -76,10 +86,12 @@ class DeviceTime:
             self._while_device_has(since, everyone, self._start, self._host_end)
             for since in (timeline.start[self._work], self._ready)
         )
+        device = covered(self._window[own], timeline.start[own], timeline.end[own], count)
         columns = {
             "host": host,
-            "device": covered(self._window[own], timeline.start[own], timeline.end[own], count),
+            "device": device,
             "queued": self.queued,
+            "held back": self._held_back(device),
             "latency": host + self.tail,
             "has work": has_work + self.tail,
             "idle queued": has_work - running + self._tail_cells()[BETWEEN_KERNELS],
@@ -95,6 +107,24 @@ class DeviceTime:
         tables.append(AmountTable(part, self._window[waits.row], timeline.end[waits.row] - timeline.start[waits.row]))
         return list(figures), stack_rows(*tables)
 
+    def _held_back(self, device: Ints) -> Ints:
+        """How much sooner each would end on an idle device, where its kernels could run during its label."""
+        timeline, own, count = self._timeline, self._own, len(self._start)
+        window, ready = self._window[own], self._ready[self._window[self._work] >= 0]
+        last = max_by(window, timeline.end[own], count, 0)
+        first_ready, first = (np.minimum(min_by(window, each, count), last) for each in (ready, timeline.start[own]))
+        before_first = np.where(first - first_ready > _LONGEST_LAUNCH_NS, first - first_ready, 0)
+        among_own = self._while_device_has(timeline.start[self._work], np.arange(count), first, last) - device
+
+        # At the soonest, each stream runs all that is left on it from the moment that any piece is ready.
+        backwards = order_by(timeline.start[own])[::-1]
+        stream = group_codes(window, timeline.track[own])[0][backwards]
+        left = running_totals(stream, (timeline.end[own] - timeline.start[own])[backwards])
+        soonest = np.maximum(max_by(window[backwards], ready[backwards] + left, count, 0), first_ready + device)
+        at_most = self.tail - (soonest - self._host_end).clip(0)
+        held_back: Ints = np.minimum(before_first + among_own - self.queued, at_most).clip(0)
+        return held_back
+
     @cached_property
     def _ready(self) -> Ints:
         """When each piece of work reached the device. A launch of no length only shows which operator asked for it."""
@@ -104,8 +134,7 @@ class DeviceTime:
 
     def _while_device_has(self, since: Ints, window: Ints, start: Ints, end: Ints) -> Ints:
         """How much of each stretch its device has work, anyone's, counting each piece `since` some time."""
-        work = self._timeline.process(self._work), since, self._timeline.end[self._work]
-        return overlap(self._device[window], start, end, *work)
+        return overlap(self._device[window], start, end, self._device_of_work, since, self._timeline.end[self._work])
 
     def _idle(self) -> dict[str, Ints]:
         """With no work running or waiting, by what the host was doing."""

@@ -70,7 +70,7 @@ class TraceNote(Note):
     )
     LOST_DEVICE_WORK = (
         "error",
-        "Kernels that were launched are missing, or have no times or impossible ones.",
+        "Kernels or their launches are missing, or kernels have no times or impossible ones.",
         "Profile fewer inferences, and let the device finish before the profiler stops.",
     )
     LOST_OPERATOR = (

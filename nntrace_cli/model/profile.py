@@ -96,6 +96,7 @@ class CounterValues(NamedTuple):
     values: Floats  # in time order
 
 
+HELD_BACK = DeviceFigure("held back")
 NO_AMOUNTS = AmountTable(ints(), ints(), ints())
 NO_RUNS = RunTable([], ints(), bools(()), ints(), ints())
 NO_SPANS = SpanTable(ints(), ints(), ints(), ints(), ints())
@@ -167,6 +168,11 @@ class Profile:
             self.device_use, bools(each.kind == kind for each in self.device_figures)[self.device_use.part]
         )
         return max_by(rows.inference, rows.amount, len(self.counted), -1)
+
+    @property
+    def held_back(self) -> Ints:
+        """How much sooner each inference would end on an idle device."""
+        return self.device_amounts(HELD_BACK.kind).clip(0)
 
     def of_workloads(self, field: str) -> tuple[Ints, list[str]]:
         """Each inference's stage or shape, as a code and its text."""

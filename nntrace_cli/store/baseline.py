@@ -15,6 +15,7 @@ from nntrace_cli.columns.sorting import group_codes, order_by
 from nntrace_cli.model.diagnostics import Diagnostic
 from nntrace_cli.model.options import ReadOptions
 from nntrace_cli.model.profile import (
+    HELD_BACK,
     AmountTable,
     CallTable,
     CounterValues,
@@ -55,6 +56,7 @@ class _StoredModel(msgspec.Struct, forbid_unknown_fields=True):
     workloads: Annotated[list[Workload], msgspec.Meta(min_length=1)]
     workload: _Amounts
     unfinished_ns: _Amount
+    held_back_ns: _Amounts
     cell_time: list[_PartRow[Cell]]
     operator_time: list[_PartRow[Operator]]
     module_time: list[_PartRow[str]]
@@ -66,6 +68,7 @@ class _StoredTrace(msgspec.Struct, forbid_unknown_fields=True):
     runtimes: list[str]
     inference_basis: str
     options: ReadOptions | None  # version 1 did not record them
+    host_drives_device: bool
     diagnostics: list[Diagnostic]
     outside_inferences: list[tuple[Cell, float]]
     counters: list[tuple[str, str, Annotated[list[float], msgspec.Meta(min_length=1)]]]
@@ -85,6 +88,7 @@ def encode_baseline(profiles: list[Profile]) -> bytes:
             each.runtimes,
             each.inference_basis,
             each.options,
+            each.host_drives_device,
             each.diagnostics,
             list(each.outside_inferences.items()),
             [(counter.name, counter.unit, counter.values.tolist()) for counter in each.counters],
@@ -132,6 +136,7 @@ def _stored_model(profile: Profile) -> _StoredModel:
         profile.workloads,
         _amounts(inferences.workload),
         profile.unfinished_ns.get(profile.models[0].title, 0),
+        _amounts(profile.held_back),
         _rows(profile.cells, cell, inference, count, each=inferences.cell_time[inference, cell] // unit),
         _rows(profile.operators, calls.operator[first], calls.inference[first], count, each=time // unit, calls=called),
         _rows(
@@ -189,6 +194,8 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
     )
     latency = join([ints(each.latency) * each.unit_ns for each in stored])
     is_warm_up = join([mask_of(ints(each.warmup), len(each.latency)) for each in stored], np.bool_)
+    held_back = join([np.broadcast_to(each.held_back_ns, len(each.latency)) for each in stored])
+    held = np.flatnonzero(held_back)
     operators, (operator, inference, time, calls, _) = _columns(stored, "operator_time")
     call_table = CallTable(operator, inference, calls, time, np.full(len(time), -1), 0 * time)
     modules, (module, inference, time, _, _) = _columns(stored, "module_time")
@@ -212,8 +219,11 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
         call_table,
         dict(trace.outside_inferences),
         unfinished_ns={each.model.title: each.unfinished_ns for each in stored},
+        host_drives_device=trace.host_drives_device,
         modules=modules,
         module_time=module_time,
+        device_figures=[HELD_BACK] if len(held) else [],
+        device_use=AmountTable(0 * held, held, held_back[held]),
         names=names,
         spans=SpanTable(name, inference, slices, start, start + time),
     )

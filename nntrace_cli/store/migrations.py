@@ -26,7 +26,7 @@ def model_of_title(title: str) -> Model:
 
 def baseline_from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     for trace in document["traces"]:
-        trace["options"] = None
+        trace |= {"options": None, "host_drives_device": False}
         trace["diagnostics"] += _device_notes(trace)
         titles = [model["name"] for model in trace["models"]]
         # Of PyTorch's labels it kept one, so a decode may lack its prefill.
@@ -34,7 +34,7 @@ def baseline_from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         for model in trace["models"]:
             name, workload = stages.get(title := model.pop("name"), (title, Workload()))
             model |= {"model": model_of_title(name or "model"), "workloads": [workload], "workload": 0}
-            model |= {"position": None, "unfinished_ns": 0, "module_time": []}
+            model |= {"position": None, "unfinished_ns": 0, "held_back_ns": 0, "module_time": []}
             for row, calls in zip(model["operator_time"], model.pop("operator_calls"), strict=True):
                 name, scope, op_type, backend, layer, phase = row["key"]
                 row["key"] = Operator(name, op_type, backend, scope, backend in HOUSEKEEPING, layer, phase)

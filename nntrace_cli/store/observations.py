@@ -9,6 +9,7 @@ import pandas as pd
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.identity import graph_of, shares_of
 from nntrace_cli.analysis.trends.histories import Observation
+from nntrace_cli.runtimes.onnxruntime.devices import QUEUEING_PROVIDERS
 from nntrace_cli.store.batch_table import WORKLOAD_COLUMNS, StoredTable
 from nntrace_cli.store.migrations import model_of_title
 from nntrace_cli.support.errors import NntraceError
@@ -31,6 +32,8 @@ def read_observations(table: StoredTable) -> tuple[pd.DataFrame, list[Observatio
             f"{table.path}: a cell of shapes is damaged ({error}). Run batch into a new table."
         ) from error
     labels, observations = measured[table.labels].to_numpy(), []
+    is_on_a_gpu = measured["backend"].isin(["cuda", *QUEUEING_PROVIDERS])
+    ends_early = (is_on_a_gpu & measured["uninterrupted_ns"].isna()).to_numpy()  # version 1 lacks that column
     for (trace, title, stage), positions in measured.groupby(["trace", "model", "inference_stage"]).indices.items():
         own = sorted((figures[each] for each in positions), key=lambda each: each.part != "latency")
         if (latency := own[0]).part == "latency":
@@ -40,7 +43,15 @@ def read_observations(table: StoredTable) -> tuple[pd.DataFrame, list[Observatio
             only_shape = latency.mix[0][0] if len(latency.mix) == 1 else ""
             shares = shares_of((each, each.typical_ns) for each in operators)
             observations.append(
-                Observation(*sighting, own_labels, own, stage=stage, only_shape=only_shape, shares=shares)
+                Observation(
+                    *sighting,
+                    own_labels,
+                    own,
+                    ends_early[positions].any(),
+                    stage=stage,
+                    only_shape=only_shape,
+                    shares=shares,
+                )
             )
     return rows.drop_duplicates("trace"), observations
 

@@ -65,3 +65,33 @@ def test_without_kernels_their_time_is_unknown():
 def test_a_replayed_graph_has_unknown_operators():
     rows = checked([*profile(CUDA), model_run(200_000, 202_000)], SOFTMAX, 'max = "1s"')
     assert (rows["status"].tolist(), "captured graph" in rows["message"][0]) == (["error", "pass"], True)
+
+
+def test_kernels_that_change_with_the_input_stay_in_their_runs():
+    """The last three runs have another Conv kernel, twice: as many as there are runs."""
+    events = [each for each in profile(CUDA) if "Conv_fwd" not in each["name"] or each["ts"] < 130_000]
+    owner = {"op_name": "Conv", "parent_name": "conv_kernel_time"}
+    starts = [run + offset for run in (130_000, 140_000, 150_000) for offset in (40, 3040)]
+    events += [event(at, at + 3000, "tiled", "Kernel", DEVICE, **owner) for at in starts]
+    rows = nntrace_cli.load(write_events(Path("t.json"), events)).inferences().inferences
+    assert rows["device_ns"].tolist() == [8100e3] * 3 + [6100e3] * 3
+
+
+@pytest.mark.parametrize("damage", [{"ph": "i"}, {"ts": 0, "dur": 0}, {"dur": 10**6}], ids=str)
+def test_damaged_kernels_are_loss(damage):
+    events = [each | damage if each["cat"] == "Kernel" and each["ts"] > 120_000 else each for each in profile(CUDA)]
+    assert checked(events, SOFTMAX)["status"][0] == "error"
+
+
+def test_kernels_of_other_streams_may_overlap():
+    events = profile(CUDA)
+    for each in (each for each in events if "Softmax_fwd" in each["name"]):
+        each.update(ts=each["ts"] - 5000, args=each["args"] | {"stream": "8"})
+    assert checked(events, SOFTMAX)["status"][0] == "pass"
+
+
+def test_host_time_is_neither_compared_with_device_time_nor_proposed():
+    whole, on_host = (write_events(Path(f"{each}.json"), profile(CUDA, with_kernels=each)) for each in (True, False))
+    assert [nntrace_cli.diff(*pair).exit_code for pair in ((whole, on_host), (on_host, on_host))] == [2, 0]
+    Path("b.toml").write_text(nntrace_cli.suggest_budget(on_host))
+    assert nntrace_cli.check(on_host, "b.toml").budgets["status"].tolist() == ["pass", "pass"]

@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import shutil
 from decimal import Decimal
 from pathlib import Path
 
@@ -47,6 +48,44 @@ def test_a_loops_backlog_is_no_latency():
         [5200, 200, 5000, 4600],
         [5200, 200, 5000, 9300],
     ]
+
+
+def overlapping(kernel, period):
+    """Labels of 4 ms, whose one kernel is launched at their start."""
+    return save(Path(f"{kernel}_{period}.json"), loop(4000, kernel, period, 20))
+
+
+def test_comparisons_do_not_depend_on_the_backlog():
+    """Ready after 70 µs, a 6 ms kernel ends at 6.07 ms at the soonest; with a synchronise, it ended at 6.1 ms."""
+    nntrace_cli.save_baseline(overlapping(6000, 4000), "saved.json")
+    assert figures(nntrace_cli.load("6000_4000.json").stats(), "backlog")["held_back_ns"] > 3e6
+    for base in ("6000_4000.json", "saved.json"):
+        for kernel, period, ends in ((6000, 7000, 6100), (9000, 10_000, 9100), (6900, 4000, 6970)):
+            row = checked(overlapping(kernel, period), 'max_increase = "10%"', baseline=base, noise="1%").iloc[0]
+            assert row["measured"] == pytest.approx(100 * (ends / 6070 - 1))
+            assert row["status"] == ("pass" if kernel == 6000 else "fail")
+
+
+def test_a_late_launch_would_be_late_on_an_idle_device_too():
+    late = [step(1, 300, 4400), *launch(300, 2, 9000, 9010), *launch(4300, 3, 9010, 15_010)]
+    save(Path("t.json"), [step(0, 0, 200), *launch(0, 1, 100, 9000), *late])
+    stats = nntrace_cli.load("t.json", warmup=1).stats()
+    assert figures(stats, "backlog")["held_back_ns"] == (4400 + 6010 - (4370 + 6000)) * 1000
+
+
+def test_devices_that_share_an_inference_count_as_one():
+    events = [step(0, 0, 10_200), *launch(0, 1, 100, 10_000), *launch(10_000, 2, 10_100, 10_120, stream=(1, 7))]
+    assert figures(loaded(events).stats(), "bottleneck")["running_share"] == pytest.approx(9920 / 10_200)
+
+
+@pytest.mark.parametrize(("delay", "expected"), [(300, [5100, 1100]), (10, None)])
+def test_processes_that_repeat_each_others_ids(delay, expected):
+    other = [each | {"pid": each["pid"] + 1, "ts": each["ts"] + delay} for each in loop(500, 1000, 9000, 3)]
+    trace = loaded([*loop(500, 5000, 9000, 3), *other])
+    if expected:
+        assert [row[0] for row in times(trace)] == expected * 3
+    else:
+        assert checked(trace, 'max = "1s"')["status"][0] == "error"
 
 
 def test_only_its_own_streams_hold_it_back():
@@ -175,14 +214,58 @@ def test_an_unknown_category_of_device_work_counts_and_is_reported():
     assert (times(trace)[0][0], "unknown_device_work" in trace.diagnostics["code"].tolist()) == (5100, True)
 
 
-@pytest.mark.parametrize("damage", ["no times", "overlong", "missing", "buffer full"])
+@pytest.mark.parametrize("damage", ["no times", "no length", "overlong", "missing", "no launch", "buffer full"])
 def test_damaged_kernels_are_loss(damage):
     events = loop(6000, 5000, 7000)
     kernel = [each for each in events if each["cat"] == "kernel"][3]
     kernel |= {"no times": {"ts": 0, "dur": 0}, "overlong": {"dur": 10**6}, "missing": {"ph": "i"}}.get(damage, {})
+    kernel |= {"no length": {"dur": 0}}.get(damage, {})
+    events = [each for each in events if damage != "no launch" or (each["cat"], each["ts"]) != ("cuda_runtime", 21_050)]
     trace = loaded(events, WARNING=["Exceeded max GPU buffer count (33 >= 33)"] * (damage == "buffer full"))
     assert trace.stats().backends.set_index("name").loc["cuda", "max_ns"] == 5e6
     assert checked(trace, 'max = "1s"')["status"][0] == "error"
+
+
+def test_a_kernel_may_not_overrun_its_graph():
+    kernels = [event(200 + 10 * each, 210 + 10 * each, "add", "kernel", (0, 7), correlation=1) for each in range(9)]
+    graph = [step(0, 0, 200), *launch(0, 1, 100, 400, api="cudaGraphLaunch"), *kernels]
+    assert checked(loaded(graph), 'max = "1s"')["status"][0] == "error"
+
+
+def test_a_capture_excuses_only_its_own_launches():
+    begin, end = (
+        event(at, at + 1, f"cudaStream{name}Capture", "cuda_runtime", correlation=at)
+        for at, name in ((500, "Begin"), (800, "End"))
+    )
+    events = [begin, *launch(600, 99, 0, 0)[:2], end, *loop(1000, 500, 2000, 4)]
+    assert checked(loaded(events), 'max = "1s"')["status"][0] == "pass"
+    lost = [each for each in events if (each["cat"], each["ts"]) != ("kernel", 2100)]
+    assert checked(loaded(lost), 'max = "1s"')["status"][0] == "error"
+
+
+@pytest.mark.parametrize("missing", ["gpu_memcpy", "cuda_runtime"])
+def test_copies_and_launches_may_not_be_missing_throughout(missing):
+    events = loop(1000, 5000, 9000, operator="aten::copy_", api="cudaMemcpyAsync", category="gpu_memcpy")
+    assert checked(loaded([each for each in events if each["cat"] != missing]), 'max = "1s"')["status"][0] == "error"
+
+
+@pytest.mark.parametrize(("host", "status", "exit_code"), [(1000, "error", 2), (50_000, "fail", 1)])
+def test_a_profile_without_the_device_is_no_faster_build(host, status, exit_code):
+    nntrace_cli.save_baseline(loaded(loop(1000, 5000, 9000)), "saved.json")
+    new = loaded([each for each in loop(host, 5000, 60_000, api="cudaGetDevice") if each["cat"] != "kernel"])
+    assert checked(new, 'max_increase = "10%"', baseline="saved.json")["status"][0] == status
+    assert nntrace_cli.diff("saved.json", new).exit_code == exit_code
+
+
+def test_rows_of_version_1_are_a_history_of_their_own():
+    """The table has builds 0 to 3 of `loop(1000, 5000, 9000)`, at 1 ms."""
+    shutil.copy(DATA / "batch_v1_gpu.csv", "table.csv")
+    for build in range(4, 8):
+        Path(f"new/build={build}").mkdir(parents=True)
+        save(Path(f"new/build={build}/t.json"), loop(1000, 5000, 9000))
+    nntrace_cli.batch("new", "table.csv")
+    trend = nntrace_cli.trend("table.csv", over="build")
+    assert (trend.points.groupby("series")["latency_ns"].max().tolist(), len(trend.steps)) == ([1e6, 5.1e6], 0)
 
 
 def test_the_last_step_may_be_empty_or_end_before_its_kernel():

@@ -18,7 +18,7 @@ from nntrace_cli.analysis.budgets.readings import Reading
 from nntrace_cli.analysis.budgets.renumbering import require_same_modules
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.compare.changes import ModelChanges
-from nntrace_cli.analysis.compare.diff import compare_model, overrun, require_repeats, unlike_recordings
+from nntrace_cli.analysis.compare.diff import compare_model, no_device_work, overrun, require_repeats, unlike_recordings
 from nntrace_cli.analysis.compare.noise import Tolerance
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.identity import partners
@@ -106,6 +106,9 @@ class _Judge:
             judge = partial(judge_increase, budget, target.title, base, new[target], noise=self._noise)
             # Comparing every part is costly, and matters only to a figure over its limit.
             outcome = judge(None) if judge(None).status == "pass" else judge(self._changes(target))
+            if outcome.status != "fail" and target.model in known:
+                if no_work := no_device_work(known[target.model], target.model):
+                    return [Outcome(budget, "error").because(no_work)]
             outcomes.append(self._explained(outcome.because(*self._remarks), target, new[target]))
         return outcomes
 

@@ -66,6 +66,8 @@ def _budgets(model: Repeats) -> Iterator[Budget]:
     for each in operators[0]:
         by_type[each.op_type] += round(each.typical_ns)
     in_all = set.intersection(*({each.op_type for each in own} for own in operators)) - {""}
+    if any(each.understates("device time") for profile in profiles for each in profile.diagnostics):
+        return
     for op_type, ns in by_type.most_common(_TOP_PARTS):
         if op_type in in_all and ns >= _COSTLY * by_type.total():
             yield Budget("costly_type", {"op_type": op_type}, "p50", "max", time)

@@ -115,6 +115,9 @@ class Comparison:
         obstacles = [Finding("models_gone", titles=[each.title for each in self.removed])] if self.removed else []
         for own, other in self._partners.items():
             obstacles += filter(None, [unlike_recordings(other, own)])
+            obstacles += filter(None, [] if self.regressed else [no_device_work(other, own)])
+            if _lacks_device_time(other) != _lacks_device_time(own):
+                obstacles.append(Finding("one_side_lacks_device_time"))
         for subject, source in missing_repeats(self.new_models).items():
             obstacles.append(Finding("repeat_lacks_model", source=source, title=subject.title))
         for profile in self._profiles:
@@ -191,6 +194,16 @@ def unlike_recordings(base: Repeats, new: Repeats) -> Finding | None:
     if are_strangers(base.repeats[0], new.repeats[0]):
         return Finding("different_models", base=base.title, new=new.title)
     return different_bounds(before, after) if not base.stage else None
+
+
+def no_device_work(base: Repeats, new: Repeats) -> Finding | None:
+    """A profile that leaves the device out looks like a much faster build."""
+    before, after = ([each.profile.host_drives_device for each in side.repeats] for side in (base, new))
+    return Finding("no_device_work") if any(before) and not all(after) else None
+
+
+def _lacks_device_time(side: Repeats) -> bool:
+    return any(each.understates("device time") for repeat in side.repeats for each in repeat.profile.diagnostics)
 
 
 def require_repeats(base: Repeats) -> None:

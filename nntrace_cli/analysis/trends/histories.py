@@ -28,6 +28,7 @@ class Observation(Sighting):
 
     labels: dict[str, str]
     figures: list[Figure]
+    ends_before_its_kernels: bool
 
 
 class History(NamedTuple):
@@ -66,6 +67,7 @@ class Histories:
         if mixed := self._mixed(groups, others):
             self.notes.append(Finding("pooled", labels=mixed))
         steady = [key for key in others if key not in mixed]
+        groups = [each for group in groups for each in self._by_ending(group)]
         self.histories = [self._history(each, steady, tolerance) for group in groups for each in self._by_inputs(group)]
         if changing := list(dict.fromkeys(key for each in self.histories for key in each.following)):
             self.notes.append(Finding("labels_changed", labels=changing, over=over))
@@ -101,6 +103,14 @@ class Histories:
             return len(pairs) > len({build for build, _ in pairs}) or len(stretches) > len(set(stretches))
 
         return [key for key in keys if any(is_mixed(group.repeats, key) for group in groups)]
+
+    def _by_ending(self, group: Subject[Observation]) -> list[Subject[Observation]]:
+        on_host = [each for each in group.repeats if each.ends_before_its_kernels]
+        whole = [each for each in group.repeats if not each.ends_before_its_kernels]
+        if not on_host or not whole:
+            return [group]
+        self.notes.append(Finding("split_by_device_time", title=group.title))
+        return [Subject(f"{group.model_title} on the host", on_host), Subject(group.model_title, whole)]
 
     def _by_inputs(self, group: Subject[Observation]) -> list[Subject[Observation]]:
         """Histories whose traces share input shapes with their first, and have their figures at its mix."""

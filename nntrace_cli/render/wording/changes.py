@@ -106,6 +106,13 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     ),
     "different_models": lambda base, new: f"The base is of the model {base}, and the new traces are of {new}.",
     "no_common_shapes": lambda base, new: "Nothing is compared: " + no_common_shapes(base, new),
+    "on_an_idle_device": lambda most_ns: (
+        f"Latencies are compared as on an idle device, which takes up to {format_ns(most_ns)} of backlog off them."
+    ),
+    "no_device_work": lambda: (
+        "The base has kernels and the new traces have none. Profile the device too, or save a new baseline."
+    ),
+    "one_side_lacks_device_time": lambda: "Only one side knows its operators' time on the device. Record both alike.",
     "other_mix": _other_mix,
     "not_told": lambda what, side: f"The {side} side does not tell each inference's {what}, so all {what}s are pooled.",
     "warm_up_of_base": lambda count: (
@@ -135,6 +142,9 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     # Trends
     "split_by": lambda labels: (
         f"Split by {listing(labels, 8)}. If a label only tells repeats apart, name it with --pool."
+    ),
+    "split_by_device_time": lambda title: (
+        f"{title} has two histories, as its rows of format version 1 end an inference before its kernels."
     ),
     "split_by_inputs": lambda title, count: (
         f"{title} has {count} histories, whose input shapes have nothing in common."

@@ -1,6 +1,7 @@
 """The host and its device, in sentences."""
 
 from collections.abc import Callable
+from itertools import compress
 
 from nntrace_cli.support.text import counted, format_ns, format_share, listing
 
@@ -53,13 +54,21 @@ def _waits(wait_ns: dict[str, float], backend: str, is_per_inference: bool) -> s
     return f"In {_each(is_per_inference)}, the host waits for the {_device(backend)} in {waits}."
 
 
+def _backlog(queued_ns: float, held_back_ns: float) -> str:
+    queued = (
+        f"After its label ends, an inference's work waits {format_ns(queued_ns)} behind earlier work. That backlog is "
+        "no part of its latency."
+    )
+    held_back = (
+        f"On an idle device, an inference would end about {format_ns(held_back_ns)} sooner than its latency says."
+    )
+    return " ".join(compress([queued, held_back], [queued_ns, held_back_ns]))
+
+
 DEVICE_SENTENCES: dict[str, Callable[..., str]] = {
     "bottleneck": _bottleneck,
     "device_idle": _idle,
     "launches": _launches,
     "device_waits": _waits,
-    "backlog": lambda queued_ns: (
-        f"After its label ends, an inference's work waits {format_ns(queued_ns)} behind earlier work. That backlog is "
-        "no part of its latency."
-    ),
+    "backlog": _backlog,
 }

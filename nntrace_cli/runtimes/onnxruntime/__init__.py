@@ -129,7 +129,7 @@ RUNTIME = Runtime(
     "onnxruntime",
     lambda kind: _label_of(kind) is not None,
     _annotate,
-    args=("op_name", "provider", "node_index", "parameter_size", "parent_name", "dropped_event_count"),
+    args=("op_name", "provider", "node_index", "parameter_size", "parent_name", "stream", "dropped_event_count"),
     backends=[f"{name}ExecutionProvider" for name in _PROVIDERS.split()],
     op_types=op_types_of("onnx"),
     on_one_clock=with_webgpu_on_the_hosts_clock,

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Codes, Ints, join, lookup, mask_of, pick
+from nntrace_cli.columns.arrays import Codes, Ints, firsts, ints, join, lookup, mask_of, pick
 from nntrace_cli.columns.sorting import group_codes, order_by, split_by
 from nntrace_cli.columns.trees import nearest_of
 from nntrace_cli.model.annotation import NamedRows
@@ -15,6 +15,7 @@ from nntrace_cli.model.timeline import Kind, Timeline
 from nntrace_cli.model.vocabulary import Layer, Operator, Phase
 from nntrace_cli.runtimes.draft import Draft
 from nntrace_cli.runtimes.kernels import note_launchers, short_kernel_name
+from nntrace_cli.runtimes.lost_kernels import drop_damaged
 
 NODE_SUFFIX = "_kernel_time"
 # A node on one of these only queues its work.
@@ -71,21 +72,32 @@ def _with_their_nodes(timeline: Timeline, kernels: Ints) -> Iterator[tuple[Ints,
         yield rows_of[code], nodes[order_by(timeline.start[nodes])]
 
 
-def _in_turn(kernels: Ints, nodes: Ints) -> Ints | None:
-    """The node of each kernel, if every call has equally many."""
-    return np.repeat(nodes, len(kernels) // len(nodes)) if len(nodes) and not len(kernels) % len(nodes) else None
+def _in_turn(timeline: Timeline, pairs: list[tuple[Ints, Ints]]) -> tuple[Ints, Ints] | None:
+    """Kernels and the node of each, if every call has the same kernels and they then run in their nodes' order."""
+    pairs = [(kernels, nodes) for kernels, nodes in pairs if len(nodes)]
+    if any(len(kernels) % len(nodes) for kernels, nodes in pairs):
+        return None
+    work = join([kernels for kernels, _ in pairs])
+    own = join([np.repeat(nodes, len(kernels) // len(nodes)) for kernels, nodes in pairs])
+    stream = _streams(timeline, work)
+    order = order_by(stream, timeline.start[work], timeline.start[own])
+    is_in_order = firsts(stream[order])[1:] | (np.diff(timeline.start[own[order]]) >= 0)
+    return (work, own) if is_in_order.all() else None
+
+
+def _streams(timeline: Timeline, work: Ints) -> Ints:
+    """They share one track."""
+    return Codes[str]().of(kind.arg("stream") for kind in timeline.kinds)[timeline.kind[work]]
 
 
 def with_webgpu_on_the_hosts_clock(timeline: Timeline) -> Timeline:
     """Its clock starts at the first dispatch, and no dispatch can start before its node."""
     if not any(map(_is_dispatch, timeline.kinds)):
         return timeline
-    dispatches, shift = np.flatnonzero(timeline.where(_is_dispatch)), 0
-    for kernels, nodes in _with_their_nodes(timeline, dispatches):
-        if len(nodes):
-            own = _in_turn(kernels, nodes)
-            earliest = timeline.start[nodes[0] if own is None else own]
-            shift = max(shift, int((earliest - timeline.start[kernels]).max()))
+    dispatches = np.flatnonzero(timeline.where(_is_dispatch))
+    pairs = [(kernels, nodes) for kernels, nodes in _with_their_nodes(timeline, dispatches) if len(nodes)]
+    kernels, nodes = _in_turn(timeline, pairs) or (ints(pair[side][0] for pair in pairs) for side in (0, 1))
+    shift = int((timeline.start[nodes] - timeline.start[kernels]).max(initial=0))
     notes = timeline.diagnostics + Diagnostics()
     notes.add(OnnxRuntimeNote.ALIGNED_CLOCK, shift > 0)
     moved = shift * np.isin(timeline.track, timeline.track[dispatches])
@@ -116,27 +128,38 @@ def join_kernels(draft: Draft, runs: Ints) -> None:
     draft.phase[queueing[is_timed & is_copy]] = Phase.IO
     copies_back = queueing[timeline.where(lambda kind: kind.arg("op_name") == "MemcpyToHost")[queueing]]
     draft.device_waits = NamedRows(copies_back, np.full(len(copies_back), "MemcpyToHost", object))
+    draft.idle_launches = _in_runs_without_kernels(draft, queueing, launch, runs)
     _add_kernels(draft, work, launch, operators[draft.operator[queueing[0]]].backend)
 
 
 def _launches(timeline: Timeline, work: Ints, runs: Ints) -> Ints:
     """Each kernel's node: by turn where that fits, else the latest to have started. Without a node, its run."""
     launch, runs = np.full(len(timeline), -1), runs[order_by(timeline.start[runs])]
-    for kernels, nodes in _with_their_nodes(timeline, work) if len(work) else ():
-        own = _in_turn(kernels, nodes)
-        if own is None or (timeline.start[own] > timeline.start[kernels]).any():
-            is_set_up = (
-                not len(nodes)
-                and timeline.kinds[timeline.kind[kernels[0]]].arg("parent_name") == "session_initialization"
-            )
-            calls = nodes if len(nodes) or is_set_up else runs
-            own = pick(calls, np.searchsorted(timeline.start[calls], timeline.start[kernels], "right") - 1)
-        launch[kernels] = own
+    pairs = list(_with_their_nodes(timeline, work)) if len(work) else []
+    for kernels, nodes in pairs:
+        is_set_up = timeline.kinds[timeline.kind[kernels[0]]].arg("parent_name") == "session_initialization"
+        calls = nodes if len(nodes) or is_set_up else runs
+        launch[kernels] = pick(calls, np.searchsorted(timeline.start[calls], timeline.start[kernels], "right") - 1)
+    if turns := _in_turn(timeline, pairs):
+        kernels, nodes = turns
+        if (timeline.start[nodes] <= timeline.start[kernels]).all():
+            launch[kernels] = nodes
     return launch[work]
+
+
+def _in_runs_without_kernels(draft: Draft, nodes: Ints, launch: Ints, runs: Ints) -> Ints:
+    """A node's kernels may come and go with its inputs, but not those of a whole run."""
+    is_run, launch = mask_of(runs, len(draft.timeline)), launch[launch >= 0]
+    nodes = nodes[np.isin(draft.operator[nodes], draft.operator[launch])]
+    return nodes[~np.isin(nearest_of(draft.parent, is_run, nodes), nearest_of(draft.parent, is_run, launch))]
 
 
 def _add_kernels(draft: Draft, work: Ints, launch: Ints, usual_backend: str) -> None:
     timeline, operators = draft.timeline, list(draft.operators)
+    draft.classify(work, Layer.DRIVER, Phase.COMPUTATION)
+    draft.phase[work[timeline.where(lambda kind: kind.name.lower().startswith(("memcpy", "memset")))[work]]] = Phase.IO
+    work, launch = drop_damaged(draft, work, launch, _streams(timeline, work))
+
     node = pick(draft.operator, launch)
     code, first = group_codes(timeline.kind[work], node)
     named = []
@@ -148,8 +171,6 @@ def _add_kernels(draft: Draft, work: Ints, launch: Ints, usual_backend: str) -> 
         )
         own = operators[owner] if owner >= 0 else Operator("", "", usual_backend)
         named.append(own._replace(name=f"{own.name}/{name}" if own.name else name, op_type=name))
-    draft.classify(work, Layer.DRIVER, Phase.COMPUTATION)
-    draft.phase[work[timeline.where(lambda kind: kind.name.lower().startswith(("memcpy", "memset")))[work]]] = Phase.IO
     draft.operator[work], draft.device_work = draft.operators.of(named)[code], work
     draft.link(work, launch)
     note_launchers(draft)

@@ -4,20 +4,22 @@ import re
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Bools, Ints, bools, ints, mask_of, pick
-from nntrace_cli.columns.sorting import order_by
-from nntrace_cli.columns.trees import nearest_above, nearest_of, outermost
+from nntrace_cli.columns.arrays import Bools, Ints, bools, ints, join, mask_of, min_by, pick
+from nntrace_cli.columns.intervals import count_up_to
+from nntrace_cli.columns.sorting import group_codes, order_by
+from nntrace_cli.columns.trees import nearest_of, outermost
 from nntrace_cli.model.annotation import NamedRows
 from nntrace_cli.model.diagnostics import NO_ACTION, Note, TraceNote
 from nntrace_cli.model.timeline import NPU_FLOW, Timeline
 from nntrace_cli.model.vocabulary import Layer, Phase
 from nntrace_cli.runtimes.draft import Draft
+from nntrace_cli.runtimes.lost_kernels import drop_damaged
 from nntrace_cli.runtimes.pytorch.events import DEVICE_PHASES, is_launch, label_of
-from nntrace_cli.support.limits import MAX_TIME_NS
 
 VENDORS = ("cuda", "rocm", "xpu", "npu", "mtia")
 _NO_WORK = ("cuda_sync", "overhead", "mtia_ccp_events", "cuda_event", NPU_FLOW)
 _LAUNCHES_A_KERNEL = re.compile(r"Launch(Cooperative)?Kernel|KernelLaunch|GraphLaunch")
+_CAPTURE = re.compile(r"Stream(Begin|End)Capture")
 _WAITS = re.compile(r"[sS]ynchronize|Memcpy(?!.*Async)|EventWait|QueueFinish")
 
 
@@ -41,17 +43,13 @@ def link_device_work(draft: Draft) -> None:
     _classify_unknown(draft, launches, correlation)
 
     work = np.flatnonzero(draft.layer == Layer.DRIVER)
-    launch = _launch_of(work, launches, correlation)
-    is_damaged = _is_damaged(timeline, work, launch)
-    draft.diagnostics.add(TraceNote.LOST_DEVICE_WORK, np.count_nonzero(is_damaged))
-    draft.unclassify(work[is_damaged])
-    draft.device_work, draft.host_drives_device = work[~is_damaged], len(work) > 0
-    draft.link(draft.device_work, launch[~is_damaged])
-    if not any("BeginCapture" in kind.name for kind in timeline.kinds):  # a capture launches what only its replays run
-        expecting = launches[timeline.where(lambda kind: _LAUNCHES_A_KERNEL.search(kind.name))[launches]]
-        draft.idle_launches = expecting[
-            (correlation[expecting] >= 0) & ~np.isin(correlation[expecting], correlation[work])
-        ]
+    launch = _launch_of(timeline, work, launches, correlation)
+    if not on_npu.any():  # Ascend's copies have no flow
+        draft.diagnostics.add(TraceNote.LOST_DEVICE_WORK, _count_without_launch(timeline, work, launch))
+    draft.device_work, whole_launch = drop_damaged(draft, work, launch, timeline.track[work])
+    draft.link(draft.device_work, whole_launch)
+    draft.host_drives_device = len(work) > 0
+    draft.idle_launches = _without_work(timeline, launches, launch[launch >= 0], correlation)
     _name_waits(draft, launches, launch[timeline.where(lambda kind: "DtoH" in kind.name)[work]])
 
 
@@ -65,11 +63,44 @@ def _correlations(timeline: Timeline, flow_ends: Ints) -> Ints:
     return correlation
 
 
-def _launch_of(work: Ints, launches: Ints, correlation: Ints) -> Ints:
+def _launch_of(timeline: Timeline, work: Ints, launches: Ints, correlation: Ints) -> Ints:
+    """Processes in one file repeat each other's ids. Of several launches, it is the latest before the work."""
     launches = launches[correlation[launches] >= 0]
-    launches = launches[order_by(correlation[launches])]
-    launch = pick(launches, np.searchsorted(correlation[launches], correlation[work], "right") - 1)
+    launches = launches[order_by(correlation[launches], timeline.start[launches])]
+    ids = correlation[launches]
+    latest = count_up_to(ids, timeline.start[launches], correlation[work], timeline.start[work]) - 1
+    launch = pick(launches, np.maximum(latest, np.searchsorted(ids, correlation[work])).clip(max=len(ids) - 1))
     return np.where(pick(correlation, launch, -2) == correlation[work], launch, -1)
+
+
+def _count_without_launch(timeline: Timeline, work: Ints, launch: Ints) -> int:
+    """Only work that was launched before the recording may lack its launch, and that comes first on its stream."""
+    linked, unlinked = work[launch >= 0], work[launch < 0]
+    if not len(linked):
+        return len(unlinked)
+    first = min_by(timeline.track[linked], timeline.start[linked], len(timeline.tracks))
+    return int(np.count_nonzero(timeline.start[unlinked] > first[timeline.track[unlinked]]))
+
+
+def _without_work(timeline: Timeline, launches: Ints, with_work: Ints, correlation: Ints) -> Ints:
+    """The launches that must have had work on the device."""
+    launches = launches[correlation[launches] >= 0]
+    is_in_copy = pick(timeline.where(lambda kind: kind.name == "aten::copy_"), timeline.parent[launches], False)
+    copies = timeline.where(lambda kind: kind.name == "cudaMemcpyAsync")[launches] & is_in_copy  # others may be empty
+    expecting = launches[timeline.where(lambda kind: _LAUNCHES_A_KERNEL.search(kind.name))[launches] | copies]
+    expecting = expecting[~_is_captured(timeline, expecting)]
+    both = join([expecting, with_work])
+    call = group_codes(timeline.process(both), correlation[both])[0]
+    return expecting[~np.isin(call[: len(expecting)], call[len(expecting) :])]
+
+
+def _is_captured(timeline: Timeline, launches: Ints) -> Bools:
+    """A graph's capture launches what only its replays run."""
+    marks = np.flatnonzero(timeline.where(lambda kind: _CAPTURE.search(kind.name)))
+    marks = marks[order_by(timeline.start[marks])]
+    begins = timeline.where(lambda kind: "BeginCapture" in kind.name)[marks]
+    is_open = np.append((~begins[:1]).any(), begins)
+    return is_open[np.searchsorted(timeline.start[marks], timeline.start[launches], "right")]
 
 
 def _classify_unknown(draft: Draft, launches: Ints, correlation: Ints) -> None:
@@ -81,21 +112,10 @@ def _classify_unknown(draft: Draft, launches: Ints, correlation: Ints) -> None:
     rows = np.flatnonzero(is_unknown & ~draft.classified & ~draft.with_outer().is_summary)
     rows = rows[(correlation[rows] >= 0) | is_stream[timeline.track[rows]]]
     draft.diagnostics.add(PytorchNote.UNKNOWN_DEVICE_WORK, len(rows))
-    launch = _launch_of(rows, launches, correlation)
+    launch = _launch_of(timeline, rows, launches, correlation)
     draft.classify(
         rows[(launch >= 0) & (timeline.track[launch] != timeline.track[rows])], Layer.DRIVER, Phase.COMPUTATION
     )
-
-
-def _is_damaged(timeline: Timeline, work: Ints, launch: Ints) -> Bools:
-    """A stream runs launches in turn, so a kernel cannot hold one that was launched after it."""
-    has_no_times = (timeline.start[work] == 0) & (pick(timeline.start, launch, 0) > 0) | ~timeline.finished[work]
-    holder = nearest_above(timeline.parent, mask_of(work, len(timeline)), work)
-    inner = np.flatnonzero((holder >= 0) & (launch >= 0) & (timeline.end[work] > timeline.start[work]))
-    outer = np.searchsorted(work, holder[inner])
-    is_overrun = pick(timeline.start, launch[outer], -MAX_TIME_NS) < timeline.start[launch[inner]]
-    damaged: Bools = has_no_times | mask_of(outer[is_overrun], len(work))
-    return damaged
 
 
 def _name_waits(draft: Draft, launches: Ints, copies_back: Ints) -> None:
