@@ -106,9 +106,9 @@ class _Judge:
             judge = partial(judge_increase, budget, target.title, base, new[target], noise=self._noise)
             # Comparing every part is costly, and matters only to a figure over its limit.
             outcome = judge(None) if judge(None).status == "pass" else judge(self._changes(target))
-            if outcome.status != "fail" and target.model in known:
-                if no_work := no_device_work(known[target.model], target.model):
-                    return [Outcome(budget, "error").because(no_work)]
+            no_work = target.model in known and no_device_work(known[target.model], target.model)
+            if no_work and outcome.status != "fail":
+                return [Outcome(budget, "error").because(no_work)]
             outcomes.append(self._explained(outcome.because(*self._remarks), target, new[target]))
         return outcomes
 
