@@ -11,7 +11,7 @@ import random
 from pathlib import Path
 
 from nntrace_cli.analysis.compare.noise import Tolerance
-from nntrace_cli.analysis.figures import model_figures
+from nntrace_cli.analysis.measuring import model_figures
 from nntrace_cli.analysis.trends.steps import causes_of, find_steps
 from nntrace_cli.inputs.sides import read_sides
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from nntrace_cli.api.batches import batch, trend
     from nntrace_cli.api.gating import assert_budget, check, diff, save_baseline, suggest_budget
     from nntrace_cli.api.reporting import report
+    from nntrace_cli.api.running import run
     from nntrace_cli.api.trace import Trace, load
     from nntrace_cli.recorder import Recorder
     from nntrace_cli.render.views.batch import Batch
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from nntrace_cli.render.views.counters import Counters
     from nntrace_cli.render.views.diff import Diff
     from nntrace_cli.render.views.inferences import Inference, Inferences
+    from nntrace_cli.render.views.run import Run
     from nntrace_cli.render.views.stats import Stats
     from nntrace_cli.render.views.trend import Trend
     from nntrace_cli.support.errors import NntraceError, TraceError
@@ -32,6 +34,7 @@ __all__ = [
     "Inferences",
     "NntraceError",
     "Recorder",
+    "Run",
     "Stats",
     "Trace",
     "TraceError",
@@ -43,6 +46,7 @@ __all__ = [
     "diff",
     "load",
     "report",
+    "run",
     "save_baseline",
     "suggest_budget",
     "trend",
@@ -51,11 +55,15 @@ _NAMES_BY_MODULE = {
     "api.batches": ("batch", "trend"),
     "api.gating": ("assert_budget", "check", "diff", "save_baseline", "suggest_budget"),
     "api.reporting": ("report",),
+    "api.running": ("run",),
     "api.trace": ("Trace", "load"),
     "recorder": ("Recorder",),
     "render.views.inferences": ("Inference", "Inferences"),
     "support.errors": ("NntraceError", "TraceError"),
-    **{f"render.views.{name.lower()}": (name,) for name in ("Batch", "Check", "Counters", "Diff", "Stats", "Trend")},
+    **{
+        f"render.views.{name.lower()}": (name,)
+        for name in ("Batch", "Check", "Counters", "Diff", "Run", "Stats", "Trend")
+    },
 }
 
 

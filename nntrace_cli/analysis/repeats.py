@@ -9,10 +9,11 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from nntrace_cli.analysis.figures import Figure, model_figures
+from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.frames import diagnostics_frame
 from nntrace_cli.analysis.identity import Sighting, Subject, graph_of, shares_of, subjects_of
+from nntrace_cli.analysis.measuring import model_figures
 from nntrace_cli.analysis.statistics import statistic
 from nntrace_cli.columns.arrays import sum_by
 from nntrace_cli.model.diagnostics import SEVERITIES, Diagnostic

@@ -14,10 +14,10 @@ OUTVOTES_A_STALL = 3  # values in a median
 ERROR_OF_FEW = 0.1  # they have no spread to show their error
 
 _FEW_VALUES = 4
-_LOW_PERCENTILE = 10
-_MOST_INTERRUPTED = 3
+_LOW_PERCENTILE = 5
 _STANDARD_ERRORS = 3
 _MEDIAN_ERROR_PER_IQR = 1.253 / 1.349  # for normal data, times the root of the count
+_LOW_ERROR_PER_GAP = 2.113 / 0.970  # likewise, for the low percentile and its gap to the quartile
 _NAMED: dict[str, Callable[[Column], Any]] = {
     "count": len,
     "min": np.min,
@@ -32,6 +32,11 @@ _NAMED: dict[str, Callable[[Column], Any]] = {
 def statistic(values: Column, stat: str) -> float:
     """One of `_NAMED`, or a percentile such as `p99.9`."""
     return float(_NAMED[stat](values) if stat in _NAMED else np.percentile(values, float(stat[1:])))
+
+
+def percent_of(stat: str) -> float:
+    """Of `min`, `max` or a percentile."""
+    return {"min": 0, "max": 100}[stat] if stat in ("min", "max") else float(stat[1:])
 
 
 def weighted_percentile(values: Column, weights: Floats, percent: float) -> float:
@@ -70,11 +75,13 @@ def typical(group: Ints, values: Ints, inferences: Ints, tick_ns: int) -> tuple[
     return median * runs / inferences, np.where(size < _FEW_VALUES, np.maximum(error, ERROR_OF_FEW), error)
 
 
-def undisturbed(group: Ints, values: Ints, inferences: Ints) -> Floats:
-    """`typical`, when nothing interrupts. A few good runs far below the median are taken for other work."""
-    low, median = map(Groups(group, values, len(inferences)).percentile, (_LOW_PERCENTILE, 50))
-    time: Floats = np.nan_to_num(np.maximum(low, median / _MOST_INTERRUPTED))
-    return time * np.bincount(group, minlength=len(inferences)) / inferences
+def uninterrupted(group: Ints, values: Ints, count: int, tick_ns: int) -> tuple[Floats, Floats]:
+    """Each group's time when nothing interrupts it, and its relative error."""
+    groups = Groups(group, values, count)
+    low, quartile = (np.nan_to_num(groups.percentile(each)) for each in (_LOW_PERCENTILE, 25))
+    error = np.hypot(_LOW_ERROR_PER_GAP * (quartile - low) / np.sqrt(groups.count.clip(1)), tick_ns / 2)
+    error /= np.maximum(low, tick_ns)
+    return low, np.where(groups.count < _FEW_VALUES, np.maximum(error, ERROR_OF_FEW), error)
 
 
 def differ_beyond_chance(one: Column, other: Column) -> bool:
@@ -91,7 +98,7 @@ def relative_error(values: Ints, stat: str, tick_ns: int) -> float:
     of_median = float(typical(np.zeros(size, np.int32), values, np.array([size]), tick_ns)[1][0])
     if stat in ("avg", "total"):
         return max(of_median, float(values.std() / size**0.5 / max(values.mean(), 1)))
-    share = {"min": 0, "max": 1}[stat] if stat in ("min", "max") else float(stat[1:]) / 100
+    share = percent_of(stat) / 100
     step = max((share * (1 - share) / size) ** 0.5, 1 / size)
     low, high = np.quantile(values, np.clip([share - 2 * step, share + 2 * step], 0, 1))
     return max(of_median, float(high - low) / max(statistic(values, stat), 1) / (2 if share in (0, 1) else 4))

@@ -19,6 +19,9 @@ output_format = click.option(
 )
 noise = click.option("--noise", metavar="PERCENT", help="How much this machine can move a time, such as 3%.")
 threshold = click.option("--threshold", metavar="PERCENT", help="The smallest change that matters.  [default: 5%]")
+fail_on_regression = click.option(
+    "--fail-on-regression", is_flag=True, help="Exit 1 if anything is slower, 2 if it cannot tell."
+)
 depth = click.option(
     "--depth", type=click.IntRange(1), metavar="N", help="Roll up by the first N parts of names or of modules' paths."
 )

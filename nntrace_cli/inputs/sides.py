@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterable
 from itertools import chain
+from pathlib import PurePath
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
+from nntrace_cli.analysis.compare.pair_names import pair_of
 from nntrace_cli.analysis.joining import as_one_profile, recordings_in
 from nntrace_cli.attribute.profiling import with_spans
 from nntrace_cli.attribute.scope import chosen_inferences
@@ -82,6 +84,7 @@ class _SideReader:
         files = [each for each in items if not isinstance(each, LoadedTrace)]
         inputs = [path for each in items for path in (each.inputs if isinstance(each, LoadedTrace) else [each])]
         recordings = [as_one_profile([[profiles[at] for at in each]]) for each in recordings_in(profiles)]
+        _require_one_build(recordings)
         return Side(recordings, inputs, baselines, files)
 
     def _of_loaded(self, trace: LoadedTrace) -> Profile:
@@ -119,6 +122,14 @@ class _SideReader:
         if not trace.profile.counters:
             trace.require_slices()
         return with_spans(trace.profile, trace.attribution) if self._needs_spans else trace.profile
+
+
+def _require_one_build(profiles: list[Profile]) -> None:
+    folders: dict[str, PurePath] = {}
+    for each in profiles:
+        build = next((folder for folder in PurePath(each.source).parents if folder.name in ("base", "new")), None)
+        if build and (pair := pair_of(each.source)) and folders.setdefault(pair, build).name != build.name:
+            raise NntraceError(f"{build.parent}: it holds two builds. Name its folder new, or base.")
 
 
 def _require_only_new(new: Side, base: Side) -> None:

@@ -7,10 +7,13 @@ from nntrace_cli.analysis.budgets.spec import BUDGET_VERSION
 from nntrace_cli.support.text import counted, format_ns, format_quantity, format_share
 
 _PURPOSES = {
-    "median": "Median latency",
-    "tail": "The slow tail",
+    "median": "Latency without interruptions",
+    "tail": "The same in the slow inferences, with the delays that belong to the model",
+    "by_the_clock": "On a machine that runs nothing else, limit the tail by the clock too",
     "costly_type": "A costly operator type",
-    "overhead": "Overhead, as a share of each inference",
+    "overhead": "Overhead",
+    "calls": "Operators in an inference, which a lost fusion adds to",
+    "fall_back": "Operators that fall back to the CPU",
 }
 
 
@@ -21,17 +24,20 @@ def budget_file(proposals: list[Proposal], settings: dict[str, object], traces: 
         "# Each is the worst figure seen, plus headroom for noise. Tighten them to what your product needs.",
         *_keys({"version": BUDGET_VERSION} | settings),
     ]
-    for budget, measured, headroom in proposals:
-        value, unit = budget.limit
-        comment = "Nothing falls back to the CPU today."
-        if budget.title in _PURPOSES:
-            figures = f"{format_quantity(measured, unit)} measured; {format_share(headroom)} headroom"
-            comment = f"{_PURPOSES[budget.title]}: {figures}."
-        limit = {"ns": format_ns(value).replace(" ", "").replace("µ", "u"), "percent": f"{value:g}%"}.get(unit, value)
-        lines += ["", f"# {comment}", "[[budget]]", *_keys({**budget.selectors, "stat": budget.stat, "max": limit})]
-    return "\n".join(
-        [*lines, "", "# With --baseline, a limit can be relative:", "# [[budget]]", '# max_increase = "10%"', ""]
-    )
+    for proposal in proposals:
+        lines += ["", *_table(proposal)]
+    lines += ["", "# With --baseline, a limit can be relative:", "# [[budget]]", '# max_increase = "10%"', ""]
+    return "\n".join(lines)
+
+
+def _table(proposal: Proposal) -> list[str]:
+    budget, (value, unit) = proposal.budget, proposal.budget.limit
+    headroom = f"; {format_share(proposal.headroom)} headroom" if proposal.headroom else ""
+    limit = format_ns(value).replace(" ", "").replace("µ", "u") if unit == "ns" else value
+    figure = {} if budget.figure == "time" else {"figure": budget.figure}
+    table = ["[[budget]]", *_keys({**budget.selectors, **figure, "stat": budget.stat, "max": limit})]
+    comment = f"# {_PURPOSES[budget.title]}: {format_quantity(proposal.measured, unit)} measured{headroom}."
+    return [comment, *(f"# {each}" if budget.title == "by_the_clock" else each for each in table)]
 
 
 def _keys(keys: dict[str, object]) -> list[str]:

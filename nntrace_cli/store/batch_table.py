@@ -22,14 +22,21 @@ TABLE_VERSION = 2
 PIECE_ROWS = 1 << 16
 
 WORKLOAD_COLUMNS = ("inference_stage", "module_path", "shape_counts", "typical_by_shape")
-_ADDED_IN_VERSION_2 = ("uninterrupted_ns", *WORKLOAD_COLUMNS, LABEL_RECORD)
+_NOISE_COLUMNS = [
+    *((name, pa.float64()) for name in ("uninterrupted_ns", "uninterrupted_error")),
+    *((name, pa.int64()) for name in ("inference_count", "delayed_count")),
+    *((name, pa.float64()) for name in ("delay_ns", "calls")),
+    ("has_steady_calls", pa.bool_()),
+    ("tail_ns", pa.float64()),
+]
+_ADDED_IN_VERSION_2 = (*dict(_NOISE_COLUMNS), *WORKLOAD_COLUMNS, LABEL_RECORD)
 _WHOLE_NUMBERS = ("count", "min_ns", "max_ns", "total_ns", "self_ns")
 # What a worker gives for a trace. In the table, `trace` and the labels come first.
 ROWS = pa.schema(
     [(name, pa.string()) for name in ("model", "part", "name", "scope", "op_type", "backend", "layer", "phase")]
     + [(name, pa.int64() if name in _WHOLE_NUMBERS else pa.float64()) for name in (*STATISTICS, "self_ns")]
     + [("typical_ns", pa.float64()), ("typical_error", pa.float64()), ("typical_of_few", pa.bool_())]
-    + [("uninterrupted_ns", pa.float64())]
+    + _NOISE_COLUMNS
     + [(name, pa.string()) for name in (*WORKLOAD_COLUMNS, "data_loss", "error", "fingerprint", LABEL_RECORD)]
     + [("format_version", pa.int64())]
 )

@@ -39,7 +39,7 @@ def text_rows(result):
 
 def figures_of(pattern):
     """What `diff` and `trend` compare, for each trace of one model."""
-    from nntrace_cli.analysis.figures import model_figures
+    from nntrace_cli.analysis.measuring import model_figures
     from nntrace_cli.inputs.sides import read_sides
 
     return [model_figures(each.by_model[0]) for each in read_sides(pattern, options={})[0].profiles]
@@ -49,8 +49,8 @@ def made_up_figures(operator_ns, error):
     """Those of a trace whose latency is the sum of its operators."""
     from nntrace_cli.analysis.figures import Figure
 
-    operators = [Figure("operator", name, time, error) for name, time in operator_ns.items()]
-    return [Figure("latency", "m", sum(operator_ns.values()), error), *operators]
+    parts = [("latency", "m", sum(operator_ns.values())), *(("operator", *each) for each in operator_ns.items())]
+    return [Figure(*each, error, uninterrupted_ns=each[2], uninterrupted_error=error) for each in parts]
 
 
 def compare(base, new):

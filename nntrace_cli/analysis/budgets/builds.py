@@ -87,6 +87,8 @@ class Build:
         readings = {Target(model): own for model in models if (own := model_readings(budget, model.repeats))}
         is_in_inferences = any(each.calls.any() or each.value for own in readings.values() for each in own)
         if any(set_up_time(budget, profile, is_in_inferences) for profile in self.profiles):
+            if budget.figure == "uninterrupted":
+                raise UnmeasurableError("set-up happens once, so it has no uninterrupted time. Leave out the figure.")
             return (readings if is_in_inferences else {}) | self._of_each_trace(partial(set_up_reading, budget))
         profiles = [each.profile for model in models for each in model.repeats]
         is_known = budget.counts and any(each.parts for own in readings.values() for each in own)

@@ -17,7 +17,8 @@ from nntrace_cli.analysis.budgets.outcomes import (
 from nntrace_cli.analysis.budgets.readings import Reading
 from nntrace_cli.analysis.budgets.renumbering import require_same_modules
 from nntrace_cli.analysis.budgets.spec import Budget
-from nntrace_cli.analysis.compare.changes import ModelChanges
+from nntrace_cli.analysis.budgets.uninterrupted import can_be_uninterrupted, uninterrupted_readings
+from nntrace_cli.analysis.compare.changes import STANDS_OUT, ModelChanges
 from nntrace_cli.analysis.compare.diff import compare_model, no_device_work, overrun, require_repeats, unlike_recordings
 from nntrace_cli.analysis.compare.noise import Tolerance
 from nntrace_cli.analysis.finding import Finding
@@ -85,7 +86,10 @@ class _Judge:
     def _absolutes(self, budget: Budget) -> list[Outcome]:
         outcomes = []
         for target, readings in self._build.readings(budget, self._build.chosen(budget)).items():
+            if budget.figure == "uninterrupted":
+                readings = uninterrupted_readings(budget, readings)
             outcome = outcome_of(budget, over_traces(budget, readings), target.title)
+            outcome = outcome.because(_interruptions(outcome, readings))
             outcomes.append(self._explained(outcome.because(traces_over(budget, readings, float)), target, readings))
         return outcomes
 
@@ -103,9 +107,9 @@ class _Judge:
                 return [Outcome(budget, "error").because(unlike, Finding("new_baseline"))]
         outcomes = []
         for target, base in self._base_readings(budget, new, known).items():
-            judge = partial(judge_increase, budget, target.title, base, new[target], noise=self._noise)
-            # Comparing every part is costly, and matters only to a figure over its limit.
-            outcome = judge(None) if judge(None).status == "pass" else judge(self._changes(target))
+            outcome = judge_increase(
+                budget, target.title, base, new[target], partial(self._changes, target), self._noise
+            )
             no_work = target.model in known and no_device_work(known[target.model], target.model)
             if no_work and outcome.status != "fail":
                 return [Outcome(budget, "error").because(no_work)]
@@ -150,3 +154,18 @@ class _Judge:
             return outcome.because(Finding("grown_parts", causes=causes))
         measured = over_traces(budget, readings)
         return outcome.because(largest_parts(budget, min(readings, key=lambda each: abs(each.value - measured))))
+
+
+def _interruptions(outcome: Outcome, readings: list[Reading]) -> Finding | None:
+    """If the limit would hold without them."""
+    budget = outcome.budget
+    if (
+        outcome.status != "fail"
+        or budget.bound == "min"
+        or budget.stat == "total"
+        or not can_be_uninterrupted(budget, readings)
+    ):
+        return None
+    ns = over_traces(budget, uninterrupted_readings(budget, readings))
+    is_notable = ns <= budget.limit.value and outcome.measured > ns * STANDS_OUT
+    return Finding("mostly_interruptions", ns=ns) if is_notable else None

@@ -1,6 +1,8 @@
 """A figure against its baseline's."""
 
-import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,21 +10,25 @@ from nntrace_cli.analysis.budgets.like_for_like import at_one_mix
 from nntrace_cli.analysis.budgets.outcomes import ROUNDING, Outcome, outcome_of, over_traces, traces_over
 from nntrace_cli.analysis.budgets.readings import Reading
 from nntrace_cli.analysis.budgets.spec import Budget
+from nntrace_cli.analysis.budgets.uninterrupted import can_be_uninterrupted, uninterrupted_readings
 from nntrace_cli.analysis.compare.answer import next_step
-from nntrace_cli.analysis.compare.changes import ModelChanges, explained
+from nntrace_cli.analysis.compare.changes import CERTAIN, EXPLAINS, Change, ModelChanges
+from nntrace_cli.analysis.compare.delays import added_to
+from nntrace_cli.analysis.compare.mix import Mixes, like_for_like, mix_of
 from nntrace_cli.analysis.compare.noise import (
-    MACHINE_CEILING,
-    PART_CEILING,
-    SINGLE_MARGIN,
-    Measured,
-    Speeds,
+    DEFAULT_THRESHOLD,
+    RULES,
+    RULES_WITH_WAITING,
+    Conditions,
+    NoiseRule,
     Tolerance,
     judge,
 )
-from nntrace_cli.analysis.figures import Figure
+from nntrace_cli.analysis.compare.parts import SMALLEST_PART
+from nntrace_cli.analysis.compare.tails import ALL_PARTS
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.statistics import differ_beyond_chance
-from nntrace_cli.columns.arrays import join
+from nntrace_cli.columns.arrays import bools, join
 
 
 def judge_increase(
@@ -30,33 +36,83 @@ def judge_increase(
     subject: str,
     base: list[Reading],
     new: list[Reading],
-    changes: ModelChanges | None,
+    compare: Callable[[], ModelChanges | None],
     noise: float | None,
 ) -> Outcome:
+    """Comparing every part is costly, so `compare` is called only for a figure over its limit."""
     base, new, remark = at_one_mix(budget, base, new)
-    before, factor = over_traces(budget, base), _rise_in_frequency(budget, base, new)
+    factor = _rise_in_frequency(budget, base, new)
+    if budget.counts and (budget.is_per_inference or budget.stat == "avg"):
+        new = [_without_edge_effect(each, base, over_traces(budget, base)) for each in new]
+    calm = _Rise(budget, *_without_interruptions(budget, base, new), factor)
+    rise = calm if budget.figure == "uninterrupted" else _Rise(budget, base, new, factor)
 
-    def measure(value: float, factor: float = factor) -> float:
-        rise = value * factor - before
-        if budget.limit.unit != "percent":
+    outcome = rise.outcome(subject).because(remark)
+    if factor > 1:
+        outcome = outcome.because(Finding("more_often", base=_frequency(base), new=_frequency(new)))
+    is_hidden = calm.is_over and calm.ratio > rise.ratio * (1 + DEFAULT_THRESHOLD)
+    if not rise.is_over and not is_hidden:
+        return outcome
+    certain_factor = factor if factor == 1 or budget.is_per_inference or _is_surely_more_often(base, new) else 1
+    # A count has no noise, and noise does not excuse a fall that is too small, or a part that runs more often.
+    if rise.is_over and (budget.counts or rise._replace(new=base, factor=certain_factor).is_over):
+        return outcome
+
+    changes, tolerance = compare(), Tolerance(0, noise)
+    is_certain = _is_beyond_noise(calm, changes, tolerance)
+    if not rise.is_over:
+        outcome = calm.outcome(subject).because(remark, Finding("hidden_rise"))
+        is_certain &= budget.stat == "p50"  # any other figure may have fallen because a tail was cured
+    elif not calm.is_over:
+        is_certain &= not (changes and changes.conditions.is_crowded)
+        outcome = outcome.because(Finding("uninterrupted_rise", share=calm.ratio - 1))
+    if is_certain or (rise.is_over and _is_confirmed_with_waiting(rise, changes, tolerance)):
+        return outcome
+    return outcome._replace(status="inconclusive").because(Finding("within_noise"), next_step(changes, tolerance))
+
+
+class _Rise(NamedTuple):
+    budget: Budget
+    base: list[Reading]
+    new: list[Reading]
+    factor: float  # by which it runs in more of the inferences
+
+    @property
+    def amount(self) -> float:
+        return over_traces(self.budget, self.new) - over_traces(self.budget, self.base)
+
+    @property
+    def ratio(self) -> float:
+        return over_traces(self.budget, self.new) / (over_traces(self.budget, self.base) or ROUNDING)
+
+    @property
+    def is_over(self) -> bool:
+        return outcome_of(self.budget, self.measure(over_traces(self.budget, self.new))).status == "fail"
+
+    def measure(self, value: float) -> float:
+        """In the limit's unit."""
+        before = over_traces(self.budget, self.base)
+        rise = value * self.factor - before
+        if self.budget.limit.unit != "percent":
             return rise
         return 100 * rise / abs(before) if before else np.inf if rise > 0 else 0
 
-    if budget.counts and (budget.is_per_inference or budget.stat == "avg"):
-        new = [_without_edge_effect(each, base, before) for each in new]
-    outcome = outcome_of(budget, measure(over_traces(budget, new)), subject)
-    outcome = outcome.because(remark, traces_over(budget, new, measure))
-    if factor > 1:
-        outcome = outcome.because(Finding("more_often", base=_frequency(base), new=_frequency(new)))
-    if outcome.status == "pass":
-        return outcome
-    certain_factor = factor if factor == 1 or budget.is_per_inference or _is_surely_more_often(base, new) else 1
-    tolerance, base_holds = Tolerance(0, noise), outcome_of(budget, measure(before, certain_factor)).status == "pass"
-    # A count has no noise, and noise does not excuse a fall that is too small, or a part that runs more often.
-    if budget.counts or not base_holds or _is_beyond_noise(budget, base, new, changes, tolerance):
-        return outcome
-    advice = next_step(min(len(base), len(new)), tolerance, bool(changes and changes.has_few_inferences))
-    return outcome._replace(status="inconclusive").because(Finding("within_noise"), advice)
+    def outcome(self, subject: str) -> Outcome:
+        outcome = outcome_of(self.budget, self.measure(over_traces(self.budget, self.new)), subject)
+        return outcome.because(traces_over(self.budget, self.new, self.measure))
+
+
+def _without_interruptions(
+    budget: Budget, base: list[Reading], new: list[Reading]
+) -> tuple[list[Reading], list[Reading]]:
+    if not can_be_uninterrupted(budget, [*base, *new]):
+        return base, new
+    figures = [each.repeat.figures for each in (*base, *new) if each.repeat]
+    mixes = Mixes(list(map(mix_of, figures[: len(base)])), list(map(mix_of, figures[len(base) :])))
+    figures = like_for_like(figures, mixes) if mixes.are_comparable else figures
+    return uninterrupted_readings(budget, base, figures[: len(base)]), uninterrupted_readings(
+        budget, new, figures[len(base) :]
+    )
 
 
 def _rise_in_frequency(budget: Budget, base: list[Reading], new: list[Reading]) -> float:
@@ -86,52 +142,54 @@ def _edge_effect(base: list[Reading], new: list[Reading]) -> float:
     return float(np.ptp(join(before))) / min(map(len, (*before, *after))) + ROUNDING
 
 
-def _is_beyond_noise(
-    budget: Budget, base: list[Reading], new: list[Reading], changes: ModelChanges | None, tolerance: Tolerance
-) -> bool:
-    speeds = Speeds(np.zeros(len(base)), np.zeros(len(new)))
-    if changes and (len(changes.speeds.base), len(changes.speeds.new)) == (len(base), len(new)):
-        speeds = changes.speeds
-    before, after = (
-        Measured(np.array([[max(each.value, ROUNDING)] for each in side]), np.array([[each.error] for each in side]))
-        for side in (base, new)
-    )
-    margin = SINGLE_MARGIN if any(each.is_single for each in (*base, *new)) else 0
-    if judge(before, after, speeds, tolerance, margin + (changes.stall_margin if changes else 0)).direction[0] > 0:
+def _is_beyond_noise(rise: _Rise, changes: ModelChanges | None, tolerance: Tolerance) -> bool:
+    """By the rules of `diff`: for the selection as one part, or for the parts that it holds."""
+    if changes and _is_explained(rise, changes):
         return True
-    rise = over_traces(budget, new) - over_traces(budget, base)
-    if changes and explained(rise, selected_changes(changes, [*base, *new]).parts):
-        return True
-    return _is_beyond_any_machine(budget, base, new, tolerance)
+    if changes and can_be_uninterrupted(rise.budget, rise.new):  # a part's own delays are for the rule of the tail
+        lowest = replace(rise.budget, stat="min")
+        rise = _Rise(lowest, *_without_interruptions(lowest, rise.base, rise.new), rise.factor)
+    return _is_slower(rise, changes, tolerance, RULES)
 
 
-def _is_beyond_any_machine(budget: Budget, base: list[Reading], new: list[Reading], tolerance: Tolerance) -> bool:
-    before, after = (
-        over_traces(budget, [each._replace(value=_uninterrupted(budget, each)) for each in side])
-        for side in (base, new)
+def _is_confirmed_with_waiting(rise: _Rise, changes: ModelChanges | None, tolerance: Tolerance) -> bool:
+    return bool(changes and _is_explained(rise, changes)) or _is_slower(rise, changes, tolerance, RULES_WITH_WAITING)
+
+
+def _is_slower(rise: _Rise, changes: ModelChanges | None, tolerance: Tolerance, rules: Sequence[NoiseRule]) -> bool:
+    sides, unknown = (rise.base, rise.new), Conditions([np.zeros(len(rise.base)), np.zeros(len(rise.new))])
+    has_every_trace = changes and list(map(len, changes.conditions.speeds)) == list(map(len, sides))
+    conditions = changes.conditions if changes and has_every_trace else unknown
+    times, errors = (
+        [np.array([[getattr(each, key)] for each in side], float) for side in sides] for key in ("value", "error")
     )
-    is_single = any(each.is_single for each in (*base, *new))
-    ceiling = math.exp(SINGLE_MARGIN) if is_single else PART_CEILING if budget.parts else MACHINE_CEILING
-    return after > before * max(ceiling, 1 + (tolerance.noise or 0))
+    is_single = bools([any(each.is_single for each in (*rise.base, *rise.new))])
+    share = over_traces(rise.budget, rise.new) / changes.latency.uninterrupted.new_ns if changes else 1
+    case = conditions.case(
+        tolerance, times, errors, is_single, bools([True]), SMALLEST_PART / max(share, 5 * SMALLEST_PART)
+    )
+    return bool(judge(case, rules).direction[0] > 0)
 
 
-def _uninterrupted(budget: Budget, reading: Reading) -> float:
-    """The time of what is selected. A counter and set-up have only their value."""
-    if reading.repeat is None:
-        return reading.value
-    figures = reading.repeat.figures
-    if figures[0].by_shape is not None:  # from its own mix of shapes to the base's
-        return reading.value / max(float(np.mean(reading.values)), 1) * _at_own_mix(budget, reading, figures)
-    return _at_own_mix(budget, reading, figures)
+def _is_explained(rise: _Rise, changes: ModelChanges) -> bool:
+    """Whether parts whose change is beyond noise make up most of it."""
+    if rise.amount <= 0:
+        return False
+    certain = [each for each in selected_changes(changes, [*rise.base, *rise.new]).parts if each.verdict in CERTAIN]
+    in_tail = sum(_added_by_tail(rise.budget.stat, each) for each in certain if each.figure.part == "tail")
+    sums = (sum(each.excess_ns for each in certain if each.figure.part == kind) for kind in ("operator", "cell"))
+    return (max(sums) + in_tail) / rise.amount > EXPLAINS
 
 
-def _at_own_mix(budget: Budget, reading: Reading, figures: list[Figure]) -> float:
-    if not budget.parts:
-        return figures[0].uninterrupted_ns
-    selected = [each for each in figures if (each.part, each.title) in reading.parts]
-    return max(sum(each.uninterrupted_ns for each in selected if each.part == kind) for kind in ("operator", "cell"))
+def _added_by_tail(stat: str, change: Change) -> float:
+    if stat in ("first", "last"):
+        return 0
+    delays = np.subtract(change.median, change.uninterrupted)
+    before, after = added_to(stat, np.array([change.base_share, change.new_share]), delays)
+    return float(after - before)
 
 
 def selected_changes(changes: ModelChanges, readings: list[Reading]) -> ModelChanges:
     selected = {part for each in readings for part in each.parts}
+    selected |= {("tail", title) for _, title in selected} | {("tail", ALL_PARTS)}
     return changes._replace(parts=[each for each in changes.parts if (each.figure.part, each.figure.title) in selected])

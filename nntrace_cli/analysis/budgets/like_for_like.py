@@ -10,7 +10,7 @@ from nntrace_cli.analysis.budgets.readings import Reading
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.compare.mix import Mixes, no_common_shapes
 from nntrace_cli.analysis.finding import Finding
-from nntrace_cli.analysis.statistics import ERROR_OF_FEW, weighted_percentile
+from nntrace_cli.analysis.statistics import ERROR_OF_FEW, percent_of, weighted_percentile
 from nntrace_cli.columns.arrays import Column
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.support.errors import UnmeasurableError
@@ -68,14 +68,11 @@ def _values(budget: Budget, mixes: Mixes, shapes: list[Column], values: list[Col
     """A median or a mean is taken for each shape, so that a change in a rarer one shows. A tail is of all together."""
     if budget.is_per_inference or budget.stat in ("avg", "p50"):
         return _central(mixes, shapes, values, "p50" if budget.stat == "p50" else "avg")
-    percent = {"min": 0, "max": 100}.get(budget.stat)
     tails = []
     for own_shapes, own, counts in zip(shapes, values, mixes.counts, strict=True):
         column = mixes.columns(own_shapes)
         weights = (mixes.weights / counts.clip(1))[column[column >= 0]]
-        tails.append(
-            weighted_percentile(own[column >= 0], weights, float(budget.stat[1:]) if percent is None else percent)
-        )
+        tails.append(weighted_percentile(own[column >= 0], weights, percent_of(budget.stat)))
     return tails
 
 

@@ -9,24 +9,27 @@ from typing import NamedTuple
 import numpy as np
 
 from nntrace_cli.analysis.budgets.builds import Build
-from nntrace_cli.analysis.budgets.selection import select
 from nntrace_cli.analysis.budgets.spec import Budget
+from nntrace_cli.analysis.budgets.uninterrupted import uninterrupted_readings
 from nntrace_cli.analysis.repeats import Repeats
-from nntrace_cli.analysis.statistics import statistic
+from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL
 from nntrace_cli.model.profile import Profile
+from nntrace_cli.support.errors import UnmeasurableError
 from nntrace_cli.support.units import Quantity
 
-_ASSUMED_NOISE = 0.3  # between processes on a busy machine; one trace cannot show it
-_LEAST_HEADROOM = 0.1
-_SPREADS = 3
+# Between sets of traces, uninterrupted time drifts by up to a tenth, and one trace or one operator type by more.
+_HEADROOM, _HEADROOM_OF_ONE = 0.25, 0.5
 _TOP_PARTS = 3
 _COSTLY = 0.05  # of operator time; a limit on less would trip on a few ticks of the clock
 
 
 class Proposal(NamedTuple):
     budget: Budget  # its title is a code for why it is there
-    measured: float = 0
-    headroom: float = 0
+    measured: float = 0  # in the worst trace
+
+    @property
+    def headroom(self) -> float:
+        return self.budget.limit.value / self.measured - 1 if self.measured else 0
 
 
 def propose_budgets(profiles: list[Profile], *, is_one_of_several: bool) -> list[Proposal]:
@@ -41,9 +44,9 @@ def propose_budgets(profiles: list[Profile], *, is_one_of_several: bool) -> list
     for model in build.models:
         selectors = _model_selector(model, runners) if is_one_of_several else {}
         selectors |= {"stage": model.stage} if model.stage else {}
-        for budget in _budgets(model):
-            proposal = _with_limit(budget, build, model) if not budget.counts else Proposal(budget)
-            proposals.append(proposal._replace(budget=replace(proposal.budget, selectors=selectors | budget.selectors)))
+        for proposal in filter(None, (_with_limit(each, build, model) for each in _budgets(model))):
+            budget = replace(proposal.budget, selectors=selectors | proposal.budget.selectors)
+            proposals.append(proposal._replace(budget=budget))
     return proposals
 
 
@@ -58,35 +61,56 @@ def _model_selector(model: Repeats, runners: Counter[str]) -> dict[str, str]:
 
 
 def _budgets(model: Repeats) -> Iterator[Budget]:
+    """Only what holds on a busier machine, but for the tail by the clock, which the file leaves to the user."""
     time, profiles = Quantity(0, "ns"), [each.profile for each in model.repeats]
-    yield Budget("median", {}, "p50", "max", time)
-    yield Budget("tail", {}, "p90", "max", time)
+    yield Budget("median", {}, "p50", "max", time, "uninterrupted")
+    yield Budget("tail", {}, "p90", "max", time, "uninterrupted")
+    yield Budget("by_the_clock", {}, "p90", "max", time)
     operators = [[each for each in repeat.figures if each.part == "operator"] for repeat in model.repeats]
-    by_type: Counter[str] = Counter()
-    for each in operators[0]:
-        by_type[each.op_type] += round(each.typical_ns)
-    in_all = set.intersection(*({each.op_type for each in own} for own in operators)) - {""}
+    if all(operators):
+        yield Budget("calls", {}, "p50", "max", Quantity(0, "number"), "calls")
+    yield from _fall_backs(profiles)
     if any(each.understates("device time") for profile in profiles for each in profile.diagnostics):
         return
+    by_type: Counter[str] = Counter()
+    for each in operators[0]:
+        by_type[each.op_type] += round(each.uninterrupted_ns)
+    in_all = set.intersection(*({each.op_type for each in own} for own in operators)) - {""}
     for op_type, ns in by_type.most_common(_TOP_PARTS):
         if op_type in in_all and ns >= _COSTLY * by_type.total():
-            yield Budget("costly_type", {"op_type": op_type}, "p50", "max", time)
+            yield Budget("costly_type", {"op_type": op_type}, "p50", "max", time, "uninterrupted")
     layers = set.intersection(*({cell.layer for cell in profile.cells} for profile in profiles))
     for layer in sorted(layers & {"runtime", "ipc"} if len(layers) > 1 else ()):
-        yield Budget("overhead", {"layer": layer}, "p50", "max", Quantity(0, "percent"))
-    no_cpu = Budget("no_fall_back", {"backend": "cpu"}, "count", "max", Quantity(0, "number"))
-    if "driver" in layers and not any(select(no_cpu, profile) for profile in profiles):
-        yield no_cpu
+        yield Budget("overhead", {"layer": layer}, "p50", "max", time, "uninterrupted")
 
 
-def _with_limit(budget: Budget, build: Build, model: Repeats) -> Proposal:
-    readings = [each for own in build.readings(budget, [model]).values() for each in own]
-    values = np.array([each.value for each in readings])
-    spread = _SPREADS * float(np.log(values.clip(1e-9)).std(ddof=1)) if len(values) > 1 else _ASSUMED_NOISE
-    headroom = min(max(spread, _SPREADS * max(each.error for each in readings), _LEAST_HEADROOM), 1)
-    ceiling = _rounded_up(max(values.max() * (1 + headroom), 0.1 if budget.is_share else 10))
-    limit = Quantity(min(ceiling, 100) if budget.is_share else ceiling, budget.limit.unit)
-    return Proposal(replace(budget, limit=limit), statistic(values, "p50"), headroom)
+def _fall_backs(profiles: list[Profile]) -> Iterator[Budget]:
+    has_a_device = all(any(cell.layer == "driver" for cell in each.cells) for each in profiles)
+    for backend in {*(["cpu"] if has_a_device else ()), *filter(None, map(FALL_BACKS.get, profiles[0].runtimes))}:
+        yield Budget("fall_back", {"backend": backend}, "p90", "max", Quantity(0, "number"), "calls")
+
+
+def _with_limit(budget: Budget, build: Build, model: Repeats) -> Proposal | None:
+    try:
+        readings = [each for own in build.readings(budget, [model]).values() for each in own]
+    except UnmeasurableError:  # these traces cannot show it
+        return None
+    if budget.counts:
+        is_steady = len({each.value for each in readings}) == 1 and all(
+            np.ptp(each.calls[1:] if len(each.calls) > 1 else each.calls) == 0 for each in readings
+        )
+        worst = max(each.value for each in readings)
+        if is_steady and not worst:  # any fall back at all
+            return Proposal(replace(budget, stat="max"))
+        most = worst if is_steady else max(each.calls.max() for each in readings) * (1 + _HEADROOM)
+        return Proposal(replace(budget, limit=Quantity(math.ceil(most), "number")), worst)
+    if budget.figure == "uninterrupted":
+        readings = uninterrupted_readings(budget, readings)
+    worst = max(each.value for each in readings)
+    headroom = (
+        _HEADROOM_OF_ONE if budget.parts or budget.stat != "p50" or len(readings) < OUTVOTES_A_STALL else _HEADROOM
+    )
+    return Proposal(replace(budget, limit=Quantity(_rounded_up(max(worst * (1 + headroom), 10)), "ns")), worst)
 
 
 def _rounded_up(value: float) -> float:

@@ -55,7 +55,7 @@ class Budget:
     stat: str
     bound: Bound
     limit: Quantity
-    figure: str = "time"  # or "calls"
+    figure: str = "time"  # or "calls" or "uninterrupted"
 
     @property
     def parts(self) -> dict[str, str]:
@@ -127,9 +127,13 @@ def _budgets(table: object, place: str) -> list[Budget]:
     stat = _STAT_SYNONYMS.get(stat, stat)
     if not _PERCENTILE.fullmatch(stat):
         one_of(stat, _STATS, "stat", place)
-    figure = one_of(keys["figure"] or "time", ("time", "calls"), "figure", place)
+    figure = one_of(keys["figure"] or "time", ("time", "calls", "uninterrupted"), "figure", place)
     if figure == "calls" and (stat == "count" or "counter" in selectors):
         raise NntraceError(f'{place}: figure = "calls" goes with neither a counter nor stat = "count". Try "max".')
+    if figure == "uninterrupted" and (stat in ("count", "total", "first", "last") or "counter" in selectors):
+        raise NntraceError(
+            f'{place}: figure = "uninterrupted" goes with a percentile, "min", "avg" or "max", and no counter.'
+        )
     budgets = []
     for bound in (bound for bound in _BOUNDS if keys[bound] is not None):
         budget = Budget("", selectors, stat, bound, parse_quantity(keys[bound], f"{place}: {bound}"), figure)
@@ -157,8 +161,8 @@ def _checked_selectors(selectors: dict[str, str], place: str) -> dict[str, str]:
 
 def _title(budget: Budget) -> str:
     words = [f"{key}={value}" for key, value in budget.selectors.items()]
-    if budget.figure == "calls":
-        words.append("calls")
+    if budget.figure != "time":
+        words.append(budget.figure)
     elif not budget.parts:
         words.append("inference" if budget.stat == "count" else "latency")
     return " ".join([*words, budget.stat]) + (" increase" if budget.bound == "max_increase" else "")
@@ -175,6 +179,8 @@ def _checked_limit(budget: Budget, place: str) -> Quantity:
         return Quantity(0, "ns")
     if limit.unit == "ns" and budget.counts:
         raise NntraceError(f"{place} is a time, but the figure is a count.")
+    if budget.figure == "uninterrupted" and (budget.is_share or budget.bound == "min"):
+        raise NntraceError(f"{place}: uninterrupted time takes a time as its max, or a max_increase.")
     if budget.is_share and (is_number or not budget.parts):
         raise NntraceError(
             f"{place} is a share, which needs a part of an inference to select. For a rise, use max_increase."

@@ -2,55 +2,69 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from operator import attrgetter
 
 import numpy as np
 
-from nntrace_cli.analysis.compare.changes import EXPLAINS, Change, ModelChanges
-from nntrace_cli.analysis.compare.diff import Comparison
-from nntrace_cli.analysis.compare.noise import PART_CEILING, Tolerance
+from nntrace_cli.analysis.compare.changes import EXPLAINS, STANDS_OUT, Change, ModelChanges, verdict_of
+from nntrace_cli.analysis.compare.diff import UNLIKE, Comparison
+from nntrace_cli.analysis.compare.noise import Tolerance
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.repeats import missing_repeats
 
-_LIKE_THE_REST = 0.1  # the logarithm of a part's ratio over the shift of everything
-
 
 def answer(comparison: Comparison) -> Finding:
-    """For the model with the worst news."""
+    """For the model with the worst news. A changed graph is certain, so it comes first."""
 
-    def badness(title: str) -> tuple[bool, bool, float]:
-        changes = comparison.changes[title]
-        return changes.regressed, changes.latency.verdict != "unchanged", abs(changes.latency.delta_ns)
+    def badness(title: str) -> tuple[bool, bool, bool, float]:
+        own = comparison.changes[title]
+        return own.regressed, bool(own.graph), own.latency.verdict != "unchanged", abs(own.latency.delta_ns)
 
     title = max(comparison.changes, key=badness)
     changes = comparison.changes[title]
     # Whatever fails a gate comes first, even if the whole got faster.
     signs = (-1, 1) if changes.latency.verdict == "faster" and not changes.regressed else (1, -1)
-    finding = next(filter(None, (_movement(changes, sign) for sign in signs)), None) or _doubt(changes)
+    movement = next(filter(None, (_movement(changes, sign) for sign in signs)), None)
+    finding = movement or _doubt(changes, comparison.tolerance)
+    if changes.graph:
+        slower = [each for each in changes.causes() + changes.of("setup") if each.verdict == "slower"]
+        finding = Finding("graph_changed", graph=changes.graph, also_slower=slower[0] if slower else None)
     return Finding(finding.code, title, latency=changes.latency, **finding.figures)
 
 
 def _movement(changes: ModelChanges, sign: int) -> Finding | None:
     latency, causes = changes.latency, changes.causes(sign)
+    if causes and causes[0].figure.part == "tail":
+        return Finding("tail_moved", cause=causes[0], tail=changes.tail)
     share = causes[0].delta_ns / latency.delta_ns if causes and latency.delta_ns else 0
-    is_spread = not causes or (
-        share < EXPLAINS and abs(np.log(causes[0].ratio or 1) - changes.speeds.shift) < _LIKE_THE_REST
-    )
-    if is_spread and latency.verdict == ("slower" if sign > 0 else "faster"):
-        return Finding("all_moved")
+    is_spread = not causes or (share < EXPLAINS and 1 / STANDS_OUT < causes[0].shown.ratio / changes.shift < STANDS_OUT)
+    if is_spread and latency.verdict == verdict_of(sign):
+        is_waiting = latency.uninterrupted.delta_ns / latency.delta_ns < 1 - EXPLAINS
+        return Finding("waiting_moved" if is_waiting else "all_moved")
     if causes:
         return Finding("part_moved", cause=causes[0], share=share)
-    slower = [change for change in changes.of("setup") if change.verdict == "slower"]
-    return Finding("set_up_moved", cause=slower[0]) if slower else None
+    if changes.tail.verdict == verdict_of(sign):
+        return Finding("tail_moved", cause=None, tail=changes.tail)
+    slower = [change for change in changes.parts if change.verdict == "slower"]
+    return (
+        Finding("set_up_moved" if slower[0].figure.part == "setup" else "part_moved", cause=slower[0])
+        if slower
+        else None
+    )
 
 
 def _suspects(changes: ModelChanges) -> list[Change]:
     return list(filter(changes.is_suspect, changes.of("operator") + changes.of("cell")))
 
 
-def _doubt(changes: ModelChanges) -> Finding:
+def _doubt(changes: ModelChanges, tolerance: Tolerance) -> Finding:
     if suspects := _suspects(changes):
         return Finding("part_in_doubt", cause=suspects[0])
-    return Finding("no_change" if changes.latency.verdict == "unchanged" else "latency_in_doubt")
+    if changes.latency.verdict == "unchanged":
+        return Finding("no_change")
+    if abs(changes.latency.uninterrupted.ratio - 1) <= tolerance.threshold:
+        return Finding("only_interruptions", tail=changes.tail)
+    return Finding("latency_in_doubt")
 
 
 def remarks(comparison: Comparison) -> Iterator[Finding]:
@@ -62,8 +76,7 @@ def remarks(comparison: Comparison) -> Iterator[Finding]:
     if comparison.bounds:
         yield comparison.bounds
     if any(each.latency.verdict == "inconclusive" or _suspects(each) for each in all_changes):
-        repeats = min(comparison.base_traces, comparison.new_traces)
-        yield next_step(repeats, tolerance, any(each.has_few_inferences for each in all_changes))
+        yield next_step(max(all_changes, key=attrgetter("has_few_inferences")), tolerance)
     sides = {
         "base": (comparison.base_models, comparison.base_traces),
         "new": (comparison.new_models, comparison.new_traces),
@@ -73,10 +86,11 @@ def remarks(comparison: Comparison) -> Iterator[Finding]:
             yield Finding("partly_recorded", title=each.title, count=len(each.repeats), traces=traces, side=side)
 
 
-def next_step(repeats: int, tolerance: Tolerance, has_few_inferences: bool) -> Finding:
-    if has_few_inferences or tolerance.noise is not None:
+def next_step(changes: ModelChanges | None, tolerance: Tolerance) -> Finding:
+    if tolerance.noise is not None or (changes and changes.has_few_inferences):
         return Finding("record_more_inferences")
-    return Finding("record_more_traces", repeats=repeats)
+    pairs = changes and changes.conditions.pairs
+    return Finding("record_more_pairs", pairs=len(pairs.new)) if pairs else Finding("record_pairs")
 
 
 def _model_remarks(changes: ModelChanges, tolerance: Tolerance) -> Iterator[Finding]:
@@ -84,14 +98,18 @@ def _model_remarks(changes: ModelChanges, tolerance: Tolerance) -> Iterator[Find
     for change in operators:
         if change.base_backend:
             moves[change.base_backend, change.figure.backend].append(change.figure.title)
+    if changes.is_interrupted:
+        yield Finding("interrupted", latency=changes.latency)
     for (old, new), titles in moves.items():
         yield Finding("operators_moved", operators=titles, base=old, new=new)
-    for side, speeds in (("base", changes.speeds.base), ("new", changes.speeds.new)):
-        if slow := np.count_nonzero(speeds - speeds.min() > np.log(PART_CEILING)):
+    for side, speeds in zip(("base", "new"), changes.conditions.speeds, strict=True):
+        if slow := np.count_nonzero(speeds - speeds.min() > np.log(UNLIKE)):
             yield Finding("unlike_repeats", count=slow, traces=len(speeds), side=side, ratio=np.exp(np.ptp(speeds)))
-    if abs(shift := np.expm1(changes.speeds.shift)) > tolerance.threshold:
+    if abs(shift := changes.shift - 1) > tolerance.threshold:
         yield Finding("moved_together", shift=shift, is_in_doubt=changes.latency.verdict == "inconclusive")
-    if all(sum(each.verdict == kind for each in operators) > len(operators) / 3 for kind in ("added", "removed")):
+    if not changes.graph and all(
+        sum(each.verdict == kind for each in operators) > len(operators) / 3 for kind in ("added", "removed")
+    ):
         yield Finding("few_matches")
     if renamed := [change.matched_by for change in operators if change.matched_by != "identity"]:
         yield Finding("renamed", count=len(renamed), matched_by=sorted(set(renamed)))

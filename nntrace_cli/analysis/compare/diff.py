@@ -8,14 +8,16 @@ from operator import attrgetter
 import numpy as np
 import pandas as pd
 
-from nntrace_cli.analysis.compare.changes import CERTAIN, Change, ModelChanges
+from nntrace_cli.analysis.compare.changes import CERTAIN, Change, ModelChanges, Times
 from nntrace_cli.analysis.compare.mix import Mixes, like_for_like, mix_of, no_common_shapes
-from nntrace_cli.analysis.compare.noise import MACHINE_CEILING, PART_CEILING, Tolerance
+from nntrace_cli.analysis.compare.noise import CEILING, Tolerance
+from nntrace_cli.analysis.compare.pair_names import pairs_among
 from nntrace_cli.analysis.compare.verdicts import compare_figures
-from nntrace_cli.analysis.figures import Figure, PartKind, group_figures
+from nntrace_cli.analysis.figures import Figure, PartKind
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.frames import frame_of
 from nntrace_cli.analysis.identity import are_strangers, partners
+from nntrace_cli.analysis.measuring import group_figures
 from nntrace_cli.analysis.operator_groups import telling_depth
 from nntrace_cli.analysis.repeats import (
     Repeats,
@@ -25,7 +27,6 @@ from nntrace_cli.analysis.repeats import (
     read_alike,
     require_counted,
 )
-from nntrace_cli.analysis.statistics import statistic
 from nntrace_cli.columns.arrays import bools
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.support.errors import NO_INFERENCES, UnmeasurableError
@@ -33,10 +34,20 @@ from nntrace_cli.support.settings import one_of
 from nntrace_cli.support.text import listing
 
 CHANGE_COLUMNS = ["base_ns", "new_ns", "delta_ns", "ratio", "low", "high", "verdict"]
+CHANGE_COLUMNS += ["base_calls", "new_calls", "decided_by", "base_uninterrupted_ns", "new_uninterrupted_ns"]
 _OPERATOR_COLUMNS = ["name", "scope", "op_type", "backend", "base_name", "base_backend", "matched_by"]
 GROUPS = ("op-type", "prefix", "module")
 _MOST_SUSPECTS = 3
-_numbers = attrgetter(*CHANGE_COLUMNS)
+UNLIKE = 3  # how many times slower than another a trace may be, and still be its repeat
+
+
+def change_row(change: Change) -> tuple[object, ...]:
+    """The values of `CHANGE_COLUMNS`."""
+    median = change.median
+    interval = min(median.ratio, change.low), max(median.ratio, change.high)
+    interval = (math.nan, math.nan) if math.isnan(change.low) else interval
+    verdict = change.verdict, change.base_calls, change.new_calls, change.decided_by or None
+    return *median, median.delta_ns, median.ratio, *interval, *verdict, *change.uninterrupted
 
 
 class Comparison:
@@ -84,6 +95,7 @@ class Comparison:
         self.backends = self._table("backend", ["name"])
         self.operators = self._table("operator", _OPERATOR_COLUMNS)
         self.setup = self._table("setup", ["name"])
+        self.tail = self._table("tail", ["name", "base_share", "new_share"])
 
     @property
     def op_types(self) -> pd.DataFrame:
@@ -130,6 +142,7 @@ class Comparison:
         """Each model's title with each of its changes, worst regression first."""
         by_title = self._groups(part) if part in GROUPS else self.changes
         rows = [(title, change) for title, changes in by_title.items() for change in changes.of(part)]
+        rows += [(title, changes.tail) for title, changes in by_title.items() if part == "tail"]
         return sorted(rows, key=lambda row: row[1].rank)
 
     def notable(self, part: PartKind, top: int) -> tuple[list[tuple[str, Change]], list[Change], float]:
@@ -145,23 +158,34 @@ class Comparison:
         folded = [change for title, change in (*slower, *others) if not any(change is each for _, each in shown)]
         return shown, folded, sum(change.delta_ns for change in folded)
 
+    @property
+    def latencies(self) -> list[tuple[str, Change]]:
+        rows = [(title, changes.latency) for title, changes in self.changes.items()]
+        return rows + [(each.title, _one_sided(each, each in self.added)) for each in (*self.added, *self.removed)]
+
+    def rest_shown(self) -> list[float]:
+        """`rest_of_change` for all models, in the figures that the tables show."""
+        return list(map(sum, zip(*(rest_of_change(each, "shown") for each in self.changes.values()), strict=True)))
+
     def _table(self, part: PartKind, names: list[str]) -> pd.DataFrame:
-        named = (change.figure._asdict() | change._asdict() | {"model": title} for title, change in self.ranked(part))
-        rows = [(row["model"], *(row[key] or None for key in names), *map(row.get, CHANGE_COLUMNS)) for row in named]
+        rows = []
+        for title, change in self.ranked(part):
+            named = change.figure._asdict() | change._asdict()
+            rows.append((title, *(None if named[key] == "" else named[key] for key in names), *change_row(change)))
         return frame_of(rows, ["model", *names, *CHANGE_COLUMNS])
 
     def _latency(self) -> pd.DataFrame:
         """With `shift`, the median part's ratio, and the two changes that no operator accounts for."""
-        rows = [
-            (title, *_numbers(changes.latency), math.exp(changes.speeds.shift), *_rest_of_change(changes))
-            for title, changes in self.changes.items()
-        ]
-        for subjects, verdict in ((self.added, "added"), (self.removed, "removed")):
-            for each in subjects:
-                time = statistic(np.array([repeat.figures[0].typical_ns for repeat in each.repeats]), "p50")
-                times = (np.nan, time, time) if verdict == "added" else (time, np.nan, -time)
-                rows.append((each.title, *times, *[np.nan] * 3, verdict, *[np.nan] * 3))
+        more = {title: (each.shift, *rest_of_change(each, "median")) for title, each in self.changes.items()}
+        rows = [(title, *change_row(change), *more.get(title, [np.nan] * 3)) for title, change in self.latencies]
         return frame_of(rows, ["model", *CHANGE_COLUMNS, "shift", "outside_operators_ns", "stalls_ns"])
+
+
+def _one_sided(model: Repeats, is_added: bool) -> Change:
+    figures = [each.figures[0] for each in model.repeats]
+    times = np.median([(each.typical_ns, each.uninterrupted_ns) for each in figures], axis=0).tolist()
+    median, low = (Times(np.nan, ns) if is_added else Times(ns, np.nan) for ns in times)
+    return Change(figures[0], median, low, median, "added" if is_added else "removed", "graph")
 
 
 def mixes_of(base: Repeats, new: Repeats) -> Mixes:
@@ -176,7 +200,8 @@ def compare_model(
     if not (mixes := mixes_of(base, new)).are_comparable:
         raise UnmeasurableError("the sides have no input shape in common.")
     traces = like_for_like([each.figures + more(each.profile) for each in (*base.repeats, *new.repeats)], mixes)
-    return compare_figures(traces[: len(base.repeats)], traces[len(base.repeats) :], tolerance)
+    paired = pairs_among(*([each.source for each in side.repeats] for side in (base, new)))
+    return compare_figures(traces[: len(base.repeats)], traces[len(base.repeats) :], tolerance, paired)
 
 
 def different_bounds(base: list[Profile], new: list[Profile]) -> Finding | None:
@@ -210,7 +235,7 @@ def require_repeats(base: Repeats) -> None:
     """One graph may serve several models. A median over those would hide a change in all but the middle one."""
     latencies = [each.figures[0] for each in base.repeats]
     times = [each.uninterrupted_ns for each in latencies if each.part == "latency" and len(each.mix) < 2]
-    if times and max(times) > PART_CEILING * min(times) > 0:
+    if times and max(times) > UNLIKE * min(times) > 0:
         raise UnmeasurableError(
             f"the base's traces of {base.title} differ {max(times) / min(times):.0f} times over, and are no repeats. "
             "Check each model apart."
@@ -223,14 +248,15 @@ def overrun(profile: Profile, title: str, limit_ns: float | None = None) -> Find
         return None
     of_model = bools(each.title == title for each in profile.models)[profile.inferences.model]
     slowest = profile.inferences.latency[profile.counted & of_model].max(initial=0)
-    is_over = ns > (slowest * MACHINE_CEILING if limit_ns is None else max(slowest, limit_ns))
+    is_over = ns > (slowest * CEILING if limit_ns is None else max(slowest, limit_ns))
     return Finding("overrun", source=profile.source, ns=ns) if is_over else None
 
 
-def _rest_of_change(changes: ModelChanges) -> tuple[float, float]:
-    """What the operators' changes leave: that of the cells that hold no operator, and what no median shows."""
-    rest = changes.latency.delta_ns - sum(change.delta_ns for change in changes.of("operator"))
+def rest_of_change(changes: ModelChanges, figure: str) -> tuple[float, float]:
+    """What the operators' changes leave: that of the cells that hold no operator, and what no part's figure shows."""
+    delta = attrgetter(f"{figure}.delta_ns")
+    rest = delta(changes.latency) - sum(map(delta, changes.of("operator")))
     if any(cell.layer == "runtime" for cell in changes.operator_cells):  # a delegate's node spans other cells
         return rest, 0
-    outside = sum(change.delta_ns for change in changes.of("cell") if change.figure.cell not in changes.operator_cells)
+    outside = sum(delta(change) for change in changes.of("cell") if change.figure.cell not in changes.operator_cells)
     return outside, rest - outside

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeAlias
+from operator import attrgetter
+from typing import Any, TypeAlias
 
-import numpy as np
-
+from nntrace_cli.analysis.compare.alignment import aligned
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.operator_groups import prefix_of
 from nntrace_cli.runtimes.registry import stable_name
@@ -17,7 +17,9 @@ from nntrace_cli.support.text import listing
 _Identity: TypeAlias = tuple[str, str, str, int]
 _POSITION = re.compile(r"#\d+")
 _INSTANCE = re.compile(r"_\d+$")
-_DIGITS = re.compile(r"\d+")
+_DIGITS = re.compile(r"\d{1,18}")
+_NUMBERING = re.compile(r"(_token)?[_#]?\d+")
+_LAST_NUMBER = re.compile(r"(_token)?_\d+$")
 
 
 @dataclass(slots=True)
@@ -25,9 +27,7 @@ class PartTimes:
     """One part in every trace of one side."""
 
     figure: Figure  # as the first trace that has it names it
-    times: list[float]  # 0 in a trace that lacks it
-    errors: list[float]
-    uninterrupted: list[float]
+    by_trace: list[Figure | None]
 
 
 @dataclass(slots=True)
@@ -46,20 +46,18 @@ def match_parts(base: list[list[Figure]], new: list[list[Figure]]) -> list[Match
     stable = cache(stable_name)
     by_module = all(any(map(_is_placed, figures)) for figures in (*base, *new))
     old, current = _by_identity(base, stable, by_module), _by_identity(new, stable, by_module)
+    renumbered = list(_renumbered(old, current, by_module))
     matches = [Match(old.pop(identity), current.pop(identity)) for identity in list(current) if identity in old]
     for each in matches:
         if each.base and _is_placed(each.figure) and stable(each.base.figure.name) != stable(each.figure.name):
             each.matched_by = "module"
-    for matched_by, key_of in (("prefix and type", _prefix_and_type), ("position and type", _numbered_name)):
-        old_groups, new_groups = _grouped(old, key_of), _grouped(current, key_of)
-        for key in [key for key in new_groups if key in old_groups]:
-            befores, afters = (
-                [old.pop(each) for each in old_groups[key]],
-                [current.pop(each) for each in new_groups[key]],
-            )
-            if len(befores) != len(afters):
-                befores, afters = [_merged(befores)], [_merged(afters)]
-            matches += [Match(before, after, matched_by) for before, after in zip(befores, afters, strict=True)]
+    matches += renumbered
+    old_groups, new_groups = _grouped(old, _prefix_and_type), _grouped(current, _prefix_and_type)
+    for key in [key for key in new_groups if key in old_groups]:
+        befores, afters = [old.pop(each) for each in old_groups[key]], [current.pop(each) for each in new_groups[key]]
+        if len(befores) != len(afters):
+            befores, afters = [_merged(befores)], [_merged(afters)]
+        matches += [Match(before, after, "prefix and type") for before, after in zip(befores, afters, strict=True)]
     if min(len(old), len(current)) > len(matches) / 2:  # most names differ, as between two formats or versions
         old_groups, new_groups = _grouped(old, _type), _grouped(current, _type)
         for key in [key for key in new_groups if len(new_groups[key]) == len(old_groups.get(key, ()))]:
@@ -85,9 +83,8 @@ def _by_identity(
                 )
             seen[key] = namesakes = seen.get(key, 0) + 1
             if (side := sides.get(identity := (*key, namesakes))) is None:
-                side = sides[identity] = PartTimes(figure, *([0.0] * len(traces) for _ in range(3)))
-            side.times[trace], side.errors[trace] = figure.typical_ns, figure.typical_error
-            side.uninterrupted[trace] = figure.uninterrupted_ns
+                side = sides[identity] = PartTimes(figure, [None] * len(traces))
+            side.by_trace[trace] = figure
     return sides
 
 
@@ -123,13 +120,38 @@ def _prefix_and_type(figure: Figure) -> tuple[str, ...] | None:
 
 
 def _numbered_name(figure: Figure) -> tuple[str, ...] | None:
-    """Unnamed nodes are numbered, and the numbers shift when the graph is edited."""
-    name, numbers = _DIGITS.subn("", figure.name)
-    return (
-        (name, figure.op_type)
-        if numbers and figure.op_type and figure.op_type in figure.name and not figure.name.startswith("/")
-        else None
-    )
+    """Unnamed nodes are numbered, and the numbers shift when the graph is edited. A number in a path is a place."""
+    if not figure.op_type or figure.op_type not in figure.name:
+        return None
+    return (_LAST_NUMBER if figure.name.startswith("/") else _NUMBERING).sub("", figure.name), figure.op_type
+
+
+def _renumbered(old: dict[_Identity, PartTimes], new: dict[_Identity, PartTimes], by_module: bool) -> Iterator[Match]:
+    """Takes out the nodes that differ only in a number, where the sides have other numbers."""
+
+    def family(figure: Figure) -> tuple[str, ...] | None:
+        return None if by_module and _is_placed(figure) else _numbered_name(figure)
+
+    def in_order(side: PartTimes) -> list[int]:
+        return list(map(int, _DIGITS.findall(side.figure.title)))
+
+    old_groups = _grouped(old, family)
+    for key, identities in _grouped(new, family).items():
+        if key not in old_groups or set(identities) == set(old_groups[key]):
+            continue
+        befores, afters = (
+            sorted(map(side.pop, own), key=in_order) for side, own in ((old, old_groups[key]), (new, identities))
+        )
+        for at_before, at_after in aligned(*([_signature(each) for each in side] for side in (befores, afters))):
+            before, after = (
+                None if at is None else side[at] for at, side in ((at_before, befores), (at_after, afters))
+            )
+            is_renamed = before and after and before.figure.title != after.figure.title
+            yield Match(before, after, "position and type" if is_renamed else "identity")
+
+
+def _signature(side: PartTimes) -> tuple[str, float]:
+    return side.figure.title, min(each.uninterrupted_ns for each in side.by_trace if each)
 
 
 def _type(figure: Figure) -> tuple[str, ...] | None:
@@ -148,7 +170,13 @@ def _grouped(
 
 def _merged(sides: list[PartTimes]) -> PartTimes:
     figure = sides[0].figure._replace(name=listing([side.figure.name for side in sides], 2))
-    times, errors = np.sum([side.times for side in sides], axis=0), np.max([side.errors for side in sides], axis=0)
     return PartTimes(
-        figure, times.tolist(), errors.tolist(), np.sum([side.uninterrupted for side in sides], axis=0).tolist()
+        figure, [_sum(list(filter(None, own))) for own in zip(*(each.by_trace for each in sides), strict=True)]
     )
+
+
+def _sum(figures: list[Figure]) -> Figure | None:
+    totals: dict[str, Any] = {
+        key: sum(map(attrgetter(key), figures)) for key in ("typical_ns", "uninterrupted_ns", "calls", "delayed_count")
+    }
+    return max(figures, key=attrgetter("typical_ns"))._replace(**totals) if figures else None

@@ -123,7 +123,11 @@ def like_for_like(traces: list[list[Figure]], mixes: Mixes) -> list[list[Figure]
         [
             each
             if each.part == "setup"
-            else each._replace(typical_ns=ns, uninterrupted_ns=each.uninterrupted_ns * ns / own)
+            else each._replace(
+                typical_ns=ns,
+                uninterrupted_ns=each.uninterrupted_ns * ns / own,
+                tail_ns=each.tail_ns * ns / max(each.typical_ns, 1),
+            )
             for each, ns, own in zip(figures, times[trace, keys[trace]].tolist(), at_own_mix[trace], strict=True)
             if ns or each.part in ("latency", "setup")
         ]

@@ -1,27 +1,27 @@
-"""Telling change from noise. docs/diff.md gives the method, and the rates measured with these constants."""
+"""Telling change from noise. Each rule has a section of its name in docs/diff.md, which gives the measured rates."""
 
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Bools, Floats, Ints
+from nntrace_cli.columns.arrays import Bools, Column, Floats, Ints
 
 DEFAULT_THRESHOLD = 0.05
-MACHINE_CEILING = 1.9  # the most that a busy machine multiplies uninterrupted time by
-PART_CEILING = 3  # and one part's
+CEILING = 1.9  # the most that a busy machine multiplies uninterrupted time by
+CEILING_FOR_ONE = 5  # and a time that is measured once in a process
+FALSE_ALARM_RATE = 0.02  # of one rule, for all the parts of a model
+PAIR_RATE = 0.002  # lower, since `run` looks again after every pair
+FEWEST_PAIRS = math.ceil(-math.log2(PAIR_RATE))  # fewer cannot reach it
 
-_FALSE_ALARM_RATE = 0.02  # for a whole table, with repeats
-_SMALLEST_SPREAD = 0.005  # between traces; it keeps copies of one trace from proving anything
-_LONE_MARGIN = np.log(1.2)  # with one trace a side
-_MARGIN_PER_SHIFT = 0.6  # a loaded machine does not slow all operators equally
-_LARGEST_MACHINE_SHIFT = np.log(2.2)  # a larger one is partly the build, and cannot make a steady part slower
-_WITHIN_TRACE_ERRORS = 2.5
-SINGLE_MARGIN = float(np.log(5))  # what is measured once in a process, such as set-up, varies this much more
-# One trace against repeats: enough of them to know the spread, and a floor in case they all met a quiet machine.
-_REPEATS_FOR_LONE = 5
-_LONE_SPREAD = 0.08
-_LONE_RATE = 0.001
+_DRIFT = 0.025  # the spread between sets of traces recorded at different times,
+_CROWDED_DRIFT = 0.05  # and on a machine that interrupts them
+_PART_MARGIN = math.log(1.3)
+_MARGIN_PER_SHIFT = 0.6  # a loaded machine does not slow all parts equally
+_STANDARD_ERRORS = 2.5
 
 
 @dataclass(frozen=True)
@@ -31,149 +31,204 @@ class Tolerance:
 
 
 class Measured(NamedTuple):
-    """Positive times, with a row for each trace and a column for each part."""
+    """One side, with a row for each trace and a column for each part."""
 
-    times: Floats
+    logs: Floats  # of the times
     errors: Floats  # relative, within each trace
-
-    def take(self, columns: Bools | Ints) -> "Measured":
-        return Measured(self.times[:, columns], self.errors[:, columns])
+    speeds: Floats  # how slowly the machine ran in each trace: the logarithm of the median part's time over its usual
 
     @property
-    def typical_log(self) -> Floats:
-        return np.median(np.log(self.times), axis=0)
+    def typical(self) -> Floats:
+        return np.median(self.logs, axis=0)
+
+    @property
+    def at_one_speed(self) -> Floats:
+        return self.logs - self.speeds[:, None]
 
 
-class Speeds(NamedTuple):
-    """How slowly the machine ran in each trace, as a logarithm: the median part's time against its usual."""
+class Pairs(NamedTuple):
+    """The traces of each side that were recorded in turn."""
 
-    base: Floats
-    new: Floats
+    base: Ints
+    new: Ints
+
+
+class Conditions(NamedTuple):
+    """How the traces of both sides were recorded."""
+
+    speeds: list[Floats]  # as in `Measured`, for each side
+    pairs: Pairs | None = None  # if there are enough
+    is_crowded: bool = False
 
     @property
     def shift(self) -> float:
-        return float(np.median(self.new) - np.median(self.base))
+        """The logarithm of the median part's ratio."""
+        return float(np.median(self.speeds[1]) - np.median(self.speeds[0]))
+
+    def case(
+        self,
+        tolerance: Tolerance,
+        times: Sequence[Floats],
+        errors: Sequence[Floats],
+        is_single: Bools,
+        is_whole: Bools,
+        jitter: Floats | float = 0,
+    ) -> "Case":
+        """`times` and `errors` have a table for each side."""
+        base, new = map(Measured, (np.log(each.clip(1e-9)) for each in times), errors, self.speeds)
+        return Case(base, new, tolerance, self.pairs, self.is_crowded, self.shift, is_single, is_whole, jitter)
 
 
-class Judged(NamedTuple):
-    direction: Floats  # 1 or -1 where the change is beyond noise, else 0
-    low: Floats  # the interval of the ratio
-    high: Floats
+@dataclass(frozen=True)
+class Case:
+    """All that the rules see."""
+
+    base: Measured
+    new: Measured
+    tolerance: Tolerance
+    pairs: Pairs | None
+    is_crowded: bool
+    shift: float
+    is_single: Bools  # for each part: it has too few values in a trace for a stall to be outvoted
+    is_whole: Bools  # for each part: it is the latency, or is judged alone
+    jitter: Floats | float  # for each part: its relative error from process to process, beyond the drift
+
+    @cached_property
+    def change(self) -> Floats:
+        if self.pairs is None:
+            return self.new.typical - self.base.typical
+        one, other = np.triu_indices(len(self.differences))  # Hodges and Lehmann's estimate goes with the rank test
+        return np.median(self.differences[one] + self.differences[other], axis=0) / 2
+
+    @property
+    def differences(self) -> Floats:
+        assert self.pairs
+        return self.new.logs[self.pairs.new] - self.base.logs[self.pairs.base]
+
+    @cached_property
+    def error(self) -> Floats:
+        """Of the change, from the spread within the traces."""
+        errors = (np.median(side.errors, axis=0) / np.sqrt(len(side.logs)) for side in (self.base, self.new))
+        return np.hypot(np.hypot(*errors), 0 if self.tolerance.noise is not None else self.jitter)
+
+    @property
+    def least(self) -> float:
+        return math.log1p(self.tolerance.threshold)
 
 
-class _Evidence(NamedTuple):
+class Evidence(NamedTuple):
     """One rule's view of each part's change, as a logarithm."""
 
     centre: Floats
     margin: Floats
     is_real: Bools
 
-    def unless(self, other: "_Evidence") -> "_Evidence":
-        """The other rule speaks where only it finds a change."""
-        use_other = other.is_real & ~self.is_real
-        return _Evidence(
-            np.where(use_other, other.centre, self.centre),
-            np.where(use_other, other.margin, self.margin),
-            self.is_real | other.is_real,
-        )
+
+class Judged(NamedTuple):
+    direction: Floats  # 1 or -1 where the change is beyond noise, else 0
+    low: Floats  # the interval of the ratio
+    high: Floats
+    rule: Column  # the name of the one that decided, or ""
 
 
-def machine_speeds(base: Measured, new: Measured) -> Speeds:
-    """From parts that do not overlap. Noise moves them all the same way; a change to the model seldom does."""
-    if base.times.shape[1] == 2:  # their median would take in half of a change to one
-        steadier = np.argsort(np.abs(new.typical_log - base.typical_log))[:1]
-        base, new = base.take(steadier), new.take(steadier)
-    usual = base.typical_log
-    return Speeds(*(np.median(np.log(side.times) - usual, axis=1) for side in (base, new)))
+def stated_noise(case: Case) -> Evidence | None:
+    if case.tolerance.noise is None:
+        return None
+    margin = np.maximum(math.log1p(case.tolerance.noise), _STANDARD_ERRORS * case.error)
+    return Evidence(case.change, margin, np.abs(case.change) > margin)
 
 
-def judge(
-    base: Measured,
-    new: Measured,
-    speeds: Speeds,
-    tolerance: Tolerance,
-    extra_margin: Floats | float = 0.0,
-    left_behind: Bools | bool = False,
-) -> Judged:
-    """`extra_margin` is for parts known to be noisier than a large operator, where repeats cannot show it.
-
-    A part is `left_behind` if every other got faster. Its own rise then need not reach the threshold.
-    """
-    change = new.typical_log - base.typical_log
-    within = np.hypot(*(np.median(side.errors, axis=0) / np.sqrt(len(side.times)) for side in (base, new)))
-    fewer, more = sorted((base, new), key=lambda side: len(side.times))
-    if tolerance.noise is not None:
-        margin = np.maximum(np.log1p(tolerance.noise), _WITHIN_TRACE_ERRORS * within)
-        evidence = _Evidence(change, margin, np.abs(change) > margin)
-    else:
-        evidence = _against_other_parts(base, new, speeds, within, extra_margin)
-        if len(fewer.times) > 1:
-            evidence = _with_repeats(base, new, speeds, within).unless(evidence)
-        elif len(more.times) >= _REPEATS_FOR_LONE:
-            margin = _lone_against_repeats(more, extra_margin)
-            evidence = evidence.unless(_Evidence(change, margin, np.abs(change) > margin))
-
-    centre, margin, is_real = evidence
-    least = np.log1p(tolerance.threshold)
-    matters = (np.abs(centre) > least) & ((np.abs(change) > least) | left_behind)
-    # A part whose own time rose is never faster, whatever the others did.
-    direction = np.sign(change) * (is_real & matters & (np.sign(centre) == np.sign(change)))
-    low, high = np.minimum(centre - margin, change), np.maximum(centre + margin, change)
-    return Judged(direction, np.exp(low.clip(-50)), np.exp(high.clip(max=50)))
+def pairs(case: Case) -> Evidence | None:
+    """Drift falls on both traces of a pair, so any lasting difference between them is the build's."""
+    if case.pairs is None:
+        return None
+    differences, p_values = case.differences, np.ones(len(case.change))
+    if (moved := np.abs(case.change) > case.least).any():
+        p_values[moved] = chance_of_rise(differences[:, moved] * np.sign(case.change[moved]))
+    is_real = np.where(case.is_whole, p_values < PAIR_RATE, _holm(p_values, PAIR_RATE))
+    quartiles = np.percentile(differences, [25, 75], axis=0)
+    return Evidence(case.change, math.pi / 2 * np.ptp(quartiles, axis=0) / math.sqrt(len(differences)), is_real)
 
 
-def _against_other_parts(
-    base: Measured, new: Measured, speeds: Speeds, within: Floats, extra_margin: Floats | float
-) -> _Evidence:
-    """It needs no repeats. Any that there are must all agree."""
-    before, after = np.log(base.times) - speeds.base[:, None], np.log(new.times) - speeds.new[:, None]
+def repeats(case: Case) -> Evidence | None:
+    """Welch's test of the times as they are, and with each trace's speed divided out. The surer one speaks."""
+    if case.pairs or min(len(case.base.logs), len(case.new.logs)) < 2:
+        return None
+    drift = (_CROWDED_DRIFT if case.is_crowded else _DRIFT) * np.where(case.is_single, CEILING_FOR_ONE, 1)
+    plain = _welch(case.base.logs, case.new.logs, np.hypot(drift, case.error))
+    uneven = _MARGIN_PER_SHIFT * case.shift / _STANDARD_ERRORS
+    adjusted = _welch(case.base.at_one_speed, case.new.at_one_speed, np.hypot(np.hypot(drift, uneven), case.error))
+    centre, margin, p_values = np.where(plain[2] < adjusted[2], plain, adjusted)
+    is_real = np.where(case.is_whole, p_values < FALSE_ALARM_RATE, _holm(2 * p_values, FALSE_ALARM_RATE))
+    return Evidence(centre, margin, is_real)
+
+
+def other_parts(case: Case) -> Evidence:
+    """A machine moves all parts the same way, and a change to the model seldom does."""
+    before, after = case.base.at_one_speed, case.new.at_one_speed
     centre = np.median(after, axis=0) - np.median(before, axis=0)
-    margin = np.hypot(_LONE_MARGIN + extra_margin, _WITHIN_TRACE_ERRORS * within)
-    is_own = (abs(speeds.shift) < _LARGEST_MACHINE_SHIFT) | (np.abs(centre + speeds.shift) > margin)
-    margin += _MARGIN_PER_SHIFT * abs(speeds.shift)
-    gap = np.maximum(after.min(axis=0) - before.max(axis=0), before.min(axis=0) - after.max(axis=0))
-    return _Evidence(centre, margin, is_own & (np.abs(centre) > margin) & (gap > _LONE_MARGIN / 2))
+    own = np.hypot(np.where(case.is_single, math.log(CEILING_FOR_ONE), _PART_MARGIN), _STANDARD_ERRORS * case.error)
+    margin = own + _MARGIN_PER_SHIFT * abs(case.shift)
+    # A shift beyond the ceiling is the build's, and cannot make a steady part slower.
+    is_own = (abs(case.shift) < math.log(CEILING)) | (np.abs(case.change) > own)
+    all_agree = (after.min(axis=0) > before.max(axis=0)) | (after.max(axis=0) < before.min(axis=0))
+    return Evidence(centre, margin, (np.abs(centre) > margin) & is_own & all_agree)
 
 
-def _with_repeats(base: Measured, new: Measured, speeds: Speeds, within: Floats) -> _Evidence:
-    """Two tests: of the times as they are, and with each trace's speed divided out. The surer one speaks."""
-    logs = np.log(base.times), np.log(new.times)
-    plain = _welch(*logs, within)
-    adjusted = _welch(logs[0] - speeds.base[:, None], logs[1] - speeds.new[:, None], within)
-    use_plain = plain.p_value < adjusted.p_value
-    # Where the shift itself is certain, it is the build's doing and must not be divided out.
-    use_plain |= _welch(speeds.base[:, None], speeds.new[:, None], np.zeros(1)).p_value < _FALSE_ALARM_RATE / 2
-    centre, margin, p_value = (np.where(use_plain, *both) for both in zip(plain, adjusted, strict=True))
-    return _Evidence(centre, margin, _holm(2 * p_value))
+def ceiling(case: Case) -> Evidence:
+    """If the whole moved by more than a machine can move it, so did the parts that moved as far."""
+    limit = math.log(max(CEILING, 1 + (case.tolerance.noise or 0)))
+    # A stall can multiply a single value, but not most parts.
+    is_stallable = case.is_single & (abs(case.shift) <= limit)
+    margin = np.where(is_stallable, max(math.log(CEILING_FOR_ONE), limit), limit)
+    direction = np.sign(case.change) * (np.abs(case.change) > margin)
+    return Evidence(case.change, margin, (direction != 0) & np.isin(direction, direction[case.is_whole]))
 
 
-class _Test(NamedTuple):
-    centre: Floats
-    margin: Floats  # half the 95% interval
-    p_value: Floats
+NoiseRule: TypeAlias = Callable[[Case], Evidence | None]
+RULES: list[NoiseRule] = [pairs, repeats, other_parts, ceiling]
+RULES_WITH_WAITING = [pairs]  # a busy machine can multiply such a time by any number
 
 
-def _welch(base: Floats, new: Floats, least_error: Floats) -> _Test:
-    from scipy.special import stdtr, stdtrit  # slow to import, and only repeats need it
+def judge(case: Case, rules: Sequence[NoiseRule] = RULES) -> Judged:
+    """The first rule that finds a change decides. Where none does, the first gives the interval."""
+    if case.tolerance.noise is not None:  # the user's word replaces our guesses
+        rules = [stated_noise, *(each for each in rules if each in (pairs, ceiling))]
+    views = [(rule.__name__, evidence) for rule in rules if (evidence := rule(case))]
+    centre, margin, _ = views[0][1] if views else (case.change, np.inf, None)
+    name = np.full(len(case.change), "", object)
+    for rule, view in views:
+        # A part whose own time rose is never faster, whatever the others did.
+        matters = np.minimum(view.centre * np.sign(case.change), np.abs(case.change)) > case.least
+        decides = view.is_real & matters & (name == "")
+        centre, margin = np.where(decides, view.centre, centre), np.where(decides, view.margin, margin)
+        name[decides] = rule
+    low, high = np.minimum(centre - margin, case.change), np.maximum(centre + margin, case.change)
+    return Judged(np.sign(case.change) * (name != ""), np.exp(low.clip(-50)), np.exp(high.clip(max=50)), name)
 
-    variances = [np.maximum(side.var(axis=0, ddof=1), _SMALLEST_SPREAD**2) / len(side) for side in (base, new)]
-    freedom = sum(variances) ** 2 / (variances[0] ** 2 / (len(base) - 1) + variances[1] ** 2 / (len(new) - 1))
-    centre, error = new.mean(axis=0) - base.mean(axis=0), np.maximum(np.sqrt(sum(variances)), least_error)
-    return _Test(centre, stdtrit(freedom, 0.975) * error, 2 * stdtr(freedom, -np.abs(centre) / error))
+
+def chance_of_rise(differences: Floats) -> Floats:
+    """For each column, the p-value of Wilcoxon's signed-rank test."""
+    from scipy.stats import wilcoxon  # slow to import, and only pairs need it
+
+    untied = differences - 1e-9 * np.arange(1, len(differences) + 1)[:, None]  # the exact test takes no ties or zeros
+    return np.asarray(wilcoxon(untied, alternative="greater", method="exact").pvalue)
 
 
-def _holm(p_values: Floats) -> Bools:
+def _welch(base: Floats, new: Floats, more_error: Floats) -> Floats:
+    """The change, half its 95% interval and its one-sided p-value. Noise only adds time, so the slowest are dropped."""
+    from scipy.special import stdtr, stdtrit
+
+    base, new = (np.sort(side, axis=0)[: len(side) - len(side) // 3] for side in (base, new))
+    variances = [side.var(axis=0, ddof=1) / len(side) + 1e-12 for side in (base, new)]
+    variance = sum(variances) + more_error**2
+    freedom = variance**2 / (variances[0] ** 2 / (len(base) - 1) + variances[1] ** 2 / (len(new) - 1))
+    centre, error = new.mean(axis=0) - base.mean(axis=0), np.sqrt(variance)
+    return np.array([centre, stdtrit(freedom, 0.975) * error, stdtr(freedom, -np.abs(centre) / error)])
+
+
+def _holm(p_values: Floats, rate: float) -> Bools:
     order = np.argsort(p_values)
     significant = np.empty(len(order), np.bool_)
-    significant[order] = np.logical_and.accumulate(p_values[order] * np.arange(len(order), 0, -1) < _FALSE_ALARM_RATE)
+    significant[order] = np.logical_and.accumulate(p_values[order] * np.arange(len(order), 0, -1) < rate)
     return significant
-
-
-def _lone_against_repeats(repeats: Measured, extra_margin: Floats | float) -> Floats:
-    """How far from the repeats one more trace of the same build could fall."""
-    from scipy.special import stdtrit
-
-    count = len(repeats.times)
-    spread = np.maximum(np.log(repeats.times).std(axis=0, ddof=1), _LONE_SPREAD)
-    margin: Floats = stdtrit(count - 1, 1 - _LONE_RATE / 2) * spread * np.sqrt(1 + 1 / count) + extra_margin
-    return margin

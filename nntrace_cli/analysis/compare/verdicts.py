@@ -1,238 +1,147 @@
 """A verdict for every part of one model."""
 
-from collections import defaultdict
-from functools import cached_property
-from itertools import chain, compress
+import math
 from operator import attrgetter
-from statistics import median
 
 import numpy as np
 
-from nntrace_cli.analysis.compare.changes import CERTAIN, EXPLAINS, Change, ModelChanges, Verdict
-from nntrace_cli.analysis.compare.matching import Match, PartTimes, match_parts
-from nntrace_cli.analysis.compare.noise import (
-    MACHINE_CEILING,
-    SINGLE_MARGIN,
-    Judged,
-    Measured,
-    Tolerance,
-    judge,
-    machine_speeds,
+from nntrace_cli.analysis.compare.changes import (
+    NOTABLE,
+    Change,
+    ModelChanges,
+    Times,
+    Verdict,
+    verdict_of,
 )
+from nntrace_cli.analysis.compare.columns import FigureTable
+from nntrace_cli.analysis.compare.graphs import graph
+from nntrace_cli.analysis.compare.matching import Match
+from nntrace_cli.analysis.compare.noise import CEILING, Judged, Pairs, Tolerance, judge, other_parts, pairs
+from nntrace_cli.analysis.compare.parts import ENOUGH_PARTS, SMALLEST_PART, Parts
+from nntrace_cli.analysis.compare.tails import latency_tail, tail, with_waiting
+from nntrace_cli.analysis.compare.totals import its_parts
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL
-from nntrace_cli.columns.arrays import Bools, Floats, bools, ints, mask_of
-from nntrace_cli.model.vocabulary import Cell
+from nntrace_cli.columns.arrays import Bools, Floats
 
-# Of the model's latency. A smaller part is too noisy to accuse, and a smaller change too small to mention.
-_SMALLEST_PART_ALONE = 0.01
-_SMALLEST_PART_REPEATED = 0.002
-_SMALLEST_CHANGE = 0.001
-# Without repeats:
-_CELL_MARGIN = np.log(1.15)  # a busy machine moves the runtime's own time more than an operator's
-_JITTER_OF_LATENCY = 0.003  # and a small part more than a large one
-_FEW_PARTS_MARGIN = np.log(1.3)  # two parts say little about the machine
 _STALL_NS = 25e6  # one stall can multiply a short time
-_ENOUGH_PARTS = 3
-_ON_THE_CPU = Cell("cpu", "computation")
+_SELDOM = 0.25  # of the inferences
 
 
-def compare_figures(base: list[list[Figure]], new: list[list[Figure]], tolerance: Tolerance) -> ModelChanges:
+def compare_figures(
+    base: list[list[Figure]], new: list[list[Figure]], tolerance: Tolerance, paired: Pairs | None = None
+) -> ModelChanges:
     """Each side holds the figures of one model, for each of its traces."""
-    parts = _Parts(match_parts(base, new), len(base), len(new), tolerance)
-    judged = parts.judged()
-    changes = parts.changes(judged)
-    _settle_totals(parts.matches, changes, parts.machine_ratio(judged))
-    whole = changes.pop(parts.latency)
-    ranked = sorted(changes, key=attrgetter("rank"))
-    cells = {each.cell for each in chain(*base, *new) if each.part == "operator"}
-    return ModelChanges(whole, ranked, parts.speeds, bool(parts.is_single[parts.latency]), parts.stalled, cells)
-
-
-class _Parts:
-    """Columns, with a row for each matched part."""
-
-    def __init__(self, matches: list[Match], base_traces: int, new_traces: int, tolerance: Tolerance) -> None:
-        self.matches, self._tolerance, self._repeats = matches, tolerance, min(base_traces, new_traces)
-        self._figures = [each.figure for each in matches]
-        self._kind = np.array([each.part for each in self._figures])
-        self._on_cpu = bools(each.cell == _ON_THE_CPU for each in self._figures)
-        self.latency = int(np.argmax(self._kind == "latency"))
-        self._base, self._before = _measured([each.base for each in matches], base_traces)
-        self._new, self._after = _measured([each.new for each in matches], new_traces)
-        self._size = np.fmax(*(side / max(side[self.latency], 1) for side in (self._before, self._after)))
-        self._is_alone = self._repeats == 1 and tolerance.noise is None
-
-        self.is_single = self._kind == "setup"
-        if self._is_alone:
-            self.is_single |= [any(side and side.figure.typical_of_few for side in (m.base, m.new)) for m in matches]
-        self._reference = self._choose_reference()
-        self.speeds = machine_speeds(self._base.take(self._reference), self._new.take(self._reference))
-        self.stalled = max(self._stalled(self._before), self._stalled(self._after))
-
-    def _choose_reference(self) -> Bools:
-        """Parts that do not overlap, to tell how fast the machine ran."""
-        is_sizable = (np.minimum(self._before, self._after) > 0) & (self._size >= _SMALLEST_PART_REPEATED)
-        operators: Bools = is_sizable & (self._kind == "operator")
-        if np.count_nonzero(operators) >= _ENOUGH_PARTS:
-            return operators
-        held = {each.cell for each in compress(self._figures, operators)}
-        cells: Bools = is_sizable & (self._kind == "cell")
-        mixed = operators | (cells & bools(each.cell not in held for each in self._figures))
-        return next((each for each in (mixed, cells) if each.sum() > 1), mask_of(ints([self.latency]), len(cells)))
-
-    def _stalled(self, typical: Floats) -> float:
-        """On a crowded machine most inferences are interrupted, each in another part.
-
-        That adds to the median inference, but to no part's median. This is how much, as a logarithm.
-        """
-        operators = np.nansum(typical[self._on_cpu & (self._kind == "operator")])
-        in_operators = max(np.nansum(typical[self._on_cpu & (self._kind == "cell")]) - operators, 0) if operators else 0
-        cells = np.nansum(typical[self._kind == "cell"])
-        undisturbed = cells - in_operators
-        return float(np.log(max(typical[self.latency], cells) / undisturbed)) if undisturbed > 0 else 0
-
-    def _margins(self) -> Floats:
-        """How much noisier each part is than a large operator."""
-        is_cell = self._kind == "cell"
-        margins = _CELL_MARGIN * is_cell + _JITTER_OF_LATENCY / self._size.clip(_SMALLEST_CHANGE)
-        margins[(self._kind == "latency") | (is_cell & self._on_cpu)] += self.stalled
-        if np.count_nonzero(self._reference) == 2:
-            margins += _FEW_PARTS_MARGIN
-        return np.where(self.is_single, SINGLE_MARGIN, margins)
-
-    def _alone_did_not_get_faster(self) -> Bools:
-        stayed: Bools = self._reference & (self._after >= self._before * (1 - self._tolerance.threshold))
-        return stayed & (np.count_nonzero(stayed) == 1 and np.count_nonzero(self._reference) > _ENOUGH_PARTS)
-
-    def _too_small_to_accuse(self) -> Bools:
-        too_small: Bools = self._size < (_SMALLEST_PART_ALONE if self._is_alone else _SMALLEST_PART_REPEATED)
-        if self._repeats < OUTVOTES_A_STALL:
-            too_small |= self.is_single & (np.abs(self._after - self._before) < _STALL_NS * np.exp(self.stalled))
-        return too_small
-
-    def judged(self) -> Judged:
-        both = ~np.isnan(self._before + self._after)
-        columns = np.full((3, len(both)), np.nan)
-        sides = self._base.take(both), self._new.take(both)
-        columns[:, both] = judge(
-            *sides, self.speeds, self._tolerance, self._margins()[both], self._alone_did_not_get_faster()[both]
-        )
-        direction, low, high = columns
-        direction[self._too_small_to_accuse()] = 0
-        is_certain = (direction == 0) & self._beyond_any_machine()
-        ratio = self._uninterrupted_ratio
-        low = np.where(is_certain & (ratio > 1), ratio / MACHINE_CEILING, low)
-        high = np.where(is_certain & (ratio < 1), ratio * MACHINE_CEILING, high)
-        return Judged(np.where(is_certain, np.sign(ratio - 1), direction), low, high)
-
-    @cached_property
-    def _uninterrupted_ratio(self) -> Floats:
-        before, after = (
-            np.array([median(side.uninterrupted) if side else np.nan for side in sides]).clip(1)
-            for sides in zip(*((each.base, each.new) for each in self.matches), strict=True)
-        )
-        ratio: Floats = after / before
-        return ratio
-
-    def _beyond_any_machine(self) -> Bools:
-        """If the whole inference moved by more than a machine can move it, so did the parts that moved as far."""
-        moved = np.log(self._uninterrupted_ratio)
-        ceiling = np.log(max(MACHINE_CEILING, 1 + self._tolerance.threshold, 1 + (self._tolerance.noise or 0)))
-        whole = moved[self.latency]
-        if self._figures[self.latency].typical_of_few:  # one stall can then multiply the sum, but not most parts
-            most_moved = np.count_nonzero(self._reference) >= _ENOUGH_PARTS and abs(self.speeds.shift) > ceiling
-            is_long = abs(self._after - self._before)[self.latency] > _STALL_NS
-            whole = whole if most_moved or (is_long and abs(whole) > SINGLE_MARGIN) else 0
-        moved_as_far: Bools = (moved * np.sign(whole) > ceiling) & (self._size >= _SMALLEST_PART_REPEATED)
-        return moved_as_far & bool(abs(whole) > ceiling)
-
-    def machine_ratio(self, judged: Judged) -> float:
-        """How much of the change in everything may be the machine's."""
-        shift = self.speeds.shift
-        is_the_build = self._tolerance.noise is not None or np.median(judged.direction[self._reference]) * shift > 0
-        return 1 if is_the_build else float(np.exp(shift))
-
-    def _adding_up(self, typical: Floats) -> Floats:
-        """Medians do not add up, so cells are scaled until they do."""
-        total = np.nansum(typical[self._kind == "cell"])
-        return np.where(self._kind == "cell", typical * (typical[self.latency] / total), typical) if total else typical
-
-    def changes(self, judged: Judged) -> list[Change]:
-        shift, smallest = self.machine_ratio(judged), _SMALLEST_CHANGE * float(self._before[self.latency])
-        columns = (self._adding_up(self._before), self._adding_up(self._after), *judged)
-        rows = zip(self.matches, *(column.tolist() for column in columns), strict=True)
-        return [_change(match, numbers, shift, smallest, self._tolerance) for match, *numbers in rows]
-
-
-def _measured(sides: list[PartTimes | None], traces: int) -> tuple[Measured, Floats]:
-    """With each part's median over the traces, which is NaN where this side lacks it."""
-    nothing = [0.0] * traces
-    times = np.array([side.times if side else nothing for side in sides]).T
-    errors = np.array([side.errors if side else nothing for side in sides]).T
-    typical = np.where([side is None for side in sides], np.nan, np.median(times, axis=0))
-    return Measured(np.maximum(times, 1), errors), typical
-
-
-def _settle_totals(matches: list[Match], changes: list[Change], shift: float) -> None:
-    """A cell, a backend or the latency has changed beyond noise if parts of it that have make up most of its change."""
-    sums = _certain_sums(matches, changes, shift)
-    for position, change in enumerate(changes):
-        total = (change.figure.part, "" if change.figure.part == "latency" else change.figure.name)
-        for part in ("operator", "cell") if change.verdict == "inconclusive" else ():
-            made, least = sums.get((*total, part), (0, 0))
-            if made / change.delta_ns > EXPLAINS:
-                near = 1 + (change.ratio - 1) * min(max(least / made, 0), 1)  # as sure as those parts are
-                if change.delta_ns > 0:
-                    changes[position] = change._replace(verdict="slower", low=max(change.low, near))
-                else:
-                    changes[position] = change._replace(verdict="faster", high=min(change.high, near))
-                break
-
-
-def _certain_sums(matches: list[Match], changes: list[Change], shift: float) -> dict[tuple[str, str, str], Floats]:
-    """By total and kind of part: the change that the certain parts make, and the least that they could."""
-    sums: defaultdict[tuple[str, str, str], Floats] = defaultdict(lambda: np.zeros(2))
-    for match, change in zip(matches, changes, strict=True):
-        part = change.figure.part
-        if part not in ("operator", "cell") or not (change.verdict in CERTAIN or change.base_backend):
-            continue
-        bound = {"slower": change.low, "faster": change.high}.get(change.verdict, change.ratio)
-        least_new = change.base_ns * bound * shift if np.isfinite(bound) else change.new_ns
-        for side, amounts in ((match.new, [change.new_ns, least_new]), (match.base, -change.base_ns * shift)):
-            if side:
-                sums["latency", "", part] += amounts
-            if side and part == "operator":
-                sums["cell", "/".join(side.figure.cell), part] += amounts
-                sums["backend", side.figure.backend, part] += amounts
-    return sums
-
-
-def _change(match: Match, numbers: list[float], shift: float, smallest_ns: float, tolerance: Tolerance) -> Change:
-    before, after, direction, low, high = numbers
-    figure, old = match.figure, match.base.figure if match.base else match.figure
-    had, has = (before if match.base else 0.0), (after if match.new else 0.0)
-    verdict: Verdict
-    if not match.base or not match.new:
-        verdict = "added" if match.new else "removed"
-    elif direction and (has - had) * direction > 0:
-        verdict = "slower" if direction > 0 else "faster"
-    elif abs(has - had) <= max(max(tolerance.threshold, tolerance.noise or 0) * had, smallest_ns):
-        verdict = "unchanged"
-    else:
-        verdict = "inconclusive"
-    ratio = after / before if before > 0 else np.nan
-    return Change(
-        figure,
-        old.name if match.matched_by != "identity" else "",
-        old.backend if old.backend != figure.backend else "",
-        match.matched_by,
-        before,
-        after,
-        has - had,
-        ratio,
-        min(ratio, low),
-        max(ratio, high),
-        verdict,
-        has - had * shift,
+    parts = Parts(base, new, tolerance, paired)
+    judged = _judged(parts)
+    shift = _machine_ratio(parts, judged)
+    changes = _changes(parts, judged, shift)
+    its_parts(parts.matches, changes, shift)
+    tails = tail(parts)
+    slowest = latency_tail(parts, changes[parts.latency], tails)
+    graph_change = graph(changes, _has_steady_calls(parts).tolist())
+    whole = with_waiting(parts, changes.pop(parts.latency), slowest, tails)
+    sides = (side for match in parts.matches for side in (match.base, match.new) if side)
+    return ModelChanges(
+        whole,
+        sorted([*changes, *tails], key=attrgetter("rank")),
+        slowest,
+        graph_change,
+        parts.conditions,
+        parts.is_interrupted,
+        bool(parts.is_single[parts.latency]),
+        parts.pair_rises(),
+        {each.figure.cell for each in sides if each.figure.part == "operator"},
     )
+
+
+def _judged(parts: Parts) -> Judged:
+    count = len(parts.figures)
+    judged = Judged(np.zeros(count), np.full(count, np.nan), np.full(count, np.nan), np.full(count, "", object))
+    can_accuse = parts.is_on_both & ~_is_too_small(parts)
+    # The small ones are judged apart, only for their intervals, so that their number costs the others nothing.
+    for chosen in filter(np.any, (parts.is_on_both & ~can_accuse, can_accuse)):
+        for column, own in zip(judged, judge(parts.case(chosen, "uninterrupted")), strict=True):
+            column[chosen] = own
+    judged.direction[~can_accuse], judged.rule[~can_accuse] = 0, ""
+    medians(parts, judged, can_accuse)
+    return judged
+
+
+def _is_too_small(parts: Parts) -> Bools:
+    is_alone = parts.repeats == 1 and parts.tolerance.noise is None
+    too_small: Bools = parts.size < (NOTABLE if is_alone else SMALLEST_PART)
+    most_moved = abs(parts.conditions.shift) > math.log(CEILING) and parts.reference.sum() >= ENOUGH_PARTS
+    could_be_a_stall = parts.is_single if is_alone and not most_moved else parts.kind == "setup"
+    if parts.repeats < OUTVOTES_A_STALL:
+        too_small |= could_be_a_stall & (np.abs(parts.after - parts.before) < _STALL_NS)
+    return too_small
+
+
+def medians(parts: Parts, judged: Judged, can_accuse: Bools) -> None:
+    """A part may be slower in most inferences and keep its good runs. If it is seldom delayed, its median shows it."""
+    is_leaf = (parts.kind == "operator") | ((parts.kind == "cell") & np.isnan(parts.new.median("calls")))
+    is_seldom_delayed = np.logical_and(*(each.count <= _SELDOM * each.inferences for each in parts.delays))
+    chosen = can_accuse & is_leaf & is_seldom_delayed & (judged.direction == 0)
+    if chosen.any():
+        second = judge(parts.case(chosen, "typical"), [pairs, other_parts])
+        second.rule[:] = medians.__name__
+        decided = second.direction != 0
+        for column, own in zip(judged, second, strict=True):
+            column[np.flatnonzero(chosen)[decided]] = own[decided]
+
+
+def _machine_ratio(parts: Parts, judged: Judged) -> float:
+    """How much of the change in everything may be the machine's."""
+    shift = parts.conditions.shift
+    is_known = parts.tolerance.noise is not None or parts.conditions.pairs is not None
+    return 1 if is_known or np.median(judged.direction[parts.reference]) * shift > 0 else math.exp(shift)
+
+
+def _adding_up(parts: Parts, typical: Floats) -> Floats:
+    """Medians do not add up, so cells are scaled until they do."""
+    total = np.nansum(typical[parts.kind == "cell"])
+    return np.where(parts.kind == "cell", typical * (typical[parts.latency] / total), typical) if total else typical
+
+
+def _has_steady_calls(parts: Parts) -> Bools:
+    def is_steady(side: FigureTable) -> Bools:
+        steady: Bools = ~side.has | (side["has_steady_calls"].all(axis=0) & (np.ptp(side["calls"], axis=0) == 0))
+        return steady
+
+    return is_steady(parts.base) & is_steady(parts.new)
+
+
+def _changes(parts: Parts, judged: Judged, shift: float) -> list[Change]:
+    is_interrupted = parts.is_interrupted
+    columns = (
+        *(_adding_up(parts, side.median("typical_ns")) for side in parts.sides),
+        parts.before,
+        parts.after,
+        *(np.median(side["calls"], axis=0) for side in parts.sides),
+        *judged,
+    )
+    changes = []
+    for match, *row in zip(parts.matches, *(each.tolist() for each in columns), strict=True):
+        median, low_times, calls, (direction, low, high, rule) = Times(*row[:2]), Times(*row[2:4]), row[4:6], row[6:]
+        tested = median if rule == medians.__name__ else low_times
+        shown = tested if is_interrupted or median.delta_ns * direction < 0 else median
+        verdict, rule = _verdict(parts, match, direction, rule, [low_times, shown])
+        figure, old = match.figure, match.base.figure if match.base else match.figure
+        low, high = min(shown.ratio, low), max(shown.ratio, high)
+        changes.append(
+            Change(figure, median, low_times, shown, verdict, rule, low, high, tested.beyond(shift), *calls)._replace(
+                base_name=old.name if match.matched_by != "identity" else "",
+                base_backend=old.backend if old.backend != figure.backend else "",
+                matched_by=match.matched_by,
+            )
+        )
+    return changes
+
+
+def _verdict(parts: Parts, match: Match, direction: float, rule: str, figures: list[Times]) -> tuple[Verdict, str]:
+    if not match.base or not match.new:
+        return "added" if match.new else "removed", graph.__name__
+    if direction:
+        return verdict_of(direction), rule
+    return ("unchanged", "threshold") if all(parts.threshold(each) for each in figures) else ("inconclusive", "")

@@ -1,5 +1,6 @@
 """A batch table as histories: one for each model and set of labels, with the steps in each."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -58,6 +59,8 @@ class Histories:
         observations = sorted(observations, key=lambda each: natural_key(each.labels[over]))
         if not all(each.figures[0].mix for each in observations):  # rows of version 1 have no shapes
             observations = [replace(each, only_shape="") for each in observations]
+        if any(math.isnan(each.figures[0].uninterrupted_ns) for each in observations):  # nor any uninterrupted time
+            observations = [replace(each, figures=list(map(_by_its_median, each.figures))) for each in observations]
         others = [key for key in labels if key not in (over, *by, *pool)]
         groups = self._split(observations)
         if not by and (varying := self._mixed(groups, others)):
@@ -153,6 +156,15 @@ class Histories:
         ]
         times = frame_of(rows, ["series", "build", "ns"]).groupby(["series", "build"], sort=False)["ns"]
         return times.agg(traces="size", latency_ns="median", min_ns="min", max_ns="max").reset_index()
+
+
+def _by_its_median(figure: Figure) -> Figure:
+    return figure._replace(
+        uninterrupted_ns=figure.typical_ns,
+        uninterrupted_error=figure.typical_error,
+        delayed_count=0,
+        has_steady_calls=False,
+    )
 
 
 def check_labels(labels: list[str], over: str, by: Sequence[str], pool: Sequence[str]) -> None:

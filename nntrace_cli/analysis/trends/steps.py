@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from nntrace_cli.analysis.compare.changes import Change, ModelChanges
+from nntrace_cli.analysis.compare.columns import FigureTable
 from nntrace_cli.analysis.compare.matching import match_parts
-from nntrace_cli.analysis.compare.noise import Tolerance
+from nntrace_cli.analysis.compare.noise import FALSE_ALARM_RATE, Tolerance
 from nntrace_cli.analysis.compare.verdicts import compare_figures
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.columns.arrays import Floats
 
 BuildFigures = list[list[Figure]]  # the figures of each of its traces
 
-_FALSE_ALARM_RATE = 0.02  # for a whole history: every part, window and split
 _SMALLEST_PART = 0.005  # of latency
 _SMALLEST_WINDOW = 4  # builds
 # Spreads of log times, as they are and with the machine's speed taken out.
@@ -53,7 +53,7 @@ def find_steps(builds: list[BuildFigures], tolerance: Tolerance) -> list[Step]:
     while segments:
         first, end = segments.pop()
         p_value, split = min(scan.best_split(*window) for window in _windows(first, end))
-        if p_value * scan.test_count < _FALSE_ALARM_RATE:
+        if p_value * scan.test_count < FALSE_ALARM_RATE:
             bounds.append(split)
             segments += [each for each in ((first, split), (split, end)) if each[1] - each[0] > 1]
     bounds.sort()
@@ -63,7 +63,7 @@ def find_steps(builds: list[BuildFigures], tolerance: Tolerance) -> list[Step]:
     while len(steps) < len(bounds) - 2:
         first, _, end = bounds[len(steps) : len(steps) + 3]
         p_value, split = scan.best_split(first, end)
-        if p_value * scan.test_count < _FALSE_ALARM_RATE:
+        if p_value * scan.test_count < FALSE_ALARM_RATE:
             bounds[len(steps) + 1] = split
             if step := _confirmed(builds[first:split], builds[split:end], split, tolerance):
                 steps.append(step)
@@ -108,25 +108,29 @@ class _Scan:
     def __init__(self, builds: list[BuildFigures], noise: float | None) -> None:
         # Noise that the user states is a limit, which a spread stays well within.
         self._spreads = np.minimum([_PRIOR_SPREADS, _STRAY_SPREADS], np.inf if noise is None else max(noise / 3, 1e-3))
-        parts = [each.base for each in match_parts(list(chain(*builds)), []) if each.base]
-        latency = np.maximum(next(each.times for each in parts if each.figure.part == "latency"), 1)
         parts = [
-            each
-            for each in parts
-            if each.figure.part != "setup" and np.divide(each.times, latency).max() >= _SMALLEST_PART
+            each.base for each in match_parts(list(chain(*builds)), []) if each.base and each.figure.part != "setup"
         ]
-        times = np.array([each.times for each in parts]).reshape(-1, len(latency)).T
-        logs = np.log(np.maximum(times, _SMALLEST_PART / 2 * latency[:, None]))
-        self._logs = logs - np.median(logs, axis=0)
-        kinds = np.array([each.figure.part for each in parts])
-        steady = np.median(times / latency[:, None], axis=0) >= _SMALLEST_PART
-        reference = next((each for kind in ("operator", "cell") if (each := steady & (kinds == kind)).sum() > 1), None)
-        self._speed = (
-            np.zeros((len(latency), 1)) if reference is None else np.median(self._logs[:, reference], axis=1)[:, None]
+        table = FigureTable([each.by_trace for each in parts], sum(map(len, builds)))
+        kinds, times = np.array([each.figure.part for each in parts]), table["uninterrupted_ns"]
+        latency = times[:, kinds == "latency"].clip(1)
+        # A part's delays are a series too, unless they are too few to be a tail.
+        delays = table["delayed_count"] * table["delay_ns"] / table["inference_count"].clip(1)
+        has_delays = table["delayed_count"].max(axis=0) > 1
+        times, kinds = (
+            np.hstack([times, (times + delays)[:, has_delays]]),
+            np.append(kinds, ["tail"] * has_delays.sum()),
         )
+        is_sizable = (times / latency).max(axis=0) >= _SMALLEST_PART
+        times, kinds = times[:, is_sizable], kinds[is_sizable]
+        logs = np.log(np.maximum(times, _SMALLEST_PART / 2 * latency))
+        self._logs = logs - np.median(logs, axis=0)
+        steady = np.median(times / latency, axis=0) >= _SMALLEST_PART
+        reference = next((each for kind in ("operator", "cell") if (each := steady & (kinds == kind)).sum() > 1), None)
+        self._speed = 0 * latency if reference is None else np.median(self._logs[:, reference], axis=1)[:, None]
         self._starts = np.cumsum([0, *map(len, builds)])
         # Windows that share a split test much the same thing, so a split counts once.
-        self.test_count = 2 * max(len(parts), 1) * (len(builds) - 1)
+        self.test_count = 2 * max(len(kinds), 1) * (len(builds) - 1)
 
     def best_split(self, first: int, end: int) -> tuple[float, int]:
         """The smallest p-value among these builds, and the build after that split."""

@@ -1,13 +1,12 @@
-import os
 from contextlib import nullcontext, suppress
-from pathlib import Path
 from typing import Any
 
 import click
 
 import nntrace_cli
 from nntrace_cli.cli import options
-from nntrace_cli.cli.console import print_error, progress_bar, show
+from nntrace_cli.cli.console import progress_bar, show
+from nntrace_cli.cli.gates import finish_check
 
 
 @click.command("check")
@@ -37,11 +36,4 @@ def command(traces: tuple[str, ...], junit: str | None, output_format: str, **re
         result.write_junit(junit)
     with suppress(BrokenPipeError):  # the exit code is the verdict, whether or not anyone reads on
         show(result, output_format)
-        if os.environ.get("GITHUB_ACTIONS") == "true":
-            click.echo(result.to_github_annotations(), nl=False, err=output_format != "table")
-    for name, message in result.budgets.loc[result.budgets["status"] == "error", ["name", "message"]].to_numpy():
-        print_error(f"{name}: {message}")
-    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with Path(summary).open("a", encoding="utf-8") as file:
-            file.write(f"{result.to_markdown()}\n")
-    raise SystemExit(result.exit_code)
+    raise SystemExit(finish_check(result, output_format))

@@ -5,7 +5,8 @@ import click
 
 import nntrace_cli
 from nntrace_cli.cli import options
-from nntrace_cli.cli.console import print_error, progress_bar, show
+from nntrace_cli.cli.console import progress_bar, show
+from nntrace_cli.cli.gates import finish_diff
 
 
 @click.command("diff")
@@ -17,7 +18,7 @@ from nntrace_cli.cli.console import print_error, progress_bar, show
 @options.depth
 @options.noise
 @options.threshold
-@click.option("--fail-on-regression", is_flag=True, help="Exit 1 if anything is slower, 2 if it cannot tell.")
+@options.fail_on_regression
 @options.top("rows of each table")
 @options.output_format
 @options.filters
@@ -37,6 +38,4 @@ def command(base: str, new: str, fail_on_regression: bool, top: int | None, outp
     with suppress(BrokenPipeError) if fail_on_regression else nullcontext():
         show(result, output_format, top=top)
     if fail_on_regression:
-        for cause in result.unjudged:
-            print_error(cause)
-        raise SystemExit(result.exit_code)
+        raise SystemExit(finish_diff(result))

@@ -30,11 +30,11 @@ def waterfall(comparison: Comparison, latency: dict[str, Any], suffix: str) -> C
     """`latency` is one model's row. The steps are its operators, or failing those its cells, and they add up."""
     changes = comparison.changes[latency["model"]]
     noun: PartKind = "operator" if changes.of("operator") else "cell"
-    parts = sorted(changes.of(noun), key=lambda each: -abs(each.delta_ns))
-    largest, others = sorted(parts[:_MOST_STEPS], key=lambda each: -each.delta_ns), parts[_MOST_STEPS:]
-    steps: list[tuple[str, float, str]] = [(each.figure.title, each.delta_ns, each.verdict) for each in largest]
+    parts = sorted(changes.of(noun), key=lambda each: -abs(each.median.delta_ns))
+    largest, others = sorted(parts[:_MOST_STEPS], key=lambda each: -each.median.delta_ns), parts[_MOST_STEPS:]
+    steps: list[tuple[str, float, str]] = [(each.figure.title, each.median.delta_ns, each.verdict) for each in largest]
     if others:
-        steps.append((counted(len(others), f"other {noun}"), sum(each.delta_ns for each in others), ""))
+        steps.append((counted(len(others), f"other {noun}"), sum(each.median.delta_ns for each in others), ""))
     if noun == "operator":
         steps.append(("outside operators", latency["outside_operators_ns"], ""))
         steps.append(("stalls and overlap", latency["stalls_ns"], ""))

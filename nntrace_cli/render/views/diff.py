@@ -1,13 +1,13 @@
 """`diff`."""
 
 from collections import Counter
-from operator import attrgetter
 from typing import Any
 
 import pandas as pd
 
 from nntrace_cli.analysis.compare.answer import answer, remarks
-from nntrace_cli.analysis.compare.diff import CHANGE_COLUMNS, GROUPS, Comparison
+from nntrace_cli.analysis.compare.changes import Change
+from nntrace_cli.analysis.compare.diff import CHANGE_COLUMNS, GROUPS, Comparison, change_row
 from nntrace_cli.analysis.figures import PartKind
 from nntrace_cli.analysis.frames import frame_of
 from nntrace_cli.render.data import records
@@ -24,10 +24,11 @@ _SECTIONS: dict[PartKind, tuple[str, str, str]] = {
     "op-type": ("op_types", "Operator types", "operator type"),
     "prefix": ("prefixes", "Groups", "group"),
     "module": ("modules", "Modules", "module"),
+    "tail": ("tail", "Tail", "part"),
     "setup": ("setup", "Set-up", "step"),
 }
 _TONES: dict[str, Tone] = {"slower": "bad", "faster": "good", "added": "warning", "removed": "warning"}
-_REST_OF_CHANGE = {"outside_operators_ns": "Outside operators", "stalls_ns": "Stalls and overlap"}
+_REST_OF_CHANGE = ("Outside operators", "Stalls and overlap")
 _DEFAULT_TOP = 10
 
 
@@ -59,8 +60,10 @@ class Diff(Comparison, Result):
         blocks: Document = [Text(self.headline, "bad" if self.regressed else "strong", wraps=False)]
         blocks += [Text(remark, attached=True) for remark in self.remarks]
         sizes = f"{counted(self.base_traces, 'base trace')} and {self.new_traces} new"
-        rows = [_row(row["model"], row) for row in records(self.latency)]
-        blocks.append(Table(f"Latency at the steady state's median, from {sizes}", _columns("model"), rows))
+        rows = [_row(title, change) for title, change in self.latencies]
+        is_median = all(change.shown == change.median for _, change in self.latencies)
+        figure = "Latency at the steady state's median" if is_median else "Uninterrupted time"
+        blocks.append(Table(f"{figure}, from {sizes}", _columns("model"), rows))
         for part in filter(self.ranked, (each for each in self._parts if each != "operator" or not self.by)):
             block = self._section(part, _DEFAULT_TOP if top is None else top)
             follows_text = isinstance(block, Text) and isinstance(blocks[-1], Text)
@@ -72,35 +75,34 @@ class Diff(Comparison, Result):
         shown, folded, folded_ns = self.notable(part, top)
         verdicts = Counter(change.verdict for change in folded)
         counts = listing([f"{count:,} {verdict}" for verdict, count in verdicts.most_common()], 6)
-        if not shown and part == "setup" and not with_model:
-            steps = (f"{each.figure.name} {format_ns(each.base_ns)} to {format_ns(each.new_ns)}" for each in folded)
-            verdict = "inconclusive (once in a trace)" if verdicts["inconclusive"] else "unchanged"
+        if not shown and part in ("setup", "tail") and not with_model:
+            steps = (f"{each.figure.name} {' to '.join(map(format_ns, each.median))}" for each in folded)
+            verdict = "inconclusive" if verdicts["inconclusive"] else "unchanged"
             return Text(f"{title}, {verdict}: {', '.join(steps)}.", "faint")
         if not shown:
             return Text(f"{title}: {counts}.", "faint")
         notes = [f"Not shown: {counts}, {format_ns(folded_ns, signed=True)} in all."] if folded else []
-        for column, words in _REST_OF_CHANGE.items() if part == "operator" else ():
-            if abs(rest := self.latency[column].sum()) >= 1:
+        for words, rest in zip(_REST_OF_CHANGE, self.rest_shown(), strict=True) if part == "operator" else ():
+            if abs(rest) >= 1:
                 notes.append(f"{words}: {format_ns(rest, signed=True)}.")
         rows = [
-            _row(f"{model}: {change.figure.title}" if with_model else change.figure.title, change._asdict())
+            _row(f"{model}: {change.figure.title}" if with_model else change.figure.title, change)
             for model, change in shown
         ]
         return Table(title, _columns(noun), rows, " ".join(notes))
 
     def payload(self, *, top: int | None = None) -> dict[str, Any]:
         about = ("headline", "remarks", "regressed", "unjudged", "base_traces", "new_traces")
-        tables = {
-            name: records(getattr(self, name)) for name in ("latency", *(_SECTIONS[part][0] for part in self._parts))
-        }
+        names = ("latency", *(_SECTIONS[part][0] for part in self._parts), "op_types")
+        tables = {name: records(getattr(self, name)) for name in names}
         return {key: getattr(self, key) for key in about} | tables | {"operators": tables["operators"][: top or None]}
 
     def table(self, *, top: int | None = None) -> pd.DataFrame:
-        rows = [("latency", row["model"], row["model"], *map(row.get, CHANGE_COLUMNS)) for row in records(self.latency)]
+        rows = [("latency", title, title, *change_row(change)) for title, change in self.latencies]
         for part in self._parts:
             section = _SECTIONS[part][0]
             ranked = self.ranked(part)[: top or None] if part == "operator" else self.ranked(part)
-            rows += [(section, model, each.figure.title, *attrgetter(*CHANGE_COLUMNS)(each)) for model, each in ranked]
+            rows += [(section, model, each.figure.title, *change_row(each)) for model, each in ranked]
         return frame_of(rows, ["section", "model", "name", *CHANGE_COLUMNS])
 
 
@@ -109,14 +111,23 @@ def _columns(noun: str) -> list[Column]:
     return [Column(noun, "name"), *figures, Column("interval", spare=1), Column("verdict", "text")]
 
 
-def _row(title: str, row: dict[str, Any]) -> Row:
-    times = (time_cell(row["base_ns"]), time_cell(row["new_ns"]), time_cell(row["delta_ns"], signed=True))
-    interval = "…".join(_relative(row[key], row["high"]) for key in ("low", "high"))
-    ratios = (NOT_RECORDED,) * 2 if pd.isna(row["ratio"]) else (_relative(row["ratio"], row["ratio"]), interval)
-    notes = [f"moved from {row['base_backend']}"] if row.get("base_backend") else []
-    if row.get("base_name") and row["verdict"] != "faster":
-        notes.append(f"was {row['base_name']}")
-    return Row([title, *times, *ratios, row["verdict"]], _TONES.get(row["verdict"], ""), "; ".join(notes))
+def _row(title: str, change: Change) -> Row:
+    times, high = change.shown, change.high
+    cells = [*map(time_cell, times), time_cell(times.delta_ns, signed=True)]
+    cells.append(NOT_RECORDED if pd.isna(times.ratio) else _relative(times.ratio, times.ratio))
+    cells.append(
+        NOT_RECORDED if pd.isna(times.ratio + high) else f"{_relative(change.low, high)}…{_relative(high, high)}"
+    )
+    notes = [f"moved from {change.base_backend}"] if change.base_backend else []
+    if change.base_name and change.verdict != "faster":
+        notes.append(f"was {change.base_name}")
+    if change.base_calls != change.new_calls and change.base_calls > 0 < change.new_calls:
+        notes.append(f"{change.base_calls:,.4g} to {change.new_calls:,.4g} calls")
+    if change.base_share + change.new_share > 0:
+        notes.append(
+            f"slow in {format_share(change.base_share)} of the inferences, then {format_share(change.new_share)}"
+        )
+    return Row([title, *cells, change.verdict], _TONES.get(change.verdict, ""), "; ".join(notes))
 
 
 def _relative(ratio: float, largest: float) -> str:

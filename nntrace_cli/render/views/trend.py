@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from nntrace_cli.analysis.compare.changes import Change
+from nntrace_cli.analysis.compare.changes import Change, verdict_of
 from nntrace_cli.analysis.frames import diagnostics_frame, frame_of
 from nntrace_cli.analysis.statistics import course
 from nntrace_cli.analysis.trends.histories import Histories, History, natural_key
@@ -64,7 +64,7 @@ class Trend(Histories, Result):
                 cause.figure.part,
                 _name(cause),
                 cause.verdict,
-                *attrgetter(*_TIMES)(cause),
+                *attrgetter(*_TIMES)(cause.median),
             )
             for number, each in enumerate(self.histories)
             for step in each.steps
@@ -154,9 +154,14 @@ def _step_figures(history: History, step: Step) -> tuple[object, ...]:
     previous, build = list(history.builds)[step.build - 1 : step.build + 1]
     old, new = history.builds[previous][0].labels, history.builds[build][0].labels
     changed = [key for key in history.following if old[key] != new[key]]
-    note = "; ".join(f"{key} went from {old[key] or 'none'} to {new[key] or 'none'}" for key in changed)
-    verdicts = "slower" if (causes[0] if causes else latency).delta_ns > 0 else "faster", latency.verdict
-    about = history.model, _title(history), build, previous, *verdicts, *attrgetter(*_TIMES)(latency)
+    notes = [f"{key} went from {old[key] or 'none'} to {new[key] or 'none'}" for key in changed]
+    if latency.shown != latency.median:
+        notes.append(f"uninterrupted time went from {' to '.join(map(format_ns, latency.uninterrupted))}")
+    if causes and causes[0].figure.part == "tail":
+        notes.append(f"p90 went from {' to '.join(map(format_ns, step.changes.tail.median))}")
+    note = "; ".join(notes)
+    verdicts = verdict_of((causes[0] if causes else latency).harm_ns), latency.verdict
+    about = history.model, _title(history), build, previous, *verdicts, *attrgetter(*_TIMES)(latency.median)
     return (
         *about,
         _name(causes[0]) if causes else None,

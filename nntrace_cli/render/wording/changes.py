@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from nntrace_cli.analysis.compare.changes import EXPLAINS, Change
+from nntrace_cli.analysis.compare.changes import EXPLAINS, Change, GraphChange, Times, verdict_of
 from nntrace_cli.analysis.compare.mix import no_common_shapes
 from nntrace_cli.support.text import counted, format_ns, format_quantity, format_share, listing
 from nntrace_cli.support.units import Unit
@@ -14,8 +14,18 @@ def describe(change: Change) -> str:
     title = change.figure.title
     if change.verdict in ("added", "removed"):
         return f"{title} was {change.verdict} ({format_ns(change.delta_ns, signed=True)})"
+    if change.figure.part == "tail":
+        return _describe_tail(change)
     moved = f" moved to {change.figure.backend} and" if change.base_backend else ""
-    return f"{title}{moved} got {'slower' if change.delta_ns > 0 else 'faster'} by {_amount(change)}"
+    return f"{title}{moved} got {verdict_of(change.delta_ns)} by {_amount(change)}"
+
+
+def _describe_tail(change: Change) -> str:
+    def side(ns: float, share: float) -> str:
+        return f"{format_ns(ns)} in {format_share(share)} of the inferences" if share else format_ns(ns)
+
+    before, after = side(change.shown.base_ns, change.base_share), side(change.shown.new_ns, change.new_share)
+    return f"the tail got {change.verdict} in {change.figure.title}, from {before} to {after}"
 
 
 def describe_step(latency: Change, causes: list[Change]) -> str:
@@ -28,27 +38,60 @@ def describe_step(latency: Change, causes: list[Change]) -> str:
 
 
 def _amount(change: Change) -> str:
-    ratio = f" ({format_share(change.ratio - 1, signed=True)})" if math.isfinite(change.ratio) else ""
-    return f"{format_ns(abs(change.delta_ns))}{ratio}"
+    ratio = change.shown.ratio
+    return format_ns(abs(change.delta_ns)) + (
+        f" ({format_share(ratio - 1, signed=True)})" if math.isfinite(ratio) else ""
+    )
+
+
+def _span(times: Times) -> str:
+    return f"{format_ns(times.base_ns)} to {format_ns(times.new_ns)}"
 
 
 def _moved(latency: Change) -> str:
-    return f"latency {format_ns(latency.base_ns)} to {format_ns(latency.new_ns)}"
+    return f"{'latency' if latency.shown == latency.median else 'uninterrupted time'} {_span(latency.shown)}"
 
 
-def _part_moved(latency: Change, cause: Change, share: float) -> str:
+def _part_moved(latency: Change, cause: Change, share: float = 0) -> str:
     part = (
         "" if share <= 0 else f", {format_share(share)} of the change" if share <= 1 else ", more than the whole change"
     )
     return f"{describe(cause)}{part}; {_moved(latency)}."
 
 
-def _record_more_traces(repeats: int) -> str:
-    if repeats < _ENOUGH_REPEATS:
-        advice = f"{_ENOUGH_REPEATS} traces a side, each in a new process, or state the machine's noise (--noise 3%)"
-    else:
-        advice = f"{2 * repeats} traces a side, alternating the builds"
-    return f"To settle what is inconclusive, record {advice}."
+def _tail_moved(latency: Change, cause: Change | None, tail: Change) -> str:
+    what = describe(cause) if cause else f"the tail got {tail.verdict}, with no one part to blame"
+    return f"{what[0].upper()}{what[1:]}; p90 {_span(tail.median)}, median {_span(latency.median)}."
+
+
+def _graph_edit(graph: GraphChange) -> str:
+    verdicts = {each.verdict for each in graph.parts}
+    if verdicts <= {"added", "removed"} and len(graph.parts) <= _MOST_NAMED:
+        return listing([f"{each.figure.title} was {each.verdict}" for each in graph.parts])
+    gained, lost = (
+        [f"{sign * count:,} {kind}" for kind, count in graph.calls_by_type.items() if sign * count > 0]
+        for sign in (1, -1)
+    )
+    if graph.place and verdicts <= {"added", "removed"} and len(graph.calls_by_type) > 1:
+        return f"{graph.place} was {verdicts.pop()}"
+    edits = (f"{verb} {listing(types, _MOST_TYPES)}" for verb, types in (("lost", lost), ("gained", gained)) if types)
+    return f"The model {', and '.join(edits)}"
+
+
+def _graph_changed(latency: Change, graph: GraphChange, also_slower: Change | None) -> str:
+    size = f"{graph.base_calls:,} to {graph.new_calls:,} calls, net {format_ns(graph.delta_ns, signed=True)}"
+    also = f" Also, {describe(also_slower)}." if also_slower else ""
+    return f"{_graph_edit(graph)}: the graph changed ({size}); {_moved(latency)}.{also}"
+
+
+def _interrupted(latency: Change) -> str:
+    before, after = (
+        format_ns(max(whole - low, 0)) for whole, low in zip(latency.median, latency.uninterrupted, strict=True)
+    )
+    return (
+        f"Interruptions or waiting add {before} to the base's median latency and {after} to the new one's, "
+        f"making {_span(latency.median)}. The tables leave them out."
+    )
 
 
 def _other_mix(shapes: int, new_left_out: int, base_left_out: int) -> str:
@@ -66,13 +109,24 @@ def _budget_parts(parts: dict[str, float], unit: Unit, share: float) -> str:
     return f"No few parts are most of it. The largest, {format_share(share)} in all, are {names}."
 
 
-_ENOUGH_REPEATS = 6
+_MOST_NAMED, _MOST_TYPES = 2, 4
 
 CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     "all_moved": lambda latency: (
         f"Inferences got {latency.verdict} by {_amount(latency)}, with no one part to blame: {_moved(latency)}."
     ),
+    "waiting_moved": lambda latency: (
+        f"Inferences got {latency.verdict} by {_amount(latency)}, mostly in waiting, as for a lock or a core: "
+        f"{_moved(latency)}, uninterrupted time {_span(latency.uninterrupted)}."
+    ),
     "part_moved": _part_moved,
+    "tail_moved": _tail_moved,
+    "graph_changed": _graph_changed,
+    "interrupted": _interrupted,
+    "only_interruptions": lambda latency, tail: (
+        f"No change in uninterrupted time, {_span(latency.uninterrupted)}. Latency is inconclusive: median "
+        f"{_span(latency.median)}, p90 {_span(tail.median)}, which may be a busy machine or the build's own waiting."
+    ),
     "set_up_moved": lambda latency, cause: (
         f"{describe(cause).capitalize()}; the steady state is {latency.verdict}, {_moved(latency)}."
     ),
@@ -81,14 +135,18 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     ),
     "no_change": lambda latency: f"No change beyond noise: {_moved(latency)}.",
     "latency_in_doubt": lambda latency: (
-        f"Inconclusive: {_moved(latency)} ({format_share(latency.ratio - 1, signed=True)}), "
+        f"Inconclusive: {_moved(latency)} ({format_share(latency.shown.ratio - 1, signed=True)}), "
         "which may be the machine's noise."
     ),
     "different_bounds": lambda base, new: (
         f"The sides bound an inference differently: by {listing(base)} in the base, and by {listing(new)} in the new."
     ),
     "record_more_inferences": lambda: "To settle what is inconclusive, record more inferences in each trace.",
-    "record_more_traces": _record_more_traces,
+    "record_pairs": lambda: (
+        "To settle what is inconclusive, alternate the builds with 'nntrace run --against', "
+        "or state the machine's noise (--noise 3%)."
+    ),
+    "record_more_pairs": lambda pairs: f"These are {pairs} pairs. More of them may settle what is inconclusive.",
     "partly_recorded": lambda title, count, traces, side: f"{title} is in only {count} of the {traces} {side} traces.",
     "operators_moved": lambda operators, base, new: f"{listing(operators)} moved from {base} to {new}.",
     "moved_together": lambda shift, is_in_doubt: (
@@ -138,6 +196,9 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     "in_models": lambda worst, others: f"In {worst} (and {listing(others)})." if others else f"In {worst}.",
     "grown_parts": lambda causes: f"Since the baseline, {listing(list(map(describe, causes)))}.",
     "largest_parts": _budget_parts,
+    "hidden_rise": lambda: "This is the rise in uninterrupted time, which interruptions in the baseline hide.",
+    "mostly_interruptions": lambda ns: f"Without interruptions it is {format_ns(ns)}.",
+    "uninterrupted_rise": lambda share: f"Uninterrupted time moved by {format_share(share, signed=True)}.",
     "within_noise": lambda: "Over the limit, but within noise.",
     # Trends
     "split_by": lambda labels: (

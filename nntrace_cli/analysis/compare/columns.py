@@ -1,0 +1,33 @@
+"""One side's figures as tables, with a row for each trace and a column for each part."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+
+import numpy as np
+
+from nntrace_cli.analysis.figures import Figure
+from nntrace_cli.columns.arrays import Floats, bools
+
+_FIELDS = (
+    *("typical_ns", "typical_error", "typical_of_few", "uninterrupted_ns", "uninterrupted_error"),
+    *("inference_count", "delayed_count", "delay_ns", "calls", "has_steady_calls", "tail_ns"),
+)
+_numbers = attrgetter(*_FIELDS)
+_ABSENT = (0,) * len(_FIELDS)
+
+
+class FigureTable:
+    """A part that a trace lacks is 0 there."""
+
+    def __init__(self, parts: Sequence[Sequence[Figure | None] | None], traces: int) -> None:
+        self.has = bools(each is not None for each in parts)
+        numbers = [[_numbers(each) if each else _ABSENT for each in part or [None] * traces] for part in parts]
+        self._tables = dict(zip(_FIELDS, np.array(numbers, float).reshape(len(parts), traces, -1).T, strict=True))
+
+    def __getitem__(self, field: str) -> Floats:
+        table: Floats = self._tables[field]
+        return table
+
+    def median(self, field: str) -> Floats:
+        """Over the traces. NaN for a part that none has."""
+        return np.where(self.has, np.median(self[field], axis=0), np.nan)

@@ -1,0 +1,89 @@
+"""Which delays are the machine's, and which belong to a part of the model.
+
+Interruptions fall on all parts in proportion to their time. A real tail sits in the same few parts in every repeat.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+
+from nntrace_cli.analysis.compare.columns import FigureTable
+from nntrace_cli.analysis.compare.noise import CEILING, FALSE_ALARM_RATE
+from nntrace_cli.analysis.figures import Figure
+from nntrace_cli.analysis.statistics import percent_of
+from nntrace_cli.columns.arrays import Bools, Floats, bools, mask_of
+from nntrace_cli.model.vocabulary import Cell
+
+_UNEVENNESS = 2  # interruptions favour some parts, such as those that make system calls
+
+
+class Delays:
+    """Of one side. Each column has a value for each part."""
+
+    def __init__(self, table: FigureTable, figures: list[Figure]) -> None:
+        delayed, is_latency = table["delayed_count"], bools(each.part == "latency" for each in figures)
+        self.inferences = max(float(table["inference_count"][:, is_latency].sum()), 1)
+        self.count = delayed.sum(axis=0)
+        exposure = _exposure(np.nan_to_num(table.median("uninterrupted_ns")), figures)
+        hits = self.count * ~is_latency
+        is_in_every_trace = (delayed > 0).all(axis=0)
+        self.is_own = _concentrated(hits, exposure, is_in_every_trace) | (is_latency & is_in_every_trace)
+
+        machine_hits = float(hits[~self.is_own].sum())
+        by_machine = machine_hits * exposure / max(exposure[~self.is_own].sum(), 1)
+        self.own_count: Floats = (self.count - by_machine).clip(0)
+        self.delay_ns = table.median("delay_ns")
+        [slowest], [usual] = (table.median(each)[is_latency] for each in ("tail_ns", "uninterrupted_ns"))
+        self.is_crowded = bool(slowest - self.added_to("p90").sum() > CEILING * usual)
+
+    @property
+    def own_share(self) -> Floats:
+        """Of the inferences."""
+        return self.own_count * self.is_own / self.inferences
+
+    def added_to(self, stat: str) -> Floats:
+        return added_to(stat, self.own_share, np.nan_to_num(self.delay_ns))
+
+
+def added_to(stat: str, share: Floats, delay_ns: Floats) -> Floats:
+    """What delays in these shares of the inferences add to a statistic of them all."""
+    return delay_ns * (share if stat in ("avg", "total") else share > 1 - percent_of(stat) / 100)
+
+
+def _exposure(time: Floats, figures: list[Figure]) -> Floats:
+    """The time of each operator, and of each cell outside its operators."""
+    in_operators: defaultdict[Cell, float] = defaultdict(float)
+    for figure, ns in zip(figures, time.tolist(), strict=True):
+        in_operators[figure.cell] += ns if figure.part == "operator" else 0
+    inside = [in_operators[each.cell] if each.part == "cell" else 0 for each in figures]
+    return np.asarray((time - inside).clip(1) * bools(each.part in ("operator", "cell") for each in figures))
+
+
+def _concentrated(hits: Floats, exposure: Floats, is_candidate: Bools) -> Bools:
+    """The parts that were hit most for their time, if they were hit more often than chance allows."""
+    chosen = np.flatnonzero(is_candidate & (hits > 0))
+    if not len(chosen):
+        return np.zeros(len(hits), np.bool_)
+    from scipy.special import bdtrc, comb  # slow to import
+
+    chosen = chosen[np.argsort(-hits[chosen] / exposure[chosen])]
+    weight = np.cumsum(exposure[chosen])
+    share = _UNEVENNESS * weight / (_UNEVENNESS * weight + exposure.sum() - weight)
+    chance = bdtrc(np.cumsum(hits[chosen]).astype(int) - 1, int(hits.sum()), share.clip(max=1))
+    # Any parts might have come first. Past the smallest float, the larger set is the surer.
+    chance = np.minimum(chance * comb(np.count_nonzero(exposure), np.arange(len(chosen)) + 1).clip(max=1e300), 1)
+    best = len(chosen) - int(np.argmin(chance[::-1]))
+    return mask_of(chosen[: best if chance[best - 1] < FALSE_ALARM_RATE else 0], len(hits))
+
+
+def is_more_often(one: Delays, other: Delays) -> Bools:
+    """Whether a part has delays of its own in `one`, and far more of them than in `other`."""
+    if not one.is_own.any():
+        return one.is_own
+    from scipy.special import bdtrc
+
+    ours, theirs = np.round(one.own_count).astype(int), np.ceil(other.own_count).astype(int)
+    # A slow start delays as many inferences of a long recording as of a short one.
+    share = max(one.inferences / (one.inferences + other.inferences), 0.5)
+    is_more: Bools = ours * (1 - share) > CEILING * theirs * share
+    return one.is_own & is_more & np.asarray(bdtrc(ours - 1, ours + theirs, share) < FALSE_ALARM_RATE)

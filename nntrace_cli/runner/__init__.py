@@ -1,0 +1,1 @@
+"""Recording repeats by running the user's command."""
