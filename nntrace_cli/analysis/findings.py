@@ -11,6 +11,7 @@ from nntrace_cli.analysis.statistics import statistic
 from nntrace_cli.columns.arrays import sum_by
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.vocabulary import WARM_UP_PHASES, Operator, stage_title
+from nntrace_cli.runtimes.registry import FALL_BACKS
 
 _SLOW_FIRST = 1.5  # times the median
 _DRIFT = 1.15  # the last third against the first
@@ -69,6 +70,19 @@ def _cpu_fallback(profile: Profile) -> Iterator[Finding]:
     elif cpu.any() and driver.any() and not any(operator.layer == "cpu" for operator in profile.operators):
         share = cpu.sum() / profile.inferences.latency.sum()
         yield Finding("inferences_on_cpu", count=np.count_nonzero(cpu), inference_count=len(cpu), share=share)
+    else:
+        yield from _outside_delegate(profile, times)
+
+
+def _outside_delegate(profile: Profile, times: list[tuple[Operator, int]]) -> Iterator[Finding]:
+    """A delegate that runs on the CPU can be fallen back from too."""
+    for backend in filter(None, map(FALL_BACKS.get, profile.runtimes)):
+        left = [(operator.title, ns) for operator, ns in times if operator.backend == backend]
+        delegates = list(dict.fromkeys(operator.backend for operator, _ in times if operator.backend != backend))
+        if left and delegates:
+            share = sum(ns for _, ns in left) / max(sum(ns for _, ns in times), 1)
+            titles = [title for title, _ in left]
+            yield Finding("outside_delegate", operators=titles, backend=backend, backends=delegates, share=share)
 
 
 def _set_up(profile: Profile) -> Iterator[Finding]:

@@ -30,7 +30,12 @@ def tolerance_of(noise: str | float | None, threshold: str | float | None = None
 
 def with_settings(options: Options, file: BudgetFile) -> Options:
     """The budget file's settings, wherever the caller gave none."""
-    stated: Options = {"warmup": file.warmup, "inference_marker": file.inference_marker, "rules": file.rules}
+    stated: Options = {
+        "warmup": file.warmup,
+        "inference_marker": file.inference_marker,
+        "rules": file.rules,
+        "tick_rate": file.tick_rate,
+    }
     return stated | {key: value for key, value in options.items() if value is not None}  # type: ignore[return-value]
 
 
@@ -109,6 +114,7 @@ def suggest_budget(traces: Traces, output: PathLike | None = None, **options: Un
         if len(read_with.inference_marker) == 1
         else read_with.inference_marker or None,
         "rules": rules and relative_path(rules, Path(output or "").parent),
+        "tick_rate": read_with.tick_rate,
     }
     proposals = propose_budgets(profiles, is_one_of_several=read_with.model is not None)
     text = budget_file(proposals, {key: value for key, value in settings.items() if value is not None}, len(profiles))

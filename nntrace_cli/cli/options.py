@@ -42,6 +42,7 @@ def _or_none(_context: click.Context, _option: click.Parameter, values: tuple[st
 def filters(command: Command) -> Command:
     """They reach the command as the keyword arguments of the API."""
     for option in (
+        click.option("--tick-rate", metavar="RATE", help="The clock of a trace that counts ticks, such as 200MHz."),
         click.option("--rules", type=PATH, metavar="FILE", help="A TOML file that labels slices by name."),
         click.option(
             "--inference-marker",

@@ -41,6 +41,7 @@ class TimelineBuilder:
         self.process_names: dict[str, str] = {}
         self.unnested_tracks: set[int] = set()  # where a begin is ignored while another is open
         self.diagnostics = Diagnostics()
+        self.counts_ticks = False
         self._columns = {name: Growing(dtype) for name, dtype in _COLUMN_TYPES.items()}
         # Few traces have these columns. For each block that does: its first row, and its values.
         self._correlations: list[tuple[int, Ints]] = []
@@ -141,6 +142,7 @@ class TimelineBuilder:
             recorded_until=self.recorded_until,
             gaps=Gaps(lookup(new_track, gaps.track)[on_a_track], gaps.start[on_a_track], gaps.end[on_a_track]),
             diagnostics=self.diagnostics,
+            counts_ticks=self.counts_ticks,
         )
 
     def _with_stated_shapes(self, slices: Slices) -> Slices:

@@ -81,6 +81,26 @@ class ReadNote(Note):
         "Events with a duration but no start time were laid end to end.",
         "Durations are as recorded; no action is needed.",
     )
+    NANOSECONDS_ASSUMED = (
+        "info",
+        "The file gives no unit of time. Its ticks are taken as nanoseconds, as on Linux, Android and macOS.",
+        "For a microcontroller, give its clock with --tick-rate.",
+    )
+    CLOCK_RESTARTED = (
+        "warning",
+        "The clock ran backwards, and is taken for a 32-bit counter that wrapped or was reset.",
+        "Durations under 2^32 ticks hold; the time between inferences does not.",
+    )
+    DELEGATE_EVENTS_LEFT_OUT = (
+        "info",
+        "A delegate's own events were left out, as they may be cycles, counts or estimates.",
+        "Each partition's whole time is kept. To split it, use the delegate's own profiler.",
+    )
+    KERNELS_OUTSIDE_PARTITION = (
+        "warning",
+        "The kernels inside partitions were left out, as the times of some do not fit their partition.",
+        "Each partition's whole time is kept. Check the platform's tick ratio, or record again.",
+    )
     UNPLACED_MEASUREMENT = (
         "warning",
         "Measurements that cannot be tied to one inference were dropped.",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow
 
-from nntrace_cli.ingest import armnn, chrome_json, perfetto, systrace, systrace_html
+from nntrace_cli.ingest import armnn, chrome_json, etdump, perfetto, systrace, systrace_html
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.formats import HEAD_BYTES, Format
 from nntrace_cli.ingest.notes import ReadNote
@@ -18,6 +18,7 @@ from nntrace_cli.support.errors import TraceError
 
 # The first to recognise a file reads it.
 FORMATS = (
+    etdump.FORMAT,
     armnn.STREAM_FORMAT,
     perfetto.FORMAT,
     armnn.JSON_FORMAT,
@@ -72,5 +73,5 @@ def _why_unknown(stream: Stream) -> str:
         return "the file is empty. A profiler writes nothing if its process dies before the profile is ended."
     return explain_lookalike(head) or (
         f"not a trace (it starts with {head[:16]!r}). Give systrace or atrace text, a Perfetto trace, "
-        "Chrome JSON, or Arm NN profiler output."
+        "Chrome JSON, an ETDump, or Arm NN profiler output."
     )

@@ -12,6 +12,7 @@ from nntrace_cli.runtimes.user_rules import read_rules
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.settings import one_of
+from nntrace_cli.support.units import rate_text
 
 Progress: TypeAlias = Callable[[str, int, int | None], None]  # the file's name, the bytes read, and its size if known
 
@@ -26,6 +27,7 @@ class Options(TypedDict, total=False):
     shape: str | None  # a pattern for the input shape
     inference_marker: str | Sequence[str] | None  # patterns for the slices that are inferences
     rules: PathLike | None
+    tick_rate: str | float | None  # such as "200MHz", or a number of hertz; for a file that gives no unit of time
     progress: Progress | None
 
 
@@ -38,6 +40,7 @@ def read_options(stated: Options, unless_stated: ReadOptions | None = None) -> R
     converters: dict[str, Callable[[Any], object]] = {
         "warmup": index,
         "rules": read_rules,
+        "tick_rate": lambda rate: rate_text(rate, "tick rate"),
         "stage": lambda stage: one_of(str(stage), STAGES, "stage", "stage"),
         "inference_marker": lambda marker: (marker,) if isinstance(marker, str) else tuple(sorted(set(marker))),
     }

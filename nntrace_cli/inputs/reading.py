@@ -18,6 +18,7 @@ from nntrace_cli.attribute.profiling import profile_of
 from nntrace_cli.ingest import stream
 from nntrace_cli.ingest.registry import is_trace, read_content
 from nntrace_cli.ingest.stream import Stream
+from nntrace_cli.ingest.ticks import at_tick_rate
 from nntrace_cli.ingest.wrappers import unwrap
 from nntrace_cli.inputs.options import Progress
 from nntrace_cli.model.options import ReadOptions
@@ -43,7 +44,9 @@ _LARGE_FILE_BYTES = 1 << 25
 class LoadedTrace:
     def __init__(self, source: str, timeline: Timeline, options: ReadOptions, inputs: Sequence[PathLike] = ()) -> None:
         self.source, self.inputs = source, inputs
+        self._in_ticks = timeline if timeline.counts_ticks else None  # for reading at another rate
         with errors_naming(source):
+            timeline = at_tick_rate(timeline, options.tick_rate) if options.tick_rate else timeline
             _refuse_overflow(timeline)
             self.attribution = _attributed(source, timeline, options)
 
@@ -55,7 +58,8 @@ class LoadedTrace:
         """As if it had been read with these."""
         if options == self.attribution.options:
             return self
-        return LoadedTrace(self.source, self.attribution.timeline, options, self.inputs)
+        timeline = self.attribution.timeline if self._in_ticks is None else self._in_ticks
+        return LoadedTrace(self.source, timeline, options, self.inputs)
 
     def require_slices(self) -> None:
         timeline = self.attribution.timeline

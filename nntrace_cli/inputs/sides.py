@@ -25,7 +25,7 @@ from nntrace_cli.support.patterns import matcher
 Traces: TypeAlias = TraceSet | PathLike | Iterable[TraceSet | PathLike]
 
 # These decide what an inference and its parts are, so all that one call reads must share them.
-_DEFINING = ("inference_marker", "rules")
+_DEFINING = ("inference_marker", "rules", "tick_rate")
 _FILTERS = ("model", "stage", "shape")
 
 
@@ -95,7 +95,7 @@ class _SideReader:
         name = source_name(path)
         with content_of(path, self._stated.get("progress")) as content:
             if BASELINE_SIGNATURE.match(content.peek(1024)):
-                assumed = msgspec.structs.replace(self.options, warmup=0, model=None, stage=None, shape=None)
+                assumed = msgspec.structs.replace(self.options, warmup=0, **dict.fromkeys((*_FILTERS, "tick_rate")))
                 stored = those_that_match(decode_baseline(b"".join(content), name, assumed), self._filtered)[0]
                 baselines += stored
                 return stored

@@ -26,3 +26,4 @@ class ReadOptions(msgspec.Struct, frozen=True, omit_defaults=True):
     shape: str | None = None
     inference_marker: tuple[str, ...] = ()
     rules: tuple[Rule, ...] = ()
+    tick_rate: str | None = None  # in one spelling for each rate

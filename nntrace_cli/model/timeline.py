@@ -93,6 +93,7 @@ class Timeline:
     gaps: Gaps
     recorded_until: int  # the time of the last event of any kind
     diagnostics: Diagnostics
+    counts_ticks: bool = False  # the file gives no unit, so its times are nanoseconds only if no tick rate is given
 
     def __len__(self) -> int:
         return len(self.kind)

@@ -129,5 +129,6 @@ class Runtime:
     backends: Sequence[str] = ()
     op_types: Sequence[str] = ()  # one that ends in `*` is a family too large to list
     rival_backends: Sequence[str] = ()  # a trace that has one of these is of no other
+    fall_back: str = ""  # the backend of the operators that no delegate took
     on_one_clock: Callable[[Timeline], Timeline] = lambda timeline: timeline
     unstable_names: str = ""  # a regular expression for the parts of names that differ between recordings

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 
 from nntrace_cli.recorder.categories import SHAPES_ARG
-from nntrace_cli.runtimes import armnn, nnapi, onert, onnxruntime, pytorch, recorded, tflite
+from nntrace_cli.runtimes import armnn, executorch, nnapi, onert, onnxruntime, pytorch, recorded, tflite
 from nntrace_cli.support.patterns import matcher
 
 # A runtime comes before those that it can call.
@@ -13,6 +13,7 @@ RUNTIMES = (
     recorded.RUNTIME,
     pytorch.RUNTIME,
     onnxruntime.RUNTIME,
+    executorch.RUNTIME,
     tflite.RUNTIME,
     onert.RUNTIME,
     armnn.RUNTIME,
@@ -20,6 +21,7 @@ RUNTIMES = (
 )
 
 WANTED_ARGS = (SHAPES_ARG, *dict.fromkeys(arg for runtime in RUNTIMES for arg in runtime.args))
+FALL_BACKS = {runtime.name: runtime.fall_back for runtime in RUNTIMES}
 
 _ADDRESS = r"0x[0-9a-fA-F]{6,}"
 _HASH = r"(?<![0-9A-Za-z])(?=[a-f]*\d)[0-9a-f]{10,}(?![0-9A-Za-z])"

@@ -13,7 +13,7 @@ from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.patterns import matcher
 from nntrace_cli.support.settings import Count, Phrase, Tables, check_version, numbered, one_of, read_toml, validated
-from nntrace_cli.support.units import Quantity, parse_fraction, parse_quantity
+from nntrace_cli.support.units import Quantity, parse_fraction, parse_quantity, rate_text
 
 BUDGET_VERSION = 1
 Bound: TypeAlias = Literal["max", "min", "max_increase"]
@@ -34,6 +34,7 @@ class _Settings(msgspec.Struct):
     noise: Any = None
     inference_marker: Phrase | list[Phrase] | None = None
     rules: Phrase | None = None
+    tick_rate: Any = None
     budget: Tables = []
 
 
@@ -89,6 +90,7 @@ class BudgetFile:
     noise: float | None
     inference_marker: str | list[str] | None
     rules: Path | None
+    tick_rate: str | None
 
     @property
     def needs_spans(self) -> bool:
@@ -117,6 +119,7 @@ def read_budgets(path: PathLike | None) -> BudgetFile:
         None if settings.noise is None else parse_fraction(str(settings.noise), f"{place}: noise"),
         settings.inference_marker,
         Path(path).parent / settings.rules if settings.rules else None,
+        None if settings.tick_rate is None else rate_text(settings.tick_rate, f"{place}: tick_rate"),
     )
 
 

@@ -44,6 +44,10 @@ _SENTENCES: dict[str, Callable[..., str]] = {
         f"{counted(len(operators), 'operator')} ran on the CPU beside {listing(backends)}, for "
         f"{format_share(share)} of operator time: {listing(operators)}."
     ),
+    "outside_delegate": lambda operators, backend, backends, share: (
+        f"{counted(len(operators), 'operator')} fell back from {listing(backends)} to {backend}, for "
+        f"{format_share(share)} of operator time: {listing(operators)}."
+    ),
     "inferences_on_cpu": lambda count, inference_count, share: (
         f"{count:,} of {counted(inference_count, 'inference')} ran wholly or partly on the CPU beside the driver, "
         f"for {format_share(share)} of inference time."
