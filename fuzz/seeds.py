@@ -7,6 +7,7 @@ import zlib
 
 import zstandard
 
+from support import etdump as dumps
 from support.paths import SAMPLES, SHARED
 
 CASES = SHARED / "cases" / "formats"  # used where it exists
@@ -48,6 +49,19 @@ def armnn_report():
 
 def armnn_stream():
     return _heads("armnn_stream.bin", size=4000) + _heads("armnn_stream.bin", size=16000)
+
+
+def etdump():
+    partition = dumps.partition(40, ("Add (ND) #1", 10), ("Add (ND) #2", 0))
+    steps = [partition, dumps.kernel("mm.out", 20), dumps.JUMP, dumps.kernel("", 5)]
+    blocks = dumps.blocks_of(steps, steps[:3], [dumps.partition(9, ("RPC (us)", 4))])
+    wrapping = dumps.blocks_of(steps[1:], steps[1:], origin=2**32 - 150)
+    return [
+        dumps.encode(blocks),
+        dumps.encode(blocks)[4:],
+        dumps.encode(dumps.wrapped(wrapping)),
+        *_heads("executorch.etdp", size=None),
+    ]
 
 
 def wrappers():

@@ -8,7 +8,7 @@ from support.paths import ROOT
 
 PACKAGE = ROOT / "nntrace_cli"
 NAMES = re.compile(
-    r"nnapi|tflite|litert|arm ?nn|onert|neurun|onnx|torch|kineto|perfetto|systrace|atrace\b|chrome", re.I
+    r"nnapi|tflite|litert|arm ?nn|onert|neurun|onnx|torch|kineto|perfetto|systrace|atrace\b|chrome|etdump|xnnpack", re.I
 )
 
 

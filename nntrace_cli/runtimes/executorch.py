@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Ints, ints, min_by, sum_by
+from nntrace_cli.columns.arrays import Ints, bools, ints, min_by, sum_by
 from nntrace_cli.columns.sorting import group_codes, order_by
 from nntrace_cli.columns.trees import nearest_above, outermost
 from nntrace_cli.ingest.etdump import kinds
@@ -16,7 +16,7 @@ from nntrace_cli.model.vocabulary import Layer, Operator, Phase
 from nntrace_cli.runtimes.draft import Draft, Label, Runtime
 
 _PORTABLE, _OTHER_DELEGATE = "portable", "delegate"
-_PLACE = re.compile(r"([0-9]{1,9}):([0-9]{1,9})")
+_PLACE = re.compile(r"([0-9]{1,9}):([0-9]{1,9})(?::([0-9]{1,9}))?")
 _METHOD_LEVEL = {
     **dict.fromkeys(kinds.SET_UP, Label(Layer.RUNTIME, Phase.INITIALIZATION)),
     **dict.fromkeys((kinds.EXECUTE, "Method::step"), Label(Layer.RUNTIME, Phase.EXECUTION)),
@@ -34,8 +34,8 @@ class ExecutorchNote(Note):
 def _operator(kind: Kind) -> Operator | None:
     """Without its number."""
     callee = kind.arg(kinds.CALLEE_ARG)
-    if kind.category == kinds.XNNPACK_CATEGORY and (kernel := kinds.XNNPACK_KERNEL.fullmatch(kind.name)):
-        return Operator(kernel[1], kernel[1].partition(" (")[0], kinds.XNNPACK)
+    if kind.category == kinds.XNNPACK_CATEGORY:
+        return Operator(kind.name, kind.name.partition(" (")[0], kinds.XNNPACK)
     if kind.category == kinds.CATEGORY and kind.name == kinds.DELEGATE_CALL:
         return Operator(kind.name, kind.name, callee or _OTHER_DELEGATE)
     if kind.category == kinds.CATEGORY and kind.name == kinds.OPERATOR_CALL:
@@ -50,10 +50,10 @@ def _label_of(kind: Kind) -> Label | None:
     return _METHOD_LEVEL.get(kind.name) if kind.category == kinds.CATEGORY else None
 
 
-def _place(kind: Kind) -> int:
-    """Its instruction's position in the program, or -1."""
+def _place(kind: Kind) -> tuple[int, int]:
+    """Its instruction's position in the program, or -1; and its own among its namesakes there."""
     place = _PLACE.fullmatch(kind.arg(kinds.INSTRUCTION_ARG))
-    return int(place[1]) << 32 | int(place[2]) if place else -1
+    return (int(place[1]) << 32 | int(place[2]), int(place[3] or 0)) if place else (-1, 0)
 
 
 def _annotate(draft: Draft) -> None:
@@ -61,8 +61,8 @@ def _annotate(draft: Draft) -> None:
     draft.classify_kinds(_label_of)
     is_execute = timeline.where(lambda kind: kind[:2] == (kinds.EXECUTE, kinds.CATEGORY))
     executes = outermost(timeline.parent, is_execute)
-    places = ints(map(_place, timeline.kinds))
-    rows = np.flatnonzero(timeline.where(lambda kind: _place(kind) >= 0 or _operator(kind)))
+    places, in_partition = map(ints, zip(*map(_place, timeline.kinds), strict=True))
+    rows = np.flatnonzero(timeline.of_kinds((places >= 0) | bools(map(_operator, timeline.kinds))))
     holder = nearest_above(timeline.parent, is_execute, rows)
     inference = np.where(holder >= 0, np.searchsorted(executes, holder, "right") - 1, -1)
 
@@ -72,7 +72,7 @@ def _annotate(draft: Draft) -> None:
     names = [f"model {number + 1}" for number in range(count)] if count > 1 else ["model"]
     namings = [Naming(name, f"ExecuTorch's {kinds.EXECUTE}", is_given=False) for name in names]
     draft.inferences, draft.marks_every_inference = draft.spans(executes, namings, model), True
-    _number_operators(draft, places, rows, np.append(model, -1)[inference])
+    _number_operators(draft, order_by(places, in_partition).argsort(), rows, np.append(model, -1)[inference])
     loads = np.count_nonzero(timeline.where(lambda kind: kind.name == kinds.SET_UP[0]))
     draft.diagnostics.add(ExecutorchNote.METHODS_ALIKE, loads - count)
 
@@ -83,7 +83,7 @@ def _methods(timeline: Timeline, places: Ints, kind: Ints, inference: Ints, coun
     kind, inference = kind[once], inference[once]
     # A sum of random weights stands for a set of kinds.
     weight = np.random.default_rng(0).integers(1 << 40, size=len(timeline.kinds))
-    is_jump = ints(each.name == kinds.JUMP for each in timeline.kinds)[kind] > 0
+    is_jump = bools(each.name == kinds.JUMP for each in timeline.kinds)[kind]
     first_jump = min_by(inference[is_jump], places[kind[is_jump]], count)
     instruction, first = group_codes(inference, places[kind])
     content, inference, place = sum_by(instruction, weight[kind], len(first)), inference[first], places[kind[first]]
@@ -94,13 +94,12 @@ def _methods(timeline: Timeline, places: Ints, kind: Ints, inference: Ints, coun
     return group_codes(opening, sum_by(inference, content * is_disputed, count))[0]
 
 
-def _number_operators(draft: Draft, places: Ints, rows: Ints, model: Ints) -> None:
+def _number_operators(draft: Draft, rank_of_kind: Ints, rows: Ints, model: Ints) -> None:
     """By order among a method's namesakes, which outlasts a shift of instruction ids or a new partition."""
     every, kind = draft.timeline.kinds, draft.timeline.kind[rows]
-    in_partition = ints(int(each[2]) if each else 0 for each in (kinds.XNNPACK_KERNEL.fullmatch(k.name) for k in every))
     code, first = group_codes(model, kind)
     numbered, seen = np.full(len(first), -1), Counter[tuple[int, str]]()
-    for group in order_by(places[kind[first]], in_partition[kind[first]]).tolist():
+    for group in order_by(rank_of_kind[kind[first]]).tolist():
         if operator := _operator(every[kind[first[group]]]):
             seen[key := (model[first[group]], operator.name)] += 1
             numbered[group] = draft.operators[operator._replace(name=f"{operator.name} #{seen[key]}")]

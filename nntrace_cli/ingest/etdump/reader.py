@@ -68,10 +68,11 @@ def _in_their_partitions(kernels: DumpEvents, partition: Ints, as_read: DumpEven
     earliest = np.where(firsts(partition), 0, np.roll(end, 1))
     if np.any((start < earliest) | (end < start) | (end > length)):
         return take_rows(kernels, slice(0))
-    # XNNPACK lays them end to end, and many take no time. A tick between them keeps one from nesting in the next.
+    # XNNPACK lays them end to end, and many take no time. Moving them by a tick keeps such a kernel from nesting in
+    # the next, or after its partition.
     gap = occurrence(partition)
     has_room = max_by(partition, end + gap, len(placed.at))[partition] < length
-    origin = placed.start[partition] + gap * has_room
+    origin = placed.start[partition] + gap * has_room - ((start == length) & (length > 0))
     return kernels._replace(start=origin + start, end=origin + end)
 
 
@@ -82,11 +83,15 @@ def _add(
     texts = list(names)
 
     def kind_of(row: int) -> Kind:
+        name, place = texts[events.name[row]], f"{events.chain[row]}:{events.instruction[row]}"
+        if events.is_delegates[row]:  # its number restarts in each partition, and would pass for the operator's
+            name, _, number = name.rpartition(" #")
+            place += f":{number}"
         args = {
-            kinds.INSTRUCTION_ARG: f"{events.chain[row]}:{events.instruction[row]}" if has_place[row] else "",
+            kinds.INSTRUCTION_ARG: place if has_place[row] else "",
             kinds.CALLEE_ARG: texts[callee[row]].removeprefix(kinds.KERNEL_PREFIX),
         }
-        return Kind(texts[events.name[row]], category, tuple(each for each in args.items() if each[1]))
+        return Kind(name, category, tuple(each for each in args.items() if each[1]))
 
     kind, track = builder.kinds.of(map(kind_of, first.tolist()))[code], builder.tracks[Track("", "")]
     # Backwards, since of two equal slices the first is the parent.
