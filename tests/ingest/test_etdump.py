@@ -84,6 +84,7 @@ def test_a_clock_that_stands_still_is_refused(tick):
         (3, {"end": LATE + 9000}, "outside its inference"),
         (4, {"end": 2**64 - 1}, "a time is impossible"),
         (1, {"name": ""}, "has no name"),
+        (1, {"instruction": 9}, "a kernel has no OPERATOR_CALL"),
     ],
 )
 def test_impossible_events_are_refused(row, change, fault):

@@ -8,6 +8,7 @@ from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.etdump import kinds
 from nntrace_cli.ingest.etdump.clock import on_one_clock
 from nntrace_cli.ingest.etdump.events import DumpEvents, EventNames, read_events
+from nntrace_cli.ingest.etdump.flatbuffer import require
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.model.diagnostics import TraceNote
@@ -55,10 +56,13 @@ def _next_in_stretch(wanted: Bools, *keys: Ints) -> Ints:
 
 
 def _kernel_names(own: DumpEvents, names: EventNames) -> Ints:
-    """For each OPERATOR_CALL, the event of its kernel, which ends just before it. Some kernels write none."""
-    follows_kernel = np.roll(names.where(lambda name: name.startswith(kinds.KERNEL_PREFIX), own.name), 1)
-    is_named = follows_kernel & ~firsts(own.block, own.chain, own.instruction)
-    return np.where(is_named & (own.name == names[kinds.OPERATOR_CALL]), np.roll(own.name, 1), names[""])
+    """For each OPERATOR_CALL, the event of its kernel. Some kernels write none."""
+    is_kernel = names.where(lambda name: name.startswith(kinds.KERNEL_PREFIX), own.name) & (own.chain >= 0)
+    call = _next_in_stretch(own.name == names[kinds.OPERATOR_CALL], own.block, own.chain, own.instruction)[is_kernel]
+    require(call >= 0, own.at[is_kernel], f"a kernel has no {kinds.OPERATOR_CALL}")
+    callee = np.full(len(own.at), names[""])
+    callee[call] = own.name[is_kernel]
+    return callee
 
 
 def _in_their_partitions(kernels: DumpEvents, partition: Ints, as_read: DumpEvents, placed: DumpEvents) -> DumpEvents:
