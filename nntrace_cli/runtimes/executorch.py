@@ -8,18 +8,21 @@ import numpy as np
 from nntrace_cli.columns.arrays import Ints, bools, ints, min_by, sum_by
 from nntrace_cli.columns.sorting import group_codes, order_by
 from nntrace_cli.columns.trees import nearest_above, outermost
-from nntrace_cli.ingest.etdump import kinds
 from nntrace_cli.model.annotation import Naming
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.timeline import Kind, Timeline
 from nntrace_cli.model.vocabulary import Layer, Operator, Phase
 from nntrace_cli.runtimes.draft import Draft, Label, Runtime
 
-_PORTABLE, _OTHER_DELEGATE = "portable", "delegate"
+_CATEGORY, _XNNPACK_CATEGORY = "executorch", "executorch.xnnpack"
+_INSTRUCTION_ARG, _CALLEE_ARG = "et_instruction", "et_callee"
+_LOAD, _EXECUTE = "Program::load_method", "Method::execute"
+_OPERATOR_CALL, _DELEGATE_CALL, _JUMP = "OPERATOR_CALL", "DELEGATE_CALL", "JF_CALL"
+_PORTABLE, _XNNPACK, _OTHER_DELEGATE = "portable", "xnnpack", "delegate"
 _PLACE = re.compile(r"([0-9]{1,9}):([0-9]{1,9})(?::([0-9]{1,9}))?")
 _METHOD_LEVEL = {
-    **dict.fromkeys(kinds.SET_UP, Label(Layer.RUNTIME, Phase.INITIALIZATION)),
-    **dict.fromkeys((kinds.EXECUTE, "Method::step"), Label(Layer.RUNTIME, Phase.EXECUTION)),
+    **dict.fromkeys((_LOAD, "Method::init"), Label(Layer.RUNTIME, Phase.INITIALIZATION)),
+    **dict.fromkeys((_EXECUTE, "Method::step"), Label(Layer.RUNTIME, Phase.EXECUTION)),
 }
 
 
@@ -33,12 +36,12 @@ class ExecutorchNote(Note):
 
 def _operator(kind: Kind) -> Operator | None:
     """Without its number."""
-    callee = kind.arg(kinds.CALLEE_ARG)
-    if kind.category == kinds.XNNPACK_CATEGORY:
-        return Operator(kind.name, kind.name.partition(" (")[0], kinds.XNNPACK)
-    if kind.category == kinds.CATEGORY and kind.name == kinds.DELEGATE_CALL:
+    callee = kind.arg(_CALLEE_ARG)
+    if kind.category == _XNNPACK_CATEGORY:
+        return Operator(kind.name, kind.name.partition(" (")[0], _XNNPACK)
+    if kind.category == _CATEGORY and kind.name == _DELEGATE_CALL:
         return Operator(kind.name, kind.name, callee or _OTHER_DELEGATE)
-    if kind.category == kinds.CATEGORY and kind.name == kinds.OPERATOR_CALL:
+    if kind.category == _CATEGORY and kind.name == _OPERATOR_CALL:
         op_type = callee.partition(".")[0] or kind.name
         return Operator(op_type, op_type, _PORTABLE)
     return None
@@ -47,19 +50,19 @@ def _operator(kind: Kind) -> Operator | None:
 def _label_of(kind: Kind) -> Label | None:
     if operator := _operator(kind):
         return Label(Layer.DRIVER if operator.backend == _OTHER_DELEGATE else Layer.CPU, Phase.COMPUTATION)
-    return _METHOD_LEVEL.get(kind.name) if kind.category == kinds.CATEGORY else None
+    return _METHOD_LEVEL.get(kind.name) if kind.category == _CATEGORY else None
 
 
 def _place(kind: Kind) -> tuple[int, int]:
     """Its instruction's position in the program, or -1; and its own among its namesakes there."""
-    place = _PLACE.fullmatch(kind.arg(kinds.INSTRUCTION_ARG))
+    place = _PLACE.fullmatch(kind.arg(_INSTRUCTION_ARG))
     return (int(place[1]) << 32 | int(place[2]), int(place[3] or 0)) if place else (-1, 0)
 
 
 def _annotate(draft: Draft) -> None:
     timeline = draft.timeline
     draft.classify_kinds(_label_of)
-    is_execute = timeline.where(lambda kind: kind[:2] == (kinds.EXECUTE, kinds.CATEGORY))
+    is_execute = timeline.where(lambda kind: kind[:2] == (_EXECUTE, _CATEGORY))
     executes = outermost(timeline.parent, is_execute)
     places, in_partition = map(ints, zip(*map(_place, timeline.kinds), strict=True))
     rows = np.flatnonzero(timeline.of_kinds((places >= 0) | bools(map(_operator, timeline.kinds))))
@@ -70,10 +73,10 @@ def _annotate(draft: Draft) -> None:
     model = _methods(timeline, places, timeline.kind[rows[held]], inference[held], len(executes))
     count = int(model.max(initial=0)) + 1
     names = [f"model {number + 1}" for number in range(count)] if count > 1 else ["model"]
-    namings = [Naming(name, f"ExecuTorch's {kinds.EXECUTE}", is_given=False) for name in names]
+    namings = [Naming(name, f"ExecuTorch's {_EXECUTE}", is_given=False) for name in names]
     draft.inferences, draft.marks_every_inference = draft.spans(executes, namings, model), True
     _number_operators(draft, order_by(places, in_partition).argsort(), rows, np.append(model, -1)[inference])
-    loads = np.count_nonzero(timeline.where(lambda kind: kind.name == kinds.SET_UP[0]))
+    loads = np.count_nonzero(timeline.where(lambda kind: kind.name == _LOAD))
     draft.diagnostics.add(ExecutorchNote.METHODS_ALIKE, loads - count)
 
 
@@ -83,7 +86,7 @@ def _methods(timeline: Timeline, places: Ints, kind: Ints, inference: Ints, coun
     kind, inference = kind[once], inference[once]
     # A sum of random weights stands for a set of kinds.
     weight = np.random.default_rng(0).integers(1 << 40, size=len(timeline.kinds))
-    is_jump = bools(each.name == kinds.JUMP for each in timeline.kinds)[kind]
+    is_jump = bools(each.name == _JUMP for each in timeline.kinds)[kind]
     first_jump = min_by(inference[is_jump], places[kind[is_jump]], count)
     instruction, first = group_codes(inference, places[kind])
     content, inference, place = sum_by(instruction, weight[kind], len(first)), inference[first], places[kind[first]]
@@ -108,10 +111,10 @@ def _number_operators(draft: Draft, rank_of_kind: Ints, rows: Ints, model: Ints)
 
 RUNTIME = Runtime(
     "executorch",
-    lambda kind: kind.category == kinds.CATEGORY,
+    lambda kind: kind.category == _CATEGORY,
     _annotate,
-    args=(kinds.INSTRUCTION_ARG, kinds.CALLEE_ARG),
-    backends=(_PORTABLE, kinds.XNNPACK, _OTHER_DELEGATE),
-    op_types=(kinds.DELEGATE_CALL,),
+    args=(_INSTRUCTION_ARG, _CALLEE_ARG),
+    backends=(_PORTABLE, _XNNPACK, _OTHER_DELEGATE),
+    op_types=(_DELEGATE_CALL,),
     fall_back=_PORTABLE,
 )

@@ -1,11 +1,11 @@
-"""The names in an ETDump, and how its slices tell the runtime what they ran."""
+"""The names in an ETDump, and how its slices tell runtimes/executorch.py what they ran."""
 
 import re
 
 EXECUTE = "Method::execute"
 SET_UP = ("Program::load_method", "Method::init")
-OPERATOR_CALL, DELEGATE_CALL, JUMP = "OPERATOR_CALL", "DELEGATE_CALL", "JF_CALL"
-CALLS = (OPERATOR_CALL, DELEGATE_CALL, JUMP, "MOVE_CALL", "FREE_CALL")  # each is one instruction
+OPERATOR_CALL, DELEGATE_CALL = "OPERATOR_CALL", "DELEGATE_CALL"
+CALLS = (OPERATOR_CALL, DELEGATE_CALL, "JF_CALL", "MOVE_CALL", "FREE_CALL")  # each is one instruction
 KERNEL_PREFIX = "native_call_"
 XNNPACK_KERNEL = re.compile(r".+ #[0-9]{1,9}")
 
