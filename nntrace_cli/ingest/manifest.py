@@ -25,7 +25,7 @@ FIRST_PIECE_UUID = FIRST_UUID + (3 << 32)
 END_OF_UUIDS = FIRST_UUID + (4 << 32)
 DURATION = "dur_ns"
 CORRELATION = "correlation"
-OWN_ARG_PREFIX = "armnn_"  # of the arguments that a reader adds, and so only an export has
+OWN_ARG_PREFIXES = ("armnn_", "et_")  # of the arguments that a reader adds, and so only an export has
 
 _PIECE = 1 << 16
 

@@ -1,6 +1,5 @@
 """The categories and arguments of Arm NN slices. They carry all that runtimes/armnn.py needs through an export."""
 
-from nntrace_cli.ingest.manifest import OWN_ARG_PREFIX
 from nntrace_cli.model.timeline import Kind
 
 EVENT = "armnn"
@@ -18,7 +17,7 @@ ALLOCATION_EVENT = "Working Memory Allocation"  # the executor's only child that
 
 def with_args(kind: Kind, **args: str) -> Kind:
     """The kind with more arguments. Empty ones are left out."""
-    added = {OWN_ARG_PREFIX + key: value for key, value in args.items() if value}
+    added = {f"armnn_{key}": value for key, value in args.items() if value}
     return kind._replace(args=tuple(sorted((dict(kind.args) | added).items())))
 
 

@@ -11,7 +11,7 @@ from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.chrome_json.decoding import ASYNC_PHASES, FLOW_PHASES, EventBlock, EventForm
 from nntrace_cli.ingest.chrome_json.memory import MemoryReader
 from nntrace_cli.ingest.chrome_json.repair import LOST_MARK
-from nntrace_cli.ingest.manifest import MARKER, MIRROR, OWN_ARG_PREFIX, Restorer
+from nntrace_cli.ingest.manifest import MARKER, MIRROR, OWN_ARG_PREFIXES, Restorer
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.model.timeline import NPU_FLOW, Kind, Series, Track
 from nntrace_cli.recorder.categories import PREFIX
@@ -36,7 +36,7 @@ class EventReader:
         self.diagnostics = builder.diagnostics
         self.wanted_args = tuple(dict.fromkeys(("name", *builder.wanted_args)))
         if not is_exported:  # each key that the decoder looks for slows every event
-            self.wanted_args = tuple(key for key in self.wanted_args if not key.startswith(OWN_ARG_PREFIX))
+            self.wanted_args = tuple(key for key in self.wanted_args if not key.startswith(OWN_ARG_PREFIXES))
         self.with_phase = self.without_phase = False
         self._memory = MemoryReader(builder)
         self._flow_ids = Codes[str]()
