@@ -16,7 +16,7 @@ import numpy as np
 from calibration_runs import SET_SIZE
 
 from nntrace_cli.analysis.compare import noise, verdicts
-from nntrace_cli.analysis.compare.noise import Pairs, Tolerance
+from nntrace_cli.analysis.compare.noise import TracePairs, Tolerance
 from nntrace_cli.analysis.compare.stopping import is_clear
 from nntrace_cli.analysis.measuring import model_figures
 from nntrace_cli.inputs.sides import read_sides
@@ -116,7 +116,7 @@ class Model:
                 base.append(self.base[at + side])
                 new.append(self.planted[change][at + 1 - side])
                 if len(new) >= noise.FEWEST_PAIRS:
-                    changes = verdicts.compare_figures(base, new, PAIRED, Pairs(*[np.arange(len(new))] * 2))
+                    changes = verdicts.compare_figures(base, new, PAIRED, TracePairs(*[np.arange(len(new))] * 2))
                     if is_clear(changes, PAIRED):
                         break
             yield changes
@@ -126,7 +126,7 @@ class Model:
         new, lasts = self.others[build], self.base[SET_SIZE - 1 :: SET_SIZE]
         alone = [verdicts.compare_figures([base], [each], Tolerance()) for base in lasts for each in new]
         count = min(len(new), len(lasts))
-        return alone, verdicts.compare_figures(lasts[:count], new[:count], PAIRED, Pairs(*[np.arange(count)] * 2))
+        return alone, verdicts.compare_figures(lasts[:count], new[:count], PAIRED, TracePairs(*[np.arange(count)] * 2))
 
 
 def share(hits):
@@ -142,6 +142,19 @@ def leave_out(rule):
     noise.RULES[:] = [each for each in noise.RULES if each.__name__ != rule]
     if rule in ("medians", "its_parts", "tail"):
         setattr(verdicts, rule, lambda *_: [])
+
+
+def print_rates(models, setting, compare, changes):
+    for change in dict.fromkeys(("same", *changes, "waiting")):
+        results = {model: list(compare(model, change)) for model in models}
+        if change in ("same", *changes):
+            hits = (share(model.is_hit(change, each) for each in own) for model, own in results.items())
+            row(setting, "false alarms" if change == "same" else f"{change} caught", *hits)
+        if setting == "Pairs":
+            counts = (np.mean([len(each.conditions.pairs.new) for each in own]) for own in results.values())
+            row(setting, "pairs used", *(f"{each:.0f}" for each in counts))
+    unseen = (share(each.latency.verdict == "unchanged" for each in own) for own in results.values())
+    row(setting, "waiting read as unchanged", *unseen)
 
 
 def main():
@@ -160,15 +173,8 @@ def main():
     row("Setting", "Outcome", *(each.name for each in models))
     row("---", "---", *["---:"] * len(models))
     for setting, (compare, changes) in settings.items():
-        for change in ("same", *changes) if arguments.draws or setting != "Pairs" else ():
-            results = [list(compare(each, change)) for each in models]
-            hits = (share(model.is_hit(change, each) for each in own) for model, own in zip(models, results, strict=True))
-            row(setting, "false alarms" if change == "same" else f"{change} caught", *hits)
-            if setting == "Pairs":
-                row(setting, "pairs used", *(f"{np.mean([len(each.conditions.pairs.new) for each in own]):.0f}" for own in results))
         if arguments.draws or setting != "Pairs":
-            unseen = ((each.latency.verdict == "unchanged" for each in compare(model, "waiting")) for model in models)
-            row(setting, "waiting read as unchanged", *map(share, unseen))
+            print_rates(models, setting, compare, changes)
     print("\n| Real build | Regressed, one a side | Unchanged | Graph changed | In pairs |\n|---|---:|---:|---:|---|")
     for model in models:
         for build in model.others:

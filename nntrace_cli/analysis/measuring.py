@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -72,8 +73,8 @@ def group_figures(profile: Profile, by: PartKind, depth: int) -> list[Figure]:
         own = [operators[code] for code in dict.fromkeys(members[group.name])]
         # A module also has time between its operators, which their sum would leave out.
         totals = summed(own) if own and by != "module" else {}
-        figures.append(group._replace(**totals, calls=sum(each.calls for each in own)))
-    return figures
+        figures.append(group._replace(**totals, calls=math.fsum(each.calls for each in own)))
+    return sorted(figures, key=attrgetter("name"))
 
 
 class _Measuring:
@@ -173,7 +174,9 @@ def _rows_of(table: Ints) -> AmountTable:
 
 def summed(parts: list[Figure]) -> dict[str, Any]:
     """Every inference may be interrupted somewhere, but each of its parts has its good runs."""
-    times, errors = np.array([(each.uninterrupted_ns, each.uninterrupted_error) for each in parts]).reshape(-1, 2).T
+    times, errors = (
+        np.array(sorted((each.uninterrupted_ns, each.uninterrupted_error) for each in parts)).reshape(-1, 2).T
+    )
     return {"uninterrupted_ns": float(times.sum()), "uninterrupted_error": float(_error_of_sum(times, errors))}
 
 

@@ -17,7 +17,7 @@ _FEW_VALUES = 4
 _LOW_PERCENTILE = 5
 _STANDARD_ERRORS = 3
 _MEDIAN_ERROR_PER_IQR = 1.253 / 1.349  # for normal data, times the root of the count
-_LOW_ERROR_PER_GAP = 2.113 / 0.970  # likewise, for the low percentile and its gap to the quartile
+_LOW_ERROR_PER_GAP = 2.113 / 0.608  # likewise, for the 5th percentile and its gap to the 15th
 _NAMED: dict[str, Callable[[Column], Any]] = {
     "count": len,
     "min": np.min,
@@ -78,9 +78,9 @@ def typical(group: Ints, values: Ints, inferences: Ints, tick_ns: int) -> tuple[
 def uninterrupted(group: Ints, values: Ints, count: int, tick_ns: int) -> tuple[Floats, Floats]:
     """Each group's time when nothing interrupts it, and its relative error."""
     groups = Groups(group, values, count)
-    low, quartile = (np.nan_to_num(groups.percentile(each)) for each in (_LOW_PERCENTILE, 25))
-    error = np.hypot(_LOW_ERROR_PER_GAP * (quartile - low) / np.sqrt(groups.count.clip(1)), tick_ns / 2)
-    error /= np.maximum(low, tick_ns)
+    low, next_low = (np.nan_to_num(groups.percentile(each)) for each in (_LOW_PERCENTILE, 3 * _LOW_PERCENTILE))
+    gap = np.log(next_low.clip(tick_ns) / low.clip(tick_ns))
+    error = np.hypot(_LOW_ERROR_PER_GAP * gap / np.sqrt(groups.count.clip(1)), tick_ns / 2 / low.clip(tick_ns))
     return low, np.where(groups.count < _FEW_VALUES, np.maximum(error, ERROR_OF_FEW), error)
 
 

@@ -13,6 +13,7 @@ from nntrace_cli.model.profile import Profile
 from nntrace_cli.render.views.check import Check
 from nntrace_cli.render.views.diff import Diff
 from nntrace_cli.render.views.run import Run
+from nntrace_cli.runner.command import Command
 from nntrace_cli.runner.rounds import Rounds
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike
@@ -37,7 +38,7 @@ def run(
     With `against`, the base's command, the two take turns until the verdict is clear or `repeat` pairs are done.
     """
     file = None if budget is None else read_budgets(budget)
-    tolerance, progress = tolerance_of(file and file.noise, threshold), options.pop("progress", None)
+    tolerance, progress = tolerance_of(file.noise if file else None, threshold), options.pop("progress", None)
     options = with_settings(options, file) if file else options
     read_options(options)  # a mistake should not cost a recording
     most = (_REPEATS if against is None else _MOST_PAIRS) if repeat is None else repeat

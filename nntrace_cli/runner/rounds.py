@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nntrace_cli.analysis.compare.pair_names import pair_name
 from nntrace_cli.model.profile import Profile
-from nntrace_cli.runner.command import PLACEHOLDER, check_command, run_once
+from nntrace_cli.runner.command import PLACEHOLDER, Command, check_command, failure, run_once
 from nntrace_cli.support.errors import NO_INFERENCES, NntraceError
 
 LOGS = ".logs"  # hidden, so that no command takes them for traces
@@ -29,7 +29,7 @@ class Rounds:
             check_command(command)
         if any(each.is_file() and LOGS not in each.relative_to(folder).parts for each in folder.rglob("*")):
             raise NntraceError(
-                f"{folder}: it holds files already, and old traces must not mix with new. Name another folder, or delete it."
+                f"{folder}: it holds files, which must not mix with new traces. Name another folder, or delete it."
             )
         for name in (*commands, LOGS):
             (folder / name).mkdir(parents=True, exist_ok=True)

@@ -121,7 +121,7 @@ def test_everything_slower_needs_repeats_or_a_stated_noise(base, tmp_path):
     alone = nntrace_cli.diff(base, new)
     assert (alone.latency["verdict"][0], alone.regressed) == ("inconclusive", False)
     assert "+50%" in alone.headline
-    assert "record 6 traces a side" in alone.remarks[-1]
+    assert "nntrace run --against" in alone.remarks[-1]
     repeated = nntrace_cli.diff(repeats(tmp_path / "a"), repeats(tmp_path / "b", scale=1.5))
     for result in (nntrace_cli.diff(base, new, noise="3%"), repeated):
         assert result.headline.startswith("Inferences got slower")

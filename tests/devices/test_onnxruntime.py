@@ -94,4 +94,5 @@ def test_host_time_is_neither_compared_with_device_time_nor_proposed():
     whole, on_host = (write_events(Path(f"{each}.json"), profile(CUDA, with_kernels=each)) for each in (True, False))
     assert [nntrace_cli.diff(*pair).exit_code for pair in ((whole, on_host), (on_host, on_host))] == [2, 0]
     Path("b.toml").write_text(nntrace_cli.suggest_budget(on_host))
-    assert nntrace_cli.check(on_host, "b.toml").budgets["status"].tolist() == ["pass", "pass"]
+    assert nntrace_cli.check(on_host, "b.toml").passed
+    assert "op_type" not in Path("b.toml").read_text()

@@ -14,6 +14,7 @@ from nntrace_cli.analysis.budgets.uninterrupted import uninterrupted_readings
 from nntrace_cli.analysis.repeats import Repeats
 from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL
 from nntrace_cli.model.profile import Profile
+from nntrace_cli.runtimes.registry import FALL_BACKS
 from nntrace_cli.support.errors import UnmeasurableError
 from nntrace_cli.support.units import Quantity
 

@@ -27,8 +27,8 @@ def uninterrupted_readings(
     """`figures` are each reading's, if they were brought to another mix of shapes."""
     figures = figures or [each.repeat.figures for each in readings if each.repeat]
     parts = [each.base for each in match_parts(figures, []) if each.base]
-    delays = Delays(FigureTable([each.by_trace for each in parts], len(figures)), [each.figure for each in parts])
-    added = dict(
+    delays = Delays(FigureTable(parts, len(figures)), [each.figure for each in parts])
+    added: dict[tuple[str, str], float] = dict(
         zip(
             ((each.figure.part, each.figure.title) for each in parts),
             delays.added_to(budget.stat).tolist(),

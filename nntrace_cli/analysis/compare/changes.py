@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from nntrace_cli.analysis.compare.noise import Conditions
 from nntrace_cli.analysis.figures import Figure, PartKind
 from nntrace_cli.columns.arrays import Floats
+from nntrace_cli.ingest.decimal_times import Times
 from nntrace_cli.model.vocabulary import Cell
 
 Verdict: TypeAlias = Literal["slower", "faster", "unchanged", "inconclusive", "added", "removed"]
@@ -20,7 +21,7 @@ def verdict_of(change: float) -> Verdict:
     return "slower" if change > 0 else "faster"
 
 
-class Times(NamedTuple):
+class BothSides(NamedTuple):
     """One figure on both sides. It is NaN on a side that lacks the part."""
 
     base_ns: float
@@ -41,8 +42,8 @@ class Times(NamedTuple):
 
 class Change(NamedTuple):
     figure: Figure  # as the new side names the part, if it has it
-    median: Times
-    uninterrupted: Times
+    median: BothSides
+    uninterrupted: BothSides
     shown: Times  # the median, unless interruptions hide what was judged
     verdict: Verdict
     decided_by: str

@@ -5,7 +5,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from nntrace_cli.analysis.figures import Figure
+from nntrace_cli.analysis.compare.matching import PartTimes
 from nntrace_cli.columns.arrays import Floats, bools
 
 _FIELDS = (
@@ -19,9 +19,12 @@ _ABSENT = (0,) * len(_FIELDS)
 class FigureTable:
     """A part that a trace lacks is 0 there."""
 
-    def __init__(self, parts: Sequence[Sequence[Figure | None] | None], traces: int) -> None:
+    def __init__(self, parts: Sequence[PartTimes | None], traces: int) -> None:
         self.has = bools(each is not None for each in parts)
-        numbers = [[_numbers(each) if each else _ABSENT for each in part or [None] * traces] for part in parts]
+        numbers = [
+            [_numbers(each) if each else _ABSENT for each in (part.by_trace if part else [None] * traces)]
+            for part in parts
+        ]
         self._tables = dict(zip(_FIELDS, np.array(numbers, float).reshape(len(parts), traces, -1).T, strict=True))
 
     def __getitem__(self, field: str) -> Floats:

@@ -26,7 +26,7 @@ class Delays:
         self.count = delayed.sum(axis=0)
         exposure = _exposure(np.nan_to_num(table.median("uninterrupted_ns")), figures)
         hits = self.count * ~is_latency
-        is_in_every_trace = (delayed > 0).all(axis=0)
+        is_in_every_trace = delayed.min(axis=0) > 0
         self.is_own = _concentrated(hits, exposure, is_in_every_trace) | (is_latency & is_in_every_trace)
 
         machine_hits = float(hits[~self.is_own].sum())
@@ -39,7 +39,7 @@ class Delays:
     @property
     def own_share(self) -> Floats:
         """Of the inferences."""
-        return self.own_count * self.is_own / self.inferences
+        return np.where(self.is_own, self.own_count / self.inferences, 0)
 
     def added_to(self, stat: str) -> Floats:
         return added_to(stat, self.own_share, np.nan_to_num(self.delay_ns))
@@ -79,11 +79,11 @@ def _concentrated(hits: Floats, exposure: Floats, is_candidate: Bools) -> Bools:
 def is_more_often(one: Delays, other: Delays) -> Bools:
     """Whether a part has delays of its own in `one`, and far more of them than in `other`."""
     if not one.is_own.any():
-        return one.is_own
+        return np.asarray(one.is_own)
     from scipy.special import bdtrc
 
     ours, theirs = np.round(one.own_count).astype(int), np.ceil(other.own_count).astype(int)
     # A slow start delays as many inferences of a long recording as of a short one.
     share = max(one.inferences / (one.inferences + other.inferences), 0.5)
     is_more: Bools = ours * (1 - share) > CEILING * theirs * share
-    return one.is_own & is_more & np.asarray(bdtrc(ours - 1, ours + theirs, share) < FALSE_ALARM_RATE)
+    return np.asarray(one.is_own & is_more & (bdtrc(ours - 1, ours + theirs, share) < FALSE_ALARM_RATE))

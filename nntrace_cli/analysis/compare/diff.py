@@ -8,7 +8,7 @@ from operator import attrgetter
 import numpy as np
 import pandas as pd
 
-from nntrace_cli.analysis.compare.changes import CERTAIN, Change, ModelChanges, Times
+from nntrace_cli.analysis.compare.changes import CERTAIN, BothSides, Change, ModelChanges
 from nntrace_cli.analysis.compare.mix import Mixes, like_for_like, mix_of, no_common_shapes
 from nntrace_cli.analysis.compare.noise import CEILING, Tolerance
 from nntrace_cli.analysis.compare.pair_names import pairs_among
@@ -184,7 +184,7 @@ class Comparison:
 def _one_sided(model: Repeats, is_added: bool) -> Change:
     figures = [each.figures[0] for each in model.repeats]
     times = np.median([(each.typical_ns, each.uninterrupted_ns) for each in figures], axis=0).tolist()
-    median, low = (Times(np.nan, ns) if is_added else Times(ns, np.nan) for ns in times)
+    median, low = (BothSides(np.nan, ns) if is_added else BothSides(ns, np.nan) for ns in times)
     return Change(figures[0], median, low, median, "added" if is_added else "removed", "graph")
 
 

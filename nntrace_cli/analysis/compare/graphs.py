@@ -1,8 +1,7 @@
 """Calls have no noise, so a change in them is certain from one trace a side."""
 
-import os
 from collections import Counter, defaultdict
-from itertools import compress
+from itertools import compress, takewhile
 
 from nntrace_cli.analysis.compare.changes import EXPLAINS, Change, GraphChange
 
@@ -37,4 +36,4 @@ def _place(changed: list[Change]) -> str:
     paths = [each for each in paths if each[1:]]
     if len({each.verdict for each in changed}) > 1 or len(paths) < EXPLAINS * len(changed):
         return ""
-    return "/".join(os.path.commonprefix(paths))
+    return "/".join(steps[0] for steps in takewhile(lambda steps: len(set(steps)) == 1, zip(*paths, strict=False)))

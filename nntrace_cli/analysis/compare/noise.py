@@ -19,8 +19,8 @@ FEWEST_PAIRS = math.ceil(-math.log2(PAIR_RATE))  # fewer cannot reach it
 
 _DRIFT = 0.025  # the spread between sets of traces recorded at different times,
 _CROWDED_DRIFT = 0.05  # and on a machine that interrupts them
-_PART_MARGIN = math.log(1.3)
-_MARGIN_PER_SHIFT = 0.6  # a loaded machine does not slow all parts equally
+_PART_MARGIN = math.log(1.25)
+_MARGIN_PER_SHIFT = 0.5  # a loaded machine does not slow all parts equally
 _STANDARD_ERRORS = 2.5
 
 
@@ -46,7 +46,7 @@ class Measured(NamedTuple):
         return self.logs - self.speeds[:, None]
 
 
-class Pairs(NamedTuple):
+class TracePairs(NamedTuple):
     """The traces of each side that were recorded in turn."""
 
     base: Ints
@@ -57,7 +57,7 @@ class Conditions(NamedTuple):
     """How the traces of both sides were recorded."""
 
     speeds: list[Floats]  # as in `Measured`, for each side
-    pairs: Pairs | None = None  # if there are enough
+    pairs: TracePairs | None = None  # if there are enough
     is_crowded: bool = False
 
     @property
@@ -86,7 +86,7 @@ class Case:
     base: Measured
     new: Measured
     tolerance: Tolerance
-    pairs: Pairs | None
+    pairs: TracePairs | None
     is_crowded: bool
     shift: float
     is_single: Bools  # for each part: it has too few values in a trace for a stall to be outvoted
@@ -96,9 +96,9 @@ class Case:
     @cached_property
     def change(self) -> Floats:
         if self.pairs is None:
-            return self.new.typical - self.base.typical
+            return np.asarray(self.new.typical - self.base.typical)
         one, other = np.triu_indices(len(self.differences))  # Hodges and Lehmann's estimate goes with the rank test
-        return np.median(self.differences[one] + self.differences[other], axis=0) / 2
+        return np.asarray(np.median(self.differences[one] + self.differences[other], axis=0) / 2)
 
     @property
     def differences(self) -> Floats:
@@ -109,7 +109,7 @@ class Case:
     def error(self) -> Floats:
         """Of the change, from the spread within the traces."""
         errors = (np.median(side.errors, axis=0) / np.sqrt(len(side.logs)) for side in (self.base, self.new))
-        return np.hypot(np.hypot(*errors), 0 if self.tolerance.noise is not None else self.jitter)
+        return np.asarray(np.hypot(np.hypot(*errors), self.jitter if self.tolerance.noise is None else 0))
 
     @property
     def least(self) -> float:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from nntrace_cli.analysis.compare.noise import Pairs
+from nntrace_cli.analysis.compare.noise import TracePairs
 from nntrace_cli.columns.arrays import ints
 
 _PAIR = re.compile(r".*(pair-[0-9a-f]{8}-[0-9]+)", re.DOTALL)
@@ -18,10 +18,10 @@ def pair_of(source: str) -> str | None:
     return match[1] if match else None
 
 
-def pairs_among(base: Sequence[str], new: Sequence[str]) -> Pairs | None:
+def pairs_among(base: Sequence[str], new: Sequence[str]) -> TracePairs | None:
     """From the sources of each side. An interrupted run may leave one trace without its partner, but no more."""
     before, after = ({pair_of(source): at for at, source in enumerate(side)} for side in (base, new))
     common = sorted(filter(None, before.keys() & after.keys()))
     if len(base) + len(new) > 2 * len(common) + 1:
         return None
-    return Pairs(ints(before[each] for each in common), ints(after[each] for each in common))
+    return TracePairs(ints(before[each] for each in common), ints(after[each] for each in common))

@@ -4,7 +4,7 @@ from itertools import compress
 
 import numpy as np
 
-from nntrace_cli.analysis.compare.changes import Times
+from nntrace_cli.analysis.compare.changes import BothSides
 from nntrace_cli.analysis.compare.columns import FigureTable
 from nntrace_cli.analysis.compare.delays import Delays
 from nntrace_cli.analysis.compare.matching import match_parts
@@ -14,12 +14,13 @@ from nntrace_cli.analysis.compare.noise import (
     Case,
     Conditions,
     Judged,
-    Pairs,
     Tolerance,
+    TracePairs,
     judge,
 )
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.columns.arrays import Bools, Floats, bools, ints, mask_of
+from nntrace_cli.ingest.decimal_times import Times
 
 SMALLEST_PART = 0.002  # of the latency. Cold caches move any part by this much, so a smaller one is never accused.
 ENOUGH_PARTS = 3  # for their median to be the machine's speed
@@ -28,14 +29,14 @@ _INTERRUPTED = 1.5  # the median latency over its uninterrupted time
 
 class Parts:
     def __init__(
-        self, base: list[list[Figure]], new: list[list[Figure]], tolerance: Tolerance, paired: Pairs | None
+        self, base: list[list[Figure]], new: list[list[Figure]], tolerance: Tolerance, paired: TracePairs | None
     ) -> None:
         self.matches, self.tolerance, self.repeats = match_parts(base, new), tolerance, min(len(base), len(new))
         self.figures = [each.figure for each in self.matches]
         self.kind = np.array([each.part for each in self.figures])
         self.latency = int(np.argmax(self.kind == "latency"))
-        self.base = FigureTable([each.base and each.base.by_trace for each in self.matches], len(base))
-        self.new = FigureTable([each.new and each.new.by_trace for each in self.matches], len(new))
+        self.base = FigureTable([each.base for each in self.matches], len(base))
+        self.new = FigureTable([each.new for each in self.matches], len(new))
         self.sides = self.base, self.new
         self.delays = [Delays(side, self.figures) for side in self.sides]
 
@@ -52,8 +53,8 @@ class Parts:
             any(each.is_crowded for each in self.delays),
         )
 
-    def of_latency(self, field: str) -> Times:
-        return Times(*(float(side.median(field)[self.latency]) for side in self.sides))
+    def of_latency(self, field: str) -> BothSides:
+        return BothSides(*(float(side.median(field)[self.latency]) for side in self.sides))
 
     @property
     def is_interrupted(self) -> bool:
@@ -73,7 +74,7 @@ class Parts:
             np.log(
                 [side[field][traces, self.latency].clip(1) for field in ("uninterrupted_ns", "typical_ns", "tail_ns")]
             )
-            for side, traces in zip(self.sides, self.conditions.pairs or Pairs(ints(), ints()), strict=True)
+            for side, traces in zip(self.sides, self.conditions.pairs or TracePairs(ints(), ints()), strict=True)
         )
         return np.asarray(new - base)
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nntrace_cli.analysis.compare.changes import CERTAIN, EXPLAINS, STANDS_OUT, Change, Times, verdict_of
+from nntrace_cli.analysis.compare.changes import CERTAIN, EXPLAINS, STANDS_OUT, BothSides, Change, verdict_of
 from nntrace_cli.analysis.compare.delays import is_more_often
 from nntrace_cli.analysis.compare.noise import judge
 from nntrace_cli.analysis.compare.parts import Parts
@@ -35,9 +35,9 @@ def tail(parts: Parts) -> list[Change]:
 
 def _part_change(parts: Parts, part: int, direction: float) -> Change:
     figure, shares = parts.figures[part], [float(each.own_share[part]) for each in parts.delays]
-    usual = Times(float(parts.before[part]), float(parts.after[part]))
+    usual = BothSides(float(parts.before[part]), float(parts.after[part]))
     delays = [float(each.delay_ns[part]) if each.is_own[part] else 0 for each in parts.delays]
-    slow = Times(usual.base_ns + delays[0], usual.new_ns + delays[1])
+    slow = BothSides(usual.base_ns + delays[0], usual.new_ns + delays[1])
     before, after = (share * delay for share, delay in zip(shares, delays, strict=True))
     verdict = verdict_of(direction)
     # A part that takes up to three times as long now and then may only have met cold memory.
@@ -53,7 +53,7 @@ def _part_change(parts: Parts, part: int, direction: float) -> Change:
 
 
 def latency_tail(parts: Parts, latency: Change, tails: list[Change]) -> Change:
-    """The 90th percentile holds interruptions, so only pairs, a stated noise or the changes beneath it can confirm it."""
+    """p90 holds interruptions, so only pairs, a stated noise or the changes beneath it can confirm it."""
     times = parts.of_latency("tail_ns")
     sign = np.sign(times.delta_ns)
     row = Change(

@@ -7,16 +7,16 @@ import numpy as np
 
 from nntrace_cli.analysis.compare.changes import (
     NOTABLE,
+    BothSides,
     Change,
     ModelChanges,
-    Times,
     Verdict,
     verdict_of,
 )
 from nntrace_cli.analysis.compare.columns import FigureTable
 from nntrace_cli.analysis.compare.graphs import graph
 from nntrace_cli.analysis.compare.matching import Match
-from nntrace_cli.analysis.compare.noise import CEILING, Judged, Pairs, Tolerance, judge, other_parts, pairs
+from nntrace_cli.analysis.compare.noise import CEILING, Judged, Tolerance, TracePairs, judge, other_parts, pairs
 from nntrace_cli.analysis.compare.parts import ENOUGH_PARTS, SMALLEST_PART, Parts
 from nntrace_cli.analysis.compare.tails import latency_tail, tail, with_waiting
 from nntrace_cli.analysis.compare.totals import its_parts
@@ -29,7 +29,7 @@ _SELDOM = 0.25  # of the inferences
 
 
 def compare_figures(
-    base: list[list[Figure]], new: list[list[Figure]], tolerance: Tolerance, paired: Pairs | None = None
+    base: list[list[Figure]], new: list[list[Figure]], tolerance: Tolerance, paired: TracePairs | None = None
 ) -> ModelChanges:
     """Each side holds the figures of one model, for each of its traces."""
     parts = Parts(base, new, tolerance, paired)
@@ -123,7 +123,12 @@ def _changes(parts: Parts, judged: Judged, shift: float) -> list[Change]:
     )
     changes = []
     for match, *row in zip(parts.matches, *(each.tolist() for each in columns), strict=True):
-        median, low_times, calls, (direction, low, high, rule) = Times(*row[:2]), Times(*row[2:4]), row[4:6], row[6:]
+        median, low_times, calls, (direction, low, high, rule) = (
+            BothSides(*row[:2]),
+            BothSides(*row[2:4]),
+            row[4:6],
+            row[6:],
+        )
         tested = median if rule == medians.__name__ else low_times
         shown = tested if is_interrupted or median.delta_ns * direction < 0 else median
         verdict, rule = _verdict(parts, match, direction, rule, [low_times, shown])
@@ -139,7 +144,7 @@ def _changes(parts: Parts, judged: Judged, shift: float) -> list[Change]:
     return changes
 
 
-def _verdict(parts: Parts, match: Match, direction: float, rule: str, figures: list[Times]) -> tuple[Verdict, str]:
+def _verdict(parts: Parts, match: Match, direction: float, rule: str, figures: list[BothSides]) -> tuple[Verdict, str]:
     if not match.base or not match.new:
         return "added" if match.new else "removed", graph.__name__
     if direction:

@@ -1,10 +1,11 @@
 """A comparison in sentences."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from nntrace_cli.analysis.compare.changes import EXPLAINS, Change, GraphChange, Times, verdict_of
+from nntrace_cli.analysis.compare.changes import EXPLAINS, Change, GraphChange, verdict_of
 from nntrace_cli.analysis.compare.mix import no_common_shapes
+from nntrace_cli.ingest.decimal_times import Times
 from nntrace_cli.support.text import counted, format_ns, format_quantity, format_share, listing
 from nntrace_cli.support.units import Unit
 
@@ -64,24 +65,22 @@ def _tail_moved(latency: Change, cause: Change | None, tail: Change) -> str:
     return f"{what[0].upper()}{what[1:]}; p90 {_span(tail.median)}, median {_span(latency.median)}."
 
 
-def _graph_edit(graph: GraphChange) -> str:
+def _graph_changed(latency: Change, graph: GraphChange, also_slower: Change | None) -> str:
+    size = f"from {graph.base_calls:,} to {graph.new_calls:,} calls (net {format_ns(graph.delta_ns, signed=True)})"
     verdicts = {each.verdict for each in graph.parts}
     if verdicts <= {"added", "removed"} and len(graph.parts) <= _MOST_NAMED:
-        return listing([f"{each.figure.title} was {each.verdict}" for each in graph.parts])
-    gained, lost = (
-        [f"{sign * count:,} {kind}" for kind, count in graph.calls_by_type.items() if sign * count > 0]
-        for sign in (1, -1)
-    )
-    if graph.place and verdicts <= {"added", "removed"} and len(graph.calls_by_type) > 1:
-        return f"{graph.place} was {verdicts.pop()}"
-    edits = (f"{verb} {listing(types, _MOST_TYPES)}" for verb, types in (("lost", lost), ("gained", gained)) if types)
-    return f"The model {', and '.join(edits)}"
+        edit = f"{listing([f'{each.figure.title} was {each.verdict}' for each in graph.parts])}: the graph went {size}"
+    elif verdicts <= {"added", "removed"} and graph.place and len(graph.calls_by_type) > 1:
+        edit = f"{graph.place} was {verdicts.pop()}: the graph went {size}"
+    else:
+        edit = f"The graph went {size}: it {', and '.join(_type_edits(graph))}"
+    return f"{edit}; {_moved(latency)}." + (f" Also, {describe(also_slower)}." if also_slower else "")
 
 
-def _graph_changed(latency: Change, graph: GraphChange, also_slower: Change | None) -> str:
-    size = f"{graph.base_calls:,} to {graph.new_calls:,} calls, net {format_ns(graph.delta_ns, signed=True)}"
-    also = f" Also, {describe(also_slower)}." if also_slower else ""
-    return f"{_graph_edit(graph)}: the graph changed ({size}); {_moved(latency)}.{also}"
+def _type_edits(graph: GraphChange) -> Iterator[str]:
+    for verb, sign in (("lost", -1), ("gained", 1)):
+        if types := [f"{sign * count:,} {kind}" for kind, count in graph.calls_by_type.items() if sign * count > 0]:
+            yield f"{verb} {listing(types, _MOST_TYPES)}"
 
 
 def _interrupted(latency: Change) -> str:
