@@ -3,6 +3,7 @@
 MIB = 1 << 20
 
 MAX_RECORD_BYTES = 64 * MIB  # one line, JSON event or protobuf packet
+MAX_SUMMARY_BYTES = 128 * MIB  # a profile with no timeline, which is read whole
 MAX_JSON_DEPTH = 500  # guaranteed; the decoders give up where Python's stack does
 MAX_WRAPPERS = 4  # gzip inside zip inside ...
 MAX_INFLATED_BYTES = 64 << 30

@@ -1,0 +1,1 @@
+"""Reading the files of profilers that keep no timeline into a `SummaryFile`."""
