@@ -12,6 +12,7 @@ from nntrace_cli.ingest.formats import HEAD_BYTES, Format
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.refusals import XPLANE, explain_lookalike
 from nntrace_cli.ingest.stream import Stream
+from nntrace_cli.ingest.summaries.registry import SUMMARY_FORMATS
 from nntrace_cli.ingest.wrappers import unwrap
 from nntrace_cli.model.timeline import Timeline
 from nntrace_cli.support.errors import TraceError
@@ -72,5 +73,5 @@ def _why_unknown(stream: Stream) -> str:
         return "the file is empty. A profiler writes nothing if its process dies before the profile is ended."
     return explain_lookalike(head) or (
         f"not a trace (it starts with {head[:16]!r}). Give systrace or atrace text, a Perfetto trace, "
-        "Chrome JSON, or Arm NN profiler output."
+        f"Chrome JSON, or a profile of {', '.join(each.tool for each in SUMMARY_FORMATS)} or Arm NN."
     )

@@ -3,10 +3,17 @@
 import difflib
 import re
 from collections.abc import Collection
+from functools import partial
 
 from nntrace_cli.recorder.categories import SHAPES_ARG
 from nntrace_cli.runtimes import armnn, nnapi, onert, onnxruntime, pytorch, recorded, tflite
+from nntrace_cli.runtimes.draft import Runtime
 from nntrace_cli.support.patterns import matcher
+
+# These write only summaries, so they have names to declare and no slice to annotate.
+_declared = partial(Runtime, wrote=lambda kind: False, annotate=lambda draft: None)
+# OpenVINO numbers the layers that it makes. These types are not ONNX's, whose numbered names are stable.
+_OPENVINO_COUNTER = r"(?:(?<=Convert_)|(?<=Result_)|(?<=Multiply_)|(?<=Subtract_)|(?<=Divide_)|(?<=FakeQuantize_))\d+"
 
 # A runtime comes before those that it can call.
 RUNTIMES = (
@@ -17,6 +24,9 @@ RUNTIMES = (
     onert.RUNTIME,
     armnn.RUNTIME,
     nnapi.RUNTIME,
+    _declared("openvino", backends=("openvino-cpu", "openvino-gpu", "openvino-npu"), unstable_names=_OPENVINO_COUNTER),
+    _declared("tensorrt", backends=("tensorrt-engine",)),
+    _declared("qnn", backends=("qnn-htp",)),
 )
 
 WANTED_ARGS = (SHAPES_ARG, *dict.fromkeys(arg for runtime in RUNTIMES for arg in runtime.args))
