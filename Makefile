@@ -22,7 +22,8 @@ bench: $(VENV)/.dev
 
 # Each target runs for FUZZ_SECONDS; `make -j2 fuzz` runs two at a time.
 FUZZ_SECONDS ?= 300
-FUZZ_TARGETS ?= systrace chrome_json perfetto armnn_json armnn_report armnn_stream wrappers settings
+FUZZ_TARGETS ?= systrace chrome_json perfetto armnn_json armnn_report armnn_stream wrappers settings \
+	litert openvino tensorrt qnn
 fuzz: $(FUZZ_TARGETS:%=fuzz-%)
 	@! ls fuzz/work/findings | grep .
 

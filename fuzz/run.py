@@ -27,7 +27,7 @@ with atheris.instrument_imports(include=["nntrace_cli"]):
     from nntrace_cli import NntraceError
     from nntrace_cli.ingest import stream
 
-    from support import commands, timelines
+    from support import commands, summaries, timelines
 
     # The product imports much of itself late, which would escape coverage.
     for module in pkgutil.walk_packages(nntrace_cli.__path__, "nntrace_cli."):
@@ -47,6 +47,12 @@ def read_trace(data):
         commands.analyse(data)
 
 
+def read_summaries(data):
+    """A form feed starts another file of the same folder."""
+    with suppress(NntraceError):
+        summaries.recordings({f"file.{'json.' * index}": part for index, part in enumerate(data.split(b"\f"))})
+
+
 def read_settings(data):
     path = WORK / "settings.toml"
     path.write_bytes(data)
@@ -60,6 +66,8 @@ def main(target, seconds):
     for index, seed in enumerate(getattr(seeds, target)()):
         (corpus / f"seed{index}").write_bytes(seed)
     suffix, attempt = (".toml", read_settings) if target == "settings" else ("", read_trace)
+    if target in ("litert", "openvino", "tensorrt", "qnn"):
+        attempt = read_summaries
 
     def try_one(data):
         try:

@@ -7,6 +7,7 @@ import zlib
 
 import zstandard
 
+from support import summary_texts
 from support.paths import SAMPLES, SHARED
 
 CASES = SHARED / "cases" / "formats"  # used where it exists
@@ -60,6 +61,28 @@ def wrappers():
         archives.append(content.getvalue())
     packed = [gzip.compress(text), zstandard.compress(text), b"TRACE:\n" + zlib.compress(text)]
     return [*archives, *packed, gzip.compress(packed[1]), text.decode().encode("utf-16")]
+
+
+def _folders(*folders):
+    return ["\f".join(files).encode() for files in folders]
+
+
+def litert():
+    texts = summary_texts.LITERT_LOG, summary_texts.LITERT_CSV, summary_texts.LITERT_LOOP, summary_texts.LITERT_RESULT
+    return [*_heads("litert/summary.txt", size=None), *_folders(*zip(texts))]
+
+
+def openvino():
+    recorded = [path.read_text() for path in sorted(SAMPLES.glob("openvino/*"))]
+    return _folders(recorded, summary_texts.OPENVINO_CPP_JSON, summary_texts.OPENVINO_CPP_CSV)
+
+
+def tensorrt():
+    return _folders([summary_texts.TRT_PROFILE, summary_texts.TRT_TIMES, summary_texts.TRT_LAYERS])
+
+
+def qnn():
+    return _folders([summary_texts.QNN_ORT], [summary_texts.QNN_VIEWER])
 
 
 def settings():

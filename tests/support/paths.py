@@ -6,5 +6,5 @@ TESTS = Path(__file__).parents[1]
 ROOT = TESTS.parent
 DATA = TESTS / "data"
 SAMPLES = ROOT / "sample_traces"
-SAMPLE_TRACES = sorted(path for path in SAMPLES.iterdir() if path.suffix not in (".md", ".toml"))
+SAMPLE_TRACES = sorted(path for path in SAMPLES.iterdir() if path.is_file() and path.suffix not in (".md", ".toml"))
 SHARED = ROOT.parent / "shared"  # the corpus, which a clone lacks
