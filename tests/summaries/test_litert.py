@@ -34,10 +34,12 @@ FORMS = {
     "console": LITERT_LOG,
     "windows": LITERT_LOG.replace("\n", "\r\n").encode("utf-16"),
     "pasted": LITERT_LOG.expandtabs(),
+    "from a web page": LITERT_LOG.expandtabs().replace(" ", "\N{NO-BREAK SPACE}").replace("\xa0type", " type"),
+    "stray NUL": LITERT_LOG.replace("STARTING!\n", "STARTING!\n\0"),
     "single spaces": re.sub(r"[ \t]+", " ", LITERT_LOG),
     "logcat": prefixed("05-31 10:31:13.022 21767 21767 I tflite  : ", LITERT_LOG),
     "brief logcat": prefixed("I/tflite  ( 767): ", LITERT_LOG.expandtabs()),
-    "another program's line": LITERT_LOG.replace("right]:7\n", "right]:7\nbattery at 5%, was 6%\n"),
+    "another program's line": LITERT_LOG.replace("right]:7\n", "right]:7\nbattery at 5%, was 6%\n%%\n"),
     "csv": LITERT_START + LITERT_CSV,
 }
 

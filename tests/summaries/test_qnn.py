@@ -72,9 +72,10 @@ def test_loss_is_an_error(text, code):
         (QNN_HEADER + QNN_FINALIZE, "no whole inference"),
         (QNN_ORT.replace("1000,US", "1.000,US"), "line 13: '1.000' is not a whole number"),
         (QNN_ORT.replace("900,US", "900,MS"), "line 5: .* unknown unit 'MS'"),
+        (QNN_ORT.replace("NODE", "Node"), "line 8: .* damaged"),
         (QNN_ORT + "0,BACKEND,9", "line 24: .* cut short"),
     ],
-    ids=["no inference", "thousands", "unit", "cut row"],
+    ids=["no inference", "thousands", "unit", "keyword", "cut row"],
 )
 def test_refusals(text, cause):
     with pytest.raises(TraceError, match=cause):

@@ -55,7 +55,7 @@ def csv_rows(text: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
 
 
 def delimiter_after(word: str, text: str) -> str:
-    found = re.search(rf'{word}[" ]*+([,;\t|])', text)
+    found = re.search(rf'{word}[" ]*+([,;\t|])', text, re.IGNORECASE)
     if not found:
         raise TraceError(f"no separator follows {word!r}. {AS_WRITTEN}")
     return found[1]
@@ -65,9 +65,11 @@ def csv_records(text: str, columns: tuple[str, ...], unquoted: str) -> Iterator[
     """The rows below the header that has `columns`. The `unquoted` one may hold the delimiter."""
     delimiter = delimiter_after(columns[0], text)
     header: list[str] = []
+    column_named = {column.lower(): column for column in columns}
     for place, cells in csv_rows(text, delimiter):
-        if set(columns) <= set(stripped := [cell.strip() for cell in cells]):
-            header = stripped
+        stripped = [cell.strip() for cell in cells]
+        if column_named.keys() <= set(map(str.lower, stripped)):
+            header = [column_named.get(cell.lower(), cell) for cell in stripped]
         elif header:
             if (surplus := len(cells) - len(header)) > 0:
                 parts = slice(at := header.index(unquoted), at + surplus + 1)

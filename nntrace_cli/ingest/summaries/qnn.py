@@ -31,6 +31,7 @@ _SET_UP = {
     "QNN (load binary) time": Cell("runtime", "preparation"),
     "QNN (finalize) time": Cell("runtime", "compilation"),
 }
+_KEYWORD = re.compile(r"[A-Z][A-Z0-9 /_-]*+")
 _COUNTERS = re.compile(r"[: ]OpId_\d++|_token_\d++(_\d++)?| \((cycles|us)\)$")
 
 
@@ -52,6 +53,10 @@ class _QnnSession:
     executions: list[_Execution] = field(default_factory=list)
 
 
+def _recognises(head: bytes) -> bool:
+    return all(column in head.lower() for column in (b"msg timestamp", b"timing source"))
+
+
 def _sessions(text: str) -> list[_QnnSession]:
     """qnn-net-run opens an execution with a row of its own. Without that, QNN's total closes one."""
     sessions, current = [_QnnSession()], None
@@ -59,7 +64,7 @@ def _sessions(text: str) -> list[_QnnSession]:
         unit, message, time, source, level, name = (row[column] for column in _COLUMNS)
         is_node = level == "SUB-EVENT" and message in ("NODE", "EXECUTE")
         opens = (message, source, level) == ("EXECUTE", "NETRUN", "ROOT")
-        if level not in ("ROOT", "SUB-EVENT") or (is_node and not unit.isupper()):
+        if level not in ("ROOT", "SUB-EVENT") or not all(map(_KEYWORD.fullmatch, (message, unit, source))):
             raise TraceError(f"{place}: this row of QNN's profile is cut short or damaged. {AS_WRITTEN}")
         if name in _SET_UP:
             if sessions[-1].executions:
@@ -163,4 +168,4 @@ def _operator(identifier: str, is_on_htp: bool) -> Operator:
     return Operator(name, "", backend, layer=layer, phase="io" if name in ("Input", "Output") else "computation")
 
 
-FORMAT = SummaryFormat(_NAME, "QNN", lambda head: b"Msg Timestamp" in head and b"Timing Source" in head, _parse)
+FORMAT = SummaryFormat(_NAME, "QNN", _recognises, _parse)

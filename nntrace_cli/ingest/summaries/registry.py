@@ -20,15 +20,14 @@ SUMMARY_FORMATS = (
     qnn.FORMAT,
 )
 # A timeline can carry a benchmark's log along, and then says more than the log does.
-_TIMELINE = re.compile(
-    rb'[\0-\6]|tracing_mark_write|# tracer:|<(?i:html)|"(ph|traceEvents|ArmNN)"\s*+:|Event Sequence - Name'
-)
+_TIMELINE = re.compile(rb'tracing_mark_write|# tracer:|<(?i:html)|"(ph|traceEvents|ArmNN)"\s*+:|Event Sequence - Name')
+_BINARY = re.compile(rb"\n[^\0-\6]*+[\0-\6]|([^\0-\6]*+[\0-\6]){16}")  # a console's log can hold a stray NUL
 
 
 def summary_format_of(head: bytes) -> SummaryFormat | None:
     """Given the first `HEAD_BYTES`, with wrappers taken off."""
     chosen = next((each for each in SUMMARY_FORMATS if each.recognises(head)), None)
-    return None if chosen is None or _TIMELINE.search(head) else chosen
+    return None if chosen is None or _TIMELINE.search(head) or _BINARY.match(head) else chosen
 
 
 def recordings_of(pieces: list[tuple[str, Piece]]) -> list[tuple[str, SummaryFile]]:

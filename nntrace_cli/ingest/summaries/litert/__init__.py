@@ -13,7 +13,14 @@ from nntrace_cli.model.vocabulary import Cell
 from nntrace_cli.support.errors import TraceError
 
 _NAME = "litert-benchmark"
-_SIGNS = (b"[node type]", b"[Node type]", b"nference timings in us:", b"Inference (avg):", b"Running benchmark for at")
+_SIGNS = (
+    b"= Run Order =",
+    b"[node type]",
+    b"[Node type]",
+    b"nference timings in us:",
+    b"Inference (avg):",
+    b"Running benchmark for at",
+)
 _CSV_HEADER = re.compile(rb"node type\W{1,4}(start|first|count)\W")
 _JSON = re.compile(rb'\s*+{.*?"num_warmup_runs"', re.DOTALL)
 # TensorFlow's own benchmark prints the same tables, for threads that overlap. The last is of the protobuf output.

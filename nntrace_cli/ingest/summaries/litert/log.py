@@ -56,7 +56,7 @@ class BenchmarkRun:
 
 def runs_in(text: str) -> list[BenchmarkRun]:
     reader = _LogReader()
-    for index, line in enumerate(text.splitlines(), 1):
+    for index, line in enumerate(text.replace("\N{NO-BREAK SPACE}", " ").splitlines(), 1):
         reader.read(line.rstrip(" \t,;").strip('"'), f"line {index}")
     return reader.runs
 

@@ -30,7 +30,7 @@ class TableHeader(NamedTuple):
             return None
         content = line.split(None, self.prefix_words)[-1]
         parts = content.split("%", 2)
-        op_type, *before = parts[0].rsplit(self.separator, self.numbers_to_percent)
+        op_type, *before = parts[0].rsplit(self.separator, self.numbers_to_percent) or [""]
         after = parts[-1].lstrip(",").split(self.separator, 2)
         if len(parts) < 3 or len(before) < self.numbers_to_percent or len(after) < (2 if self.is_by_type else 3):
             return None  # another program's line; if it is a row that was cut, the count of rows shows that

@@ -19,9 +19,9 @@ from nntrace_cli.support.errors import TraceError
 COUNTERS, SORTED = "counter report", "sorted report"
 
 _COLUMNS = ("execStatus", "layerName", "layerType", "execType", "realTime (ms)")
-_CSV = re.compile(rb'execStatus[" ]*+[,;\t|]')
+_CSV = re.compile(rb'exec ?status[" ]*+[,;\t|]')
 _JSON = re.compile(rb'\s*+{\s*+("report_type"[^{]*?)?"(detailed|avg)_performance"')
-_SORTED = re.compile(r'proportion \(%\)|cpuTime \(ms\); %|"%"\s*+:')
+_SORTED = re.compile(r'proportion \(%\)|cpuTime \(ms\); %|"%"\s*+:', re.IGNORECASE)
 _TOTAL_SENTENCE = re.compile(r"Total (CPU )?time: (\S++) milliseconds")
 _PORTS = ("Parameter", "Result", "Input", "Output", "Const", "Constant")
 
@@ -45,7 +45,7 @@ class _CounterReport(msgspec.Struct):
 
 
 def recognises(head: bytes) -> object:
-    return _JSON.match(head) or (b"layerName" in head and _CSV.search(head))
+    return _JSON.match(head) or (b"(ms)" in head.lower() and _CSV.search(head.lower()))
 
 
 def parse(text: str) -> Piece:
