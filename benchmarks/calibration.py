@@ -16,7 +16,7 @@ import numpy as np
 from calibration_runs import SET_SIZE
 
 from nntrace_cli.analysis.compare import noise, verdicts
-from nntrace_cli.analysis.compare.noise import TracePairs, Tolerance
+from nntrace_cli.analysis.compare.noise import Tolerance, TracePairs
 from nntrace_cli.analysis.compare.stopping import is_clear
 from nntrace_cli.analysis.measuring import model_figures
 from nntrace_cli.inputs.sides import read_sides
