@@ -9,11 +9,12 @@ import numpy as np
 from nntrace_cli.columns.arrays import Bools, Codes, Ints, firsts, gather, ints, last_true, lookup, max_by
 from nntrace_cli.columns.intervals import count_up_to
 from nntrace_cli.columns.sorting import order_by, sort_stretches, stable_order
+from nntrace_cli.ingest.endless_invokes import PairedMarks, missing_ends
 from nntrace_cli.ingest.nesting import count_overlaps, find_parents
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.pairing import pair, pair_by_name
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
-from nntrace_cli.model.timeline import Gaps, Kind
+from nntrace_cli.model.timeline import Gaps, Kind, Track
 from nntrace_cli.support.limits import MAX_TIME_NS
 
 NO_TIME = np.iinfo(np.int64).min
@@ -55,12 +56,18 @@ class Slices(NamedTuple):
 
 
 def assemble(
-    marks: MarkTable, whole: Slices, gaps: Gaps, kinds: list[Kind], unnested: Collection[int], diagnostics: Diagnostics
+    marks: MarkTable,
+    whole: Slices,
+    gaps: Gaps,
+    kinds: list[Kind],
+    tracks: list[Track],
+    unnested: Collection[int],
+    diagnostics: Diagnostics,
 ) -> tuple[Slices, Ints]:
     """The slices in the order of a `Timeline`, and each one's parent. It uses up `marks`."""
     if unnested:
         _drop_repeated_begins(marks, unnested, diagnostics)
-    slices, parent, unstacked_tracks = _pair_marks(marks, gaps, kinds, diagnostics)
+    slices, parent, unstacked_tracks = _pair_marks(marks, gaps, kinds, tracks, diagnostics)
     if len(whole.track) or len(unstacked_tracks):
         slices, parent = _nest_by_time(slices, parent, whole, unstacked_tracks, gaps, diagnostics)
     diagnostics.add(ReadNote.UNFINISHED_SLICE, np.count_nonzero(~slices.finished))
@@ -76,11 +83,22 @@ def _drop_repeated_begins(marks: MarkTable, unnested: Collection[int], diagnosti
         marks.keep(np.delete(np.arange(len(marks.time)), repeats))
 
 
-def _pair_marks(marks: MarkTable, gaps: Gaps, kinds: list[Kind], diagnostics: Diagnostics) -> tuple[Slices, Ints, Ints]:
+def _pair_marks(
+    marks: MarkTable, gaps: Gaps, kinds: list[Kind], tracks: list[Track], diagnostics: Diagnostics
+) -> tuple[Slices, Ints, Ints]:
     """Slices, their parents by the stack, and the tracks on which the stack does not give the hierarchy."""
     untimed = _sort(marks)
     starts_stack = _stack_starts(marks, gaps)
     pairs = pair(marks.is_begin, starts_stack)
+    after = missing_ends(PairedMarks(marks.track, marks.kind, marks.is_begin, starts_stack, pairs), kinds, tracks)
+    if len(after):
+        diagnostics.add(ReadNote.END_SUPPLIED, len(after))
+        rows = np.insert(np.arange(len(starts_stack)), after + 1, after)
+        marks.keep(rows)
+        supplied = ~firsts(rows)
+        marks.is_begin[supplied], marks.kind[supplied] = False, -1
+        starts_stack, untimed = starts_stack[rows] & ~supplied, None if untimed is None else untimed[rows]
+        pairs = pair(marks.is_begin, starts_stack)
     begin, end = pairs.begin, pairs.end
 
     # A slice left open is known to last until the last mark of its stack.

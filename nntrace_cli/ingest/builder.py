@@ -109,7 +109,9 @@ class TimelineBuilder:
                 raise beyond_time_limit()
         self.kernel_threads.resolve(marks, self.thread_names, self.process_names)
         gaps = Gaps(*(ints(gap[field] for gap in self._gaps) for field in range(3)))
-        slices, parent = assemble(marks, whole, gaps, list(self.kinds), self.unnested_tracks, self.diagnostics)
+        slices, parent = assemble(
+            marks, whole, gaps, list(self.kinds), list(self.tracks), self.unnested_tracks, self.diagnostics
+        )
         if self._doubts:
             low, high = (np.sort(ints(bounds)) for bounds in zip(*self._doubts, strict=True))
             in_doubt = slices.finished & (np.searchsorted(low, slices.end) > np.searchsorted(high, slices.end, "right"))

@@ -1,6 +1,6 @@
 """What reading a file can drop, repair or guess."""
 
-from nntrace_cli.model.diagnostics import WHOLE_RECORDING, Note
+from nntrace_cli.model.diagnostics import NO_ACTION, WHOLE_RECORDING, Note
 
 _LARGER_BUFFER = "Record with a larger buffer (atrace -b, or Perfetto's buffer_size_kb), or with fewer categories."
 
@@ -66,6 +66,11 @@ class ReadNote(Note):
     )
     UNMATCHED_END = ("warning", "Ends with no begin were dropped.", WHOLE_RECORDING)
     UNFINISHED_SLICE = ("warning", "Slices that never end are left out of the statistics.", WHOLE_RECORDING)
+    END_SUPPLIED = (
+        "info",
+        "This TFLite release never ends its 'invoke' sections, so each was ended with its last node or subgraph.",
+        NO_ACTION,
+    )
     MISMATCHED_END = (
         "warning",
         "Ends that name no open slice closed the innermost one.",

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Codes, Ints, mask_of
+from nntrace_cli.columns.arrays import Bools, Codes, Ints, mask_of
 from nntrace_cli.columns.trees import nearest_above, outermost
 from nntrace_cli.model.annotation import Naming
 from nntrace_cli.model.diagnostics import Note
@@ -22,15 +22,23 @@ _INTERPRETER = {
     "Invoke": Label(Layer.OTHER, Phase.EXECUTION),
 }
 _MARKERS = ("delegate_settings", "delegate_status")
-_CPU_DELEGATES = ("TfLiteXNNPackDelegate", "TfLiteFlexDelegate")
-_DELEGATES = (*_CPU_DELEGATES, "TfLiteNnapiDelegate", "TfLiteHexagonDelegate", "TfLiteGpuDelegateV2", "LITERT_CL")
+_CPU_DELEGATES = ("TfLiteXNNPackDelegate", "YNNPackDelegate", "TfLiteFlexDelegate")
+_GPU_DELEGATES = ("TfLiteGpuDelegateV2", "LITERT_CL")
+_DELEGATES = (*_CPU_DELEGATES, "TfLiteNnapiDelegate", "TfLiteHexagonDelegate", *_GPU_DELEGATES)
+_OPENCL_CALL = re.compile(r"cl(Enqueue[A-Z]|Finish|Flush|WaitForEvents)")
 
 
 class TfliteNote(Note):
     HIDDEN_TIME = (
         "info",
         "TFLite's XNNPACK and GPU delegates write no marks, so time between operators is in the layer 'other'.",
-        "To split it, use TFLite's own operator profiler.",
+        "To split it, use TFLite's own operator profiler. Time the OpenCL delegate with debug.tflite.trace off, "
+        "as that inflates its latency.",
+    )
+    PROFILED_GPU = (
+        "warning",
+        "Inferences ran on the GPU while TFLite traced. Its OpenCL delegate then runs the graph at least twice.",
+        "Set debug.tflite.trace to 0, and mark inferences in the application.",
     )
 
 
@@ -54,7 +62,7 @@ def _label_of(kind: Kind) -> Label | None:
 def _annotate(draft: Draft) -> None:
     timeline = draft.timeline
     draft.classify_kinds(_label_of)
-    # Older releases never close `invoke`, which would then claim all the time between inferences.
+    # A lone `invoke` that an older release never closed would claim all the time between inferences.
     draft.unclassify(timeline.where(lambda kind: _tag(kind) == "invoke") & ~timeline.finished)
 
     # Where NNAPI's own marks show the work, the delegate's node is only the runtime that calls it.
@@ -62,10 +70,24 @@ def _annotate(draft: Draft) -> None:
     holders = nearest_above(timeline.parent, is_delegate, np.flatnonzero(timeline.where(is_tagged)))
     draft.classify(holders[holders >= 0], Layer.RUNTIME, Phase.EXECUTION)
 
-    invokes = outermost(timeline.parent, timeline.where(lambda kind: _tag(kind) == "Invoke"))
+    is_subgraph = timeline.where(lambda kind: _tag(kind) == "Invoke")
+    bare = _without_subgraphs(draft, is_subgraph)
+    draft.classify(bare[timeline.finished[bare]], Layer.OTHER, Phase.EXECUTION)
+    invokes = np.sort(np.append(outermost(timeline.parent, is_subgraph), bare))
     draft.inferences = draft.spans(invokes, *_models(draft, invokes))
     draft.marks_every_inference = True
     draft.diagnostics.add(TfliteNote.HIDDEN_TIME, len(invokes))
+    on_gpu = np.flatnonzero(timeline.where(lambda kind: _tag(kind) in _GPU_DELEGATES or _OPENCL_CALL.match(kind.name)))
+    holders = nearest_above(timeline.parent, mask_of(invokes, len(timeline)), on_gpu)
+    draft.diagnostics.add(TfliteNote.PROFILED_GPU, len(np.unique(holders[holders >= 0])))
+
+
+def _without_subgraphs(draft: Draft, is_subgraph: Bools) -> Ints:
+    """The `invoke` sections of old releases, which write no `Invoke`. In a newer one, a bare `invoke` has failed."""
+    timeline = draft.timeline
+    rows = np.flatnonzero(timeline.where(lambda kind: _tag(kind) == "invoke"))
+    holds_nodes = np.isin(rows, timeline.parent[draft.operator >= 0])
+    return rows[holds_nodes | ~np.isin(timeline.process(rows), timeline.process(np.flatnonzero(is_subgraph)))]
 
 
 def _models(draft: Draft, invokes: Ints) -> tuple[list[Naming], Ints]:

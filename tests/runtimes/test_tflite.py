@@ -1,5 +1,7 @@
 """TFLite on atrace. Every trace here is simulated."""
 
+import pytest
+
 from support.atrace import systrace_of_marks
 from support.nnapi import COMPUTE, FINISH, START, SYNC, WAIT, client, server
 from support.paths import SAMPLES
@@ -78,7 +80,64 @@ def test_an_invoke_that_is_never_closed_and_a_stray_end():
     for at in (10, 100):
         marks += [(at, "invoke@-1/0"), (at + 1, INVOKE), (at + 21, None)]
     seen = Seen(systrace_of_marks({APP: marks}))
-    assert (seen.latencies, seen.total) == ([20, 20], {"other/execution": 40})
+    assert (seen.latencies, seen.total) == ([20, 20], {"other/execution": 40, "runtime/execution": 2})
+
+
+NODES = [(2, "CONV_2D@0/0"), (12, None), (13, "SOFTMAX@1/0"), (20, None)]
+OUTER = (1, "invoke@-1/0")
+
+
+def repeated(marks, times=3):
+    return [(100 * turn + time, name) for turn in range(times) for time, name in marks]
+
+
+@pytest.mark.parametrize(("end", "latency", "supplied"), [([], 19, 3), ([(25, None)], 24, None)])
+def test_a_release_that_does_not_mark_subgraphs(end, latency, supplied):
+    seen = Seen(systrace_of_marks({APP: repeated([OUTER, *NODES, *end])}))
+    assert seen.cells == [{"cpu/computation": 17, "other/execution": latency - 17}] * 3
+    assert (seen.models, seen.notes.get("end_supplied")) == (["model"] * 3, supplied)
+
+
+def test_an_endless_invoke_that_the_recording_cut_between_nodes_is_not_counted():
+    seen = Seen(systrace_of_marks({APP: repeated([OUTER, *NODES])[:-2]}))
+    assert (seen.latencies, seen.notes["cut_inference"]) == ([19, 19], 1)
+
+
+@pytest.mark.parametrize("own_end", [[], [(22, None)]])
+@pytest.mark.parametrize("inside", [NODES, [(1, INVOKE), *NODES, (21, None)]])
+@pytest.mark.parametrize("times", [2, 5])
+def test_the_application_keeps_its_end(inside, own_end, times):
+    marks = repeated([(0, "frame"), (0, "run"), OUTER, *inside, *own_end, (30, None), (40, None)], times)
+    seen = Seen(systrace_of_marks({APP: marks}), inference_marker="run")
+    assert (seen.latencies, "unfinished_slice" in seen.notes) == ([30] * times, False)
+
+
+def test_each_process_has_its_own_release():
+    inference = [(0, "run"), OUTER, *NODES, (25, None)]
+    seen = Seen(
+        systrace_of_marks({APP: repeated(inference), DRIVER: repeated([*inference, (30, None)])}),
+        inference_marker="run",
+    )
+    assert sorted(seen.latencies) == [25] * 3 + [30] * 3
+
+
+def test_an_invoke_called_from_deeper_keeps_its_own_end():
+    seen = see({APP: [(0, 30, "invoke@-1/0"), (2, 9, "ADD@0/0"), (40, 90, "run"), (50, 80, "invoke@-1/0")]})
+    assert (seen.latencies, "end_supplied" in seen.notes) == ([30, 30], False)
+
+
+def test_an_invoke_that_fails_before_its_subgraph_is_no_inference():
+    assert see({APP: [(0, 1, "invoke@-1/0"), (10, 40, "invoke@-1/0"), (11, 39, INVOKE)]}).latencies == [28]
+
+
+def test_ynnpack_runs_on_the_cpu():
+    assert see({APP: [(0, 50, INVOKE), (0, 50, "YNNPackDelegate@9/0")]}).cells == [{"cpu/computation": 50}]
+
+
+@pytest.mark.parametrize(("name", "count"), [("LITERT_CL@9/0", 1), ("clFinish", 1), ("close", None)])
+def test_a_sign_of_the_gpu_inside_an_inference_is_flagged(name, count):
+    seen = see({APP: [(0, 50, INVOKE), (5, 20, name), (20, 40, name), (60, 70, "clFinish")]})
+    assert seen.notes.get("profiled_gpu") == count
 
 
 def test_the_sample():
