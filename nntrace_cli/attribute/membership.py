@@ -23,7 +23,7 @@ from nntrace_cli.columns.intervals import count_up_to, overlap
 from nntrace_cli.columns.sorting import group_codes, order_by
 from nntrace_cli.model.annotation import Annotation, Spans
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
-from nntrace_cli.model.timeline import Timeline
+from nntrace_cli.model.timeline import Gaps, Timeline
 from nntrace_cli.runtimes.linking import innermost_in_process
 
 
@@ -101,9 +101,10 @@ def whole_inferences(
 ) -> tuple[Stretches, list[tuple[str, int]]]:
     """The selected ones that the trace holds from start to end; and the name and length so far of those that it cut."""
     timeline, inferences = annotation.timeline, stretches(annotation.timeline, annotation.inferences)
+    inferences, selected = _after_lost_start(annotation, inferences, remote, selected, notes)
     cut = [("", ns) for ns in _unmarked_inferences(annotation, inferences, remote, selected, notes)]
     inferences = _without_their_kernels(annotation, inferences, remote, notes)
-    in_gap = _touch_a_gap(annotation, inferences, remote)
+    in_gap = _touch_a_gap(annotation, inferences, remote, timeline.gaps)
     notes.add(TraceNote.INFERENCE_IN_GAP, np.count_nonzero(in_gap))
     inferences = take_rows(inferences, selected[inferences.row] & ~in_gap)
     is_whole = inferences.finished & (inferences.end > inferences.start)
@@ -116,6 +117,19 @@ def whole_inferences(
     names = (each.name for each in inferences.naming[is_cut])
     cut += zip(names, (timeline.recorded_until - inferences.start[is_cut]).tolist(), strict=True)
     return take_rows(inferences, is_whole), cut
+
+
+def _after_lost_start(
+    annotation: Annotation, inferences: Stretches, remote: RemoteWork, selected: Bools, notes: Diagnostics
+) -> tuple[Stretches, Bools]:
+    """A ring buffer that overwrote the start cuts inferences as a later start would. Their slices prove nothing."""
+    timeline = annotation.timeline
+    if not len((gaps := timeline.gaps.at_start).end):
+        return inferences, selected
+    is_early = _touch_a_gap(annotation, inferences, remote, gaps)
+    notes.add(TraceNote.CUT_INFERENCE, np.count_nonzero(is_early & selected[inferences.row]))
+    early = lookup(is_early, inferences.of_slices(remote), False) | gaps.in_lost_start(timeline.track, timeline.start)
+    return take_rows(inferences, ~is_early), selected & ~early
 
 
 def _without_their_kernels(
@@ -156,9 +170,9 @@ def _unmarked_inferences(
     return list(map(int, lengths))
 
 
-def _touch_a_gap(annotation: Annotation, inferences: Stretches, remote: RemoteWork) -> Bools:
+def _touch_a_gap(annotation: Annotation, inferences: Stretches, remote: RemoteWork, gaps: Gaps) -> Bools:
     """A gap on a calling thread touches only its own inferences. One on a worker or a driver can touch any."""
-    timeline, gaps = annotation.timeline, annotation.timeline.gaps
+    timeline = annotation.timeline
     if not len(gaps.track):
         return np.zeros(len(inferences.row), np.bool_)
     serves_others = mask_of(timeline.track[np.append(remote.row, annotation.unlinked)], len(timeline.tracks))

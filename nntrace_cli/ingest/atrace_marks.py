@@ -52,9 +52,10 @@ class MarkReader:
         self._pids = Codes[str]({"": 0})
         self._parse = lru_cache(1 << 14)(self._parse_body)
 
-    def add(self, block: MarkBlock) -> None:
+    def add(self, block: MarkBlock) -> int:
+        """Returns how many begin or end a slice."""
         if not len(block.time):
-            return
+            return 0
         *codes, value = zip(*map(self._parse, block.bodies), strict=True)
         actions, code, track, pid = (np.array(column, np.int32) for column in codes)
         action = actions.astype(np.int8).take(block.body)
@@ -70,6 +71,7 @@ class MarkReader:
         if track.max() >= 0:
             mark_track = np.where(track.take(body) >= 0, track.take(body), mark_track)
         self._builder.add_marks(time, mark_track, code.take(body), action == _Action.BEGIN)
+        return len(time)
 
     def _thread_tracks(self, tids: list[str], thread: Ints, pid: Ints) -> Ints:
         """Each mark's track, given the pid that it states."""

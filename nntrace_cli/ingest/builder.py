@@ -7,13 +7,25 @@ from typing import TypeVar
 import numpy as np
 import numpy.typing as npt
 
-from nntrace_cli.columns.arrays import Bools, Codes, Column, Growing, Ints, firsts, gather, ints, lookup, mask_of
+from nntrace_cli.columns.arrays import (
+    Bools,
+    Codes,
+    Column,
+    Growing,
+    Ints,
+    firsts,
+    gather,
+    ints,
+    lookup,
+    mask_of,
+    unique,
+)
 from nntrace_cli.ingest.assembly import MarkTable, Slices, assemble
 from nntrace_cli.ingest.kernel_threads import KernelThreads
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.refusals import beyond_time_limit
 from nntrace_cli.model.diagnostics import Diagnostics
-from nntrace_cli.model.timeline import CounterSamples, Gaps, Kind, Series, Timeline, Track
+from nntrace_cli.model.timeline import BEFORE_ALL, CounterSamples, Gaps, Kind, Series, Timeline, Track
 from nntrace_cli.recorder.categories import SHAPES_ARG
 from nntrace_cli.support.limits import MAX_COUNTER_VALUE, MAX_TIME_NS
 
@@ -48,6 +60,7 @@ class TimelineBuilder:
         self.recorded_until = -MAX_TIME_NS
         self._gaps: list[tuple[int, int, int]] = []  # track, start and end
         self._doubts: list[tuple[int, int]] = []
+        self._lost_starts: list[tuple[int, int]] = []  # a count of marks, and from when they are whole
 
     def add_marks(self, time: Ints, track: Ints, kind: Ints, is_begin: Bools) -> None:
         """Begins and ends in file order. An end's kind is -1, unless it names the slice that it closes.
@@ -80,6 +93,10 @@ class TimelineBuilder:
         """Events were lost between two times, on one track or on all. Slices open at `end` stay unfinished."""
         self._gaps.append((track, min(start, end), end))
 
+    def lose_start_of_marks(self, whole_from: int) -> None:
+        """What came before a time was overwritten, on the tracks of the marks so far."""
+        self._lost_starts.append((len(self._columns["time"].view()), whole_from))
+
     def doubt_ends(self, start: int, end: int) -> None:
         """Slices that end between two times stay unfinished too, as the end may be that of another."""
         self._doubts.append((start, max(start, end)))
@@ -108,15 +125,15 @@ class TimelineBuilder:
             if len(times) and times.max() > MAX_TIME_NS:
                 raise beyond_time_limit()
         self.kernel_threads.resolve(marks, self.thread_names, self.process_names)
+        for count, whole_from in self._lost_starts:
+            is_everything = count == len(marks.time) and not len(start)
+            for lost_track in [-1] if is_everything else unique(marks.track[:count]).tolist():
+                self.add_gap(BEFORE_ALL, whole_from, lost_track)
         gaps = Gaps(*(ints(gap[field] for gap in self._gaps) for field in range(3)))
         slices, parent = assemble(
             marks, whole, gaps, list(self.kinds), list(self.tracks), self.unnested_tracks, self.diagnostics
         )
-        if self._doubts:
-            low, high = (np.sort(ints(bounds)) for bounds in zip(*self._doubts, strict=True))
-            in_doubt = slices.finished & (np.searchsorted(low, slices.end) > np.searchsorted(high, slices.end, "right"))
-            slices.finished[in_doubt] = False
-            self.diagnostics.add(ReadNote.UNFINISHED_SLICE, np.count_nonzero(in_doubt))
+        self._apply_doubts(slices, gaps)
 
         slices = self._with_stated_shapes(slices)
         kinds, kind, _ = _in_use(list(self.kinds), slices.kind)
@@ -144,6 +161,14 @@ class TimelineBuilder:
             gaps=Gaps(lookup(new_track, gaps.track)[on_a_track], gaps.start[on_a_track], gaps.end[on_a_track]),
             diagnostics=self.diagnostics,
         )
+
+    def _apply_doubts(self, slices: Slices, gaps: Gaps) -> None:
+        in_doubt = gaps.in_lost_start(slices.track, slices.end)
+        if self._doubts:
+            low, high = (np.sort(ints(bounds)) for bounds in zip(*self._doubts, strict=True))
+            in_doubt |= np.searchsorted(low, slices.end) > np.searchsorted(high, slices.end, "right")
+        self.diagnostics.add(ReadNote.UNFINISHED_SLICE, np.count_nonzero(slices.finished[in_doubt]))
+        slices.finished[in_doubt] = False
 
     def _with_stated_shapes(self, slices: Slices) -> Slices:
         """Any format can state shapes as an argument. They move from the kinds to their column."""

@@ -2,8 +2,6 @@
 
 from nntrace_cli.model.diagnostics import NO_ACTION, WHOLE_RECORDING, Note
 
-_LARGER_BUFFER = "Record with a larger buffer (atrace -b, or Perfetto's buffer_size_kb), or with fewer categories."
-
 
 class ReadNote(Note):
     FILE_CUT = (
@@ -37,8 +35,39 @@ class ReadNote(Note):
         "Events, packets or messages of an unknown type were skipped.",
         "They may come from a newer producer.",
     )
-    EVENTS_OVERWRITTEN = ("error", "The ring buffer overwrote the oldest events.", _LARGER_BUFFER)
-    EVENTS_LOST = ("error", "The kernel lost events.", _LARGER_BUFFER)
+    EVENTS_OVERWRITTEN = (
+        "warning",
+        "The ring buffer overwrote the oldest events. Inferences count from where the trace is whole.",
+        "To keep the start, enlarge the trace buffer (atrace -b, or size_kb in Perfetto's buffers).",
+        "counters",
+    )
+    EVENTS_LOST = (
+        "error",
+        "The kernel lost events.",
+        "Enlarge the kernel's buffer (atrace -b, or buffer_size_kb in Perfetto's ftrace_config), or record less.",
+    )
+    UNPARSED_PAGE = (
+        "error",
+        "The recorder could not read or parse pages of the kernel's buffer, and lost their events.",
+        "Record again with fewer kinds of kernel event. The fault is in the kernel or in Perfetto.",
+    )
+    END_NOT_FLUSHED = (
+        "error",
+        "The last flush failed, so the end of the trace may lack slices.",
+        "Keep the application running until tracing stops, or raise flush_timeout_ms.",
+    )
+    FLUSH_FAILED = (
+        "warning",
+        "Flushes failed. They delayed data, or lost that of a source without slices.",
+        "Raise flush_timeout_ms.",
+    )
+    COUNTERS_LOST = (
+        "warning",
+        "A source of counters or scheduler events lost data. It carries no slices.",
+        "Enlarge its buffer, or record less.",
+        "counters",
+    )
+    UNRELATED_LOSS = ("info", "A buffer or a data source that nntrace does not read lost data.", NO_ACTION)
     PACKETS_LOST = (
         "error",
         "The tracing service lost packets.",

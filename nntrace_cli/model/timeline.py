@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Bools, Codes, Floats, Ints, bools, gather
+from nntrace_cli.columns.arrays import Bools, Codes, Floats, Ints, bools, gather, max_by
 from nntrace_cli.columns.sorting import split_by
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
 from nntrace_cli.model.shapes import shape_text
+from nntrace_cli.support.limits import MAX_TIME_NS
 
 NPU_FLOW = "async_npu"  # the category of the flows that join Ascend's kernels to their operators. Each end is a slice.
+BEFORE_ALL = -MAX_TIME_NS  # where a gap starts if the start of the recording was overwritten
 
 
 class Kind(NamedTuple):
@@ -65,6 +67,21 @@ class Gaps:
     track: Ints
     start: Ints
     end: Ints
+
+    @property
+    def at_start(self) -> "Gaps":
+        """Those that only make the recording start later."""
+        rows = self.start == BEFORE_ALL
+        return Gaps(self.track[rows], self.start[rows], self.end[rows])
+
+    def in_lost_start(self, track: Ints, time: Ints) -> Bools:
+        """Whether each time lies before its track's recording is whole."""
+        lost = self.at_start
+        if not len(lost.end):
+            return np.zeros(len(time), np.bool_)
+        whole_from = max_by(lost.track, lost.end, max(track.max(initial=0), lost.track.max()) + 1, BEFORE_ALL)
+        is_early: Bools = time < np.maximum(whole_from[track], lost.end[lost.track < 0].max(initial=BEFORE_ALL))
+        return is_early
 
 
 @dataclass(frozen=True)

@@ -68,5 +68,7 @@ def outermost_inferences(annotation: Annotation, notes: Diagnostics) -> Spans:
     outer = take_rows(spans, np.searchsorted(spans.row, holder[is_inner]))
     is_alike = bools(own.basis == other.basis for own, other in zip(spans.naming[is_inner], outer.naming, strict=True))
     notes.add(TraceNote.NESTED_INFERENCE, np.count_nonzero(is_alike & outer.finished))
-    notes.add(TraceNote.LOST_INFERENCE, np.count_nonzero(is_alike & ~outer.finished))  # a missing end swallowed them
+    timeline = annotation.timeline
+    lost_its_end = ~outer.finished & ~timeline.gaps.in_lost_start(timeline.track[outer.row], timeline.start[outer.row])
+    notes.add(TraceNote.LOST_INFERENCE, np.count_nonzero(is_alike & lost_its_end))  # it swallowed them
     return take_rows(spans, ~is_inner)

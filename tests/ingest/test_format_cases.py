@@ -18,7 +18,7 @@ CODES = {
     "overwritten": "events_overwritten",
     "without a begin": "unmatched_end",
     "events lost": "events_lost",
-    "no incremental state": "no_incremental_state",
+    "no incremental state": "events_overwritten",  # at the start of a sequence
 }
 
 

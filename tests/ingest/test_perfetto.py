@@ -61,6 +61,7 @@ def test_the_schema_is_the_official_one():
     pool, seen = schema.pool_of(schema.describe()), set()
     parsed_later = {"ChromeEventBundle", "ClockSnapshot", "FtraceStats", "InternedData", "ProcessDescriptor"}
     parsed_later |= {"ProcessTree", "ThreadDescriptor", "TraceStats", "TracePacketDefaults", "TrackDescriptor"}
+    parsed_later |= {"TraceConfig", "TracingServiceEvent"}
 
     def compare(name, official):
         seen.add(name)

@@ -1,6 +1,7 @@
 """ftrace bundles: atrace marks, thread names, CPU frequencies and lost events."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,15 +12,33 @@ from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.perfetto.clocks import BOOTTIME, MONOTONIC_RAW, Clocks, checked
 from nntrace_cli.ingest.perfetto.columns import Messages, machine_prefix
+from nntrace_cli.ingest.perfetto.continuity import Bundle, Continuity
+from nntrace_cli.ingest.perfetto.losses import ServiceLosses
 from nntrace_cli.support.limits import MAX_TIME_NS
 
 _FTRACE_MONOTONIC_RAW = 4
 _STATS_AT_START = 1
+_HARMLESS_STATUS = 12  # a page that the kernel padded with zeros after its last event
+_READ_ERRORS = {2, 3}  # unlike the other statuses, these are in no bundle
 _NAMING_EVENTS = (
     ("sched_switch", "next_pid", "next_comm"),
     ("task_newtask", "pid", "comm"),
     ("task_rename", "pid", "newcomm"),
 )
+
+
+@dataclass
+class _Kernel:
+    """What one machine's ftrace wrote and lost."""
+
+    has_marks: bool = False
+    sources: dict[int, Continuity] = field(default_factory=dict)  # by sequence
+    untimed_marks: list[tuple[int, int]] = field(default_factory=list)  # as gaps
+    flagged_losses: int = 0
+    unparsed_pages: int = 0
+    parse_statuses: set[int] = field(default_factory=set)
+    # By statistic and CPU: at the start, and at the end.
+    lost_at: dict[bool, Counter[tuple[str, int]]] = field(default_factory=lambda: {True: Counter(), False: Counter()})
 
 
 class FtraceReader:
@@ -28,69 +47,87 @@ class FtraceReader:
         self._clocks = clocks
         self._marks = MarkReader(builder)
         self._ftrace_clock = self._to_boot_time = 0
-        self._before_lost_packets: set[int] = set()  # the starts of the gaps that are not the kernel's
-        self._sequences: set[int] = set()
-        self._last_event: dict[int, int] = {}  # by CPU
-        self._first_event: dict[int, int] = {}
-        self._last_bundle_start: dict[int, int] = {}
-        self._unseen_lost_since: int | None = None  # a lost packet may have been the first of a CPU not yet seen
-        self._lost_since: dict[int, int] = {}
-        self._gaps: list[tuple[int, int]] = []
-        self._lost_at: dict[bool, Counter[int]] = {True: Counter(), False: Counter()}  # at the start, and at the end
+        self._kernels = defaultdict[int, _Kernel](_Kernel)  # by machine
+        self._saw_damage = False
+
+    @property
+    def machines_with_marks(self) -> set[int]:
+        return {machine for machine, kernel in self._kernels.items() if kernel.has_marks}
 
     def add(self, packets: Messages, after_loss: Bools) -> None:
-        self._read_stats(packets)
-        is_bundle, sequence = packets.has("ftrace_events"), packets.numbers("trusted_packet_sequence_id")
-        self._sequences.update(unique(sequence[is_bundle]).tolist())
-        if after_loss.any():  # any packet of a sequence that carries bundles can tell of their loss
-            after_loss = after_loss & np.isin(sequence, list(self._sequences))
-        if not (is_bundle.any() or after_loss.any()):
-            return
-        bundles = packets.child("ftrace_events")
+        # Any packet of a sequence that carries bundles can tell of their loss.
+        wanted = packets.has("ftrace_events") | packets.has("ftrace_stats") | after_loss
+        machine = packets.numbers("machine_id")
+        for each in unique(machine[wanted]).tolist():
+            rows = np.flatnonzero(machine == each)
+            self._add_of_machine(each, packets.take(rows), after_loss[rows])
+
+    def _add_of_machine(self, machine: int, packets: Messages, after_loss: Bools) -> None:
+        kernel, bundles = self._kernels[machine], packets.child("ftrace_events")
+        self._read_stats(kernel, packets)
         bundle, events = bundles.repeated("event")
         if not events.has("timestamp").all():
-            bundle, events = self._without_untimed(bundle, events)
+            bundle, events = self._without_untimed(kernel, bundle, events)
         time = checked(events.numbers("timestamp"))
-        machine = packets.numbers("machine_id")
-        self._read_clock(bundles)
-        self._find_gaps(bundles, is_bundle | after_loss, after_loss, bundle, time)
+        first, last = min_by(bundle, time, len(bundles)), max_by(bundle, time, len(bundles), -1)
+        self._follow_bundles(kernel, packets, after_loss, first, last)
 
         rows = np.flatnonzero(events.child("print").has("buf"))
-        marks = events.take(rows)
-        tid, mark_machine = marks.numbers("pid"), machine[bundle[rows]]
-        thread, first = group_codes(tid, mark_machine)
-        prefixes = map(machine_prefix, mark_machine[first].tolist())
-        tids = [f"{prefix}{each}" for prefix, each in zip(prefixes, tid[first].tolist(), strict=True)]
+        marks, prefix = events.take(rows), machine_prefix(machine)
+        thread, examples = group_codes(marks.numbers("pid"))
+        tids = [f"{prefix}{each}" for each in marks.numbers("pid")[examples].tolist()]
         body, bodies = marks.child("print").texts("buf")
-        self._marks.add(MarkBlock(time[rows], thread, body, tids, bodies))
+        kernel.has_marks |= self._marks.add(MarkBlock(time[rows], thread, body, tids, bodies)) > 0
 
         rows = np.flatnonzero(events.has("cpu_frequency"))
         changes = events.take(rows).child("cpu_frequency")
         series = self._builder.series.of(map(cpu_frequency, changes.numbers("cpu_id").tolist()))
         self._builder.add_counters(time[rows], series, changes.numbers("state"))
-        if not machine.any():
+        if not machine:
+            self._read_clock(bundles)
             self._read_names(bundles, events)
 
     def lose_all(self) -> None:
-        self._lost_since = self._last_event | self._lost_since
-        if self._unseen_lost_since is None:
-            self._unseen_lost_since = min(self._last_bundle_start.values(), default=0)
-        self._before_lost_packets.update([self._unseen_lost_since, *self._lost_since.values()])
+        self._saw_damage = True
+        for kernel in self._kernels.values():
+            for source in kernel.sources.values():
+                source.lose_packets()
 
-    def finish(self, *, start_overwritten: bool) -> None:
+    def finish(self, losses: ServiceLosses) -> None:
         """The builder must hold only ftrace's times as yet, since they are moved to the trace's clock here."""
-        gaps = [*self._gaps, *((since, MAX_TIME_NS // 2) for since in self._lost_since.values())]
-        if start_overwritten and self._first_event:
-            gaps.append((0, max(self._first_event.values())))
-        for gap in gaps:
-            start, end = self._to_trace_clock(ints(gap)).tolist()
-            self._builder.add_gap(start, end)
-            if gap[0] in self._before_lost_packets:  # other CPUs go on, and their ends meet the wrong begins
-                self._builder.doubt_ends(start, end)
-        if self._last_event:
-            self._builder.saw_time(int(self._to_trace_clock(ints([max(self._last_event.values())]))[0]))
-        self._builder.convert_times(self._to_trace_clock)
-        self._builder.diagnostics.add(ReadNote.EVENTS_LOST, (self._lost_at[False] - self._lost_at[True]).total())
+        builder, ring_wrapped = self._builder, losses.ftrace_wrapped
+        has_slices = bool(self.machines_with_marks) or losses.has_track_events
+        for kernel in self._kernels.values():
+            sources = kernel.sources.values()
+            gaps = [self._on_trace_clock(*gap) for source in sources for gap in source.gaps()]
+            whole_from = max((source.whole_from(ring_wrapped=ring_wrapped) for source in sources), default=0)
+            self._report(kernel, is_ours=kernel.has_marks or not has_slices, start_lost=whole_from > 0)
+            if kernel.has_marks:
+                for start, end in [*gaps, *(self._on_trace_clock(*gap) for gap in kernel.untimed_marks)]:
+                    builder.add_gap(start, end)
+                    builder.doubt_ends(start, end)  # other CPUs go on, and their ends meet the wrong begins
+                if whole_from:
+                    builder.lose_start_of_marks(*self._on_trace_clock(whole_from))
+            if last_events := [time for source in sources for time in source.last_event.values()]:
+                builder.saw_time(*self._on_trace_clock(max(last_events)))
+        builder.convert_times(self._to_trace_clock)
+
+    def _report(self, kernel: _Kernel, *, is_ours: bool, start_lost: bool) -> None:
+        # An overrun or a bad page also shows in a bundle. If none survives, it was in the overwritten start.
+        counted = (kernel.lost_at[False] - kernel.lost_at[True]).items()
+        lost = kernel.flagged_losses + sum(n for (name, _), n in counted if not (start_lost and name == "overrun"))
+        statuses = kernel.parse_statuses & _READ_ERRORS if start_lost else kernel.parse_statuses
+        unparsed = kernel.unparsed_pages or len(statuses)
+        if is_ours:
+            self._builder.diagnostics.add(ReadNote.EVENTS_LOST, lost)
+            self._builder.diagnostics.add(ReadNote.UNPARSED_PAGE, unparsed)
+        else:
+            self._builder.diagnostics.add(ReadNote.COUNTERS_LOST, lost + unparsed)
+        if start_lost:
+            self._builder.note_once(ReadNote.EVENTS_OVERWRITTEN if is_ours else ReadNote.COUNTERS_LOST)
+
+    def _on_trace_clock(self, *times: int) -> list[int]:
+        return list(map(int, self._to_trace_clock(ints(times))))
 
     def _to_trace_clock(self, time: Ints) -> Ints:
         by_snapshot = self._ftrace_clock == _FTRACE_MONOTONIC_RAW and not self._to_boot_time
@@ -99,12 +136,13 @@ class FtraceReader:
             time = np.maximum(time + self._to_boot_time, 0)
         return self._clocks.convert(time, np.broadcast_to(clock, len(time)))
 
-    def _without_untimed(self, bundle: Ints, events: Messages) -> tuple[Ints, Messages]:
+    def _without_untimed(self, kernel: _Kernel, bundle: Ints, events: Messages) -> tuple[Ints, Messages]:
         """A mark with no time leaves a gap just after the event before it."""
         timed, time = events.has("timestamp"), checked(events.numbers("timestamp"))
         dropped = np.flatnonzero(~timed & events.has("print"))
         self._builder.diagnostics.add(ReadNote.BAD_TIME, len(dropped))
-        self._gaps += [(since, since + 1) for since in time[np.maximum(last_true(timed)[dropped], 0)].tolist()]
+        before = time[np.maximum(last_true(timed)[dropped], 0)]
+        kernel.untimed_marks += [(since, since + 1) for since in before.tolist()]
         return bundle[timed], events.take(np.flatnonzero(timed))
 
     def _read_clock(self, bundles: Messages) -> None:
@@ -114,26 +152,29 @@ class FtraceReader:
             boot, own = (checked(bundles.numbers(name)[both[:1]]) for name in ("boot_timestamp", "ftrace_timestamp"))
             self._to_boot_time = int(boot[0] - own[0])
 
-    def _find_gaps(self, bundles: Messages, rows: Bools, after_loss: Bools, bundle: Ints, time: Ints) -> None:
-        """A loss lies between a CPU's last event before it and its first after."""
+    def _follow_bundles(self, kernel: _Kernel, packets: Messages, after_loss: Bools, first: Ints, last: Ints) -> None:
+        bundles, is_bundle = packets.child("ftrace_events"), packets.has("ftrace_events")
         kernel_lost = bundles.numbers("lost_events") != 0
-        self._builder.diagnostics.add(ReadNote.EVENTS_LOST, np.count_nonzero(kernel_lost))
-        stated_end = np.maximum(*map(bundles.numbers, ("previous_bundle_end_timestamp", "last_read_event_timestamp")))
-        first, last = min_by(bundle, time, len(bundles)), max_by(bundle, time, len(bundles), -1)
-        columns = (bundles.numbers("cpu"), kernel_lost, after_loss, stated_end.clip(0, MAX_TIME_NS), first, last)
-        for cpu, lost, dropped, before, start, end in zip(*(each[rows].tolist() for each in columns), strict=True):
-            if dropped:
-                self.lose_all()
-            if lost:
-                self._lost_since.setdefault(cpu, before or self._last_event.get(cpu, 0))
-            if end >= 0:
-                if cpu not in self._last_event and self._unseen_lost_since is not None:
-                    self._lost_since.setdefault(cpu, self._unseen_lost_since)
-                # A stated end that we have seen for ourselves proves that this CPU lost nothing.
-                if (since := self._lost_since.pop(cpu, None)) is not None and (lost or before != since):
-                    self._gaps.append((since, start))
-                self._first_event.setdefault(cpu, before or start)
-                self._last_bundle_start[cpu], self._last_event[cpu] = start, end
+        kernel.flagged_losses += int(kernel_lost.sum())
+        owner, errors = bundles.repeated("error")
+        harmful = errors.numbers("status") != _HARMLESS_STATUS
+        kernel.unparsed_pages += int(harmful.sum())
+        unparsed_from = min_by(owner[harmful], checked(errors.numbers("timestamp")[harmful]), len(bundles))
+        unparsed_from[unparsed_from > MAX_TIME_NS] = -1
+        stated = (bundles.numbers(name, -1) for name in ("previous_bundle_end_timestamp", "last_read_event_timestamp"))
+        previous_end = np.maximum(*stated).clip(-1, MAX_TIME_NS)
+        columns = (
+            *(packets.numbers("trusted_packet_sequence_id"), after_loss, is_bundle),
+            *(bundles.numbers("cpu"), kernel_lost, previous_end, first, last, unparsed_from),
+        )
+        rows = is_bundle | after_loss
+        for sequence, dropped, has_bundle, *bundle in zip(*(each[rows].tolist() for each in columns), strict=True):
+            is_new = sequence not in kernel.sources
+            source = kernel.sources[sequence] = Continuity() if is_new else kernel.sources[sequence]
+            if dropped or (is_new and self._saw_damage):
+                source.lose_packets()
+            if has_bundle:
+                source.add(Bundle(*bundle))
 
     def _read_names(self, bundles: Messages, events: Messages) -> None:
         switches = bundles.child("compact_sched")
@@ -155,10 +196,11 @@ class FtraceReader:
         pairs = zip(tid[last].tolist(), name[last].tolist(), strict=True)
         self._builder.kernel_threads.names.update((str(each), names[code]) for each, code in pairs if names[code])
 
-    def _read_stats(self, packets: Messages) -> None:
+    def _read_stats(self, kernel: _Kernel, packets: Messages) -> None:
         notes = self._builder.diagnostics
         for stats in packets.parsed("ftrace_stats", "FtraceStats", notes).values():
             notes.add(ReadNote.ATRACE_ERROR, bool(stats.atrace_errors))
-            lost = self._lost_at[stats.phase == _STATS_AT_START]
+            kernel.parse_statuses |= set(stats.ftrace_parse_errors) - {_HARMLESS_STATUS}
             for cpu in stats.cpu_stats:
-                lost[cpu.cpu] = cpu.overrun + cpu.commit_overrun + cpu.dropped_events
+                for name in ("overrun", "commit_overrun", "dropped_events"):
+                    kernel.lost_at[stats.phase == _STATS_AT_START][name, cpu.cpu] = getattr(cpu, name)

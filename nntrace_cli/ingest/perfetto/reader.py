@@ -1,7 +1,5 @@
 """Passing each block of packets to the parts that read it."""
 
-from typing import Any
-
 from nntrace_cli.ingest import chrome_json, systrace
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.byte_columns import text
@@ -10,6 +8,7 @@ from nntrace_cli.ingest.perfetto.blocks import Damage, read_packets
 from nntrace_cli.ingest.perfetto.clocks import Clocks
 from nntrace_cli.ingest.perfetto.columns import Messages, machine_prefix
 from nntrace_cli.ingest.perfetto.ftrace import FtraceReader
+from nntrace_cli.ingest.perfetto.losses import ServiceLosses
 from nntrace_cli.ingest.perfetto.sequences import Sequences
 from nntrace_cli.ingest.perfetto.track_events import TrackEventReader
 from nntrace_cli.ingest.perfetto.tracks import Tracks
@@ -20,7 +19,7 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
     clocks, tracks, notes = Clocks(builder.diagnostics), Tracks(builder), builder.diagnostics
     sequences = Sequences(clocks, tracks, notes)
     ftrace, track_events = FtraceReader(builder, clocks), TrackEventReader(builder, clocks, tracks)
-    buffers: list[Any] = []
+    losses = ServiceLosses(notes)
     embedded_text: list[bytes] = []
     embedded_json: list[bytes] = []
     for packets in read_packets(stream, notes):
@@ -34,19 +33,14 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
             track_events.add(packets, context)
             ftrace.add(packets, context.after_loss)
             _read_process_trees(packets, builder)
-            for stats in packets.parsed("trace_stats", "TraceStats", notes).values():
-                buffers = list(stats.buffer_stats)
+            losses.add(packets, context)
             for bundle in packets.parsed("chrome_events", "ChromeEventBundle", notes).values():
                 embedded_text += bundle.legacy_ftrace_output
                 embedded_json += [part.data for part in bundle.legacy_json_trace]
 
-    overwritten = sum(buffer.chunks_overwritten for buffer in buffers)
-    notes.add(ReadNote.EVENTS_OVERWRITTEN, overwritten)
-    notes.add(
-        ReadNote.PACKETS_LOST, sum(b.patches_failed + b.chunks_discarded + b.trace_writer_packet_loss for b in buffers)
-    )
-    ftrace.finish(start_overwritten=overwritten > 0)
-    track_events.finish(sequences.stretches)
+    losses.report(ftrace.machines_with_marks)
+    ftrace.finish(losses)
+    track_events.finish(sequences.stretches, losses.stretches_after_lost_start())
     if embedded_text:
         systrace.FORMAT.read(Stream(embedded_text), builder)
     if embedded_json:

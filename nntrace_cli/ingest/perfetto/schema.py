@@ -18,9 +18,11 @@ _MESSAGES = {
         track_event=11:TrackEvent clock_snapshot=6:bytes interned_data=12:bytes trace_packet_defaults=59:bytes
         process_tree=2:bytes track_descriptor=60:bytes process_descriptor=43:bytes thread_descriptor=44:bytes
         compressed_packets=50:bytes zstd_compressed_packets=133:bytes ftrace_stats=34:bytes trace_stats=35:bytes
-        chrome_events=5:bytes""",
+        chrome_events=5:bytes trace_config=33:bytes service_event=69:bytes first_packet_on_sequence=87""",
     "FtraceEventBundle": """cpu=1 event=2:FtraceEvent* lost_events=3 compact_sched=4:CompactSched ftrace_clock=5
-        ftrace_timestamp=6 boot_timestamp=7 last_read_event_timestamp=9 previous_bundle_end_timestamp=10""",
+        ftrace_timestamp=6 boot_timestamp=7 last_read_event_timestamp=9 previous_bundle_end_timestamp=10
+        error=8:FtraceError*""",
+    "FtraceError": "timestamp=1 status=2",
     "FtraceEvent": """timestamp=1 pid=2 print=3:PrintFtraceEvent sched_switch=4:SchedSwitchFtraceEvent
         cpu_frequency=11:CpuFrequencyFtraceEvent task_newtask=235:TaskNewtaskFtraceEvent
         task_rename=236:TaskRenameFtraceEvent""",
@@ -53,10 +55,18 @@ _MESSAGES = {
     "ProcessTree": "processes=1:Process* threads=2:Thread*",
     "Process": "pid=1 cmdline=3:bytes*",
     "Thread": "tid=1 name=2:bytes tgid=3",
-    "FtraceStats": "phase=1 cpu_stats=2:FtraceCpuStats* atrace_errors=5:bytes",
+    "FtraceStats": "phase=1 cpu_stats=2:FtraceCpuStats* atrace_errors=5:bytes ftrace_parse_errors=9*",
     "FtraceCpuStats": "cpu=1 overrun=3 commit_overrun=4 dropped_events=8",
-    "TraceStats": "buffer_stats=1:BufferStats*",
-    "BufferStats": "chunks_overwritten=3 patches_failed=6 chunks_discarded=18 trace_writer_packet_loss=19",
+    "TraceStats": "buffer_stats=1:BufferStats* flushes_failed=14 final_flush_outcome=15 writer_stats=18:WriterStats*",
+    "BufferStats": """chunks_overwritten=3 patches_failed=6 abi_violations=9 chunks_discarded=18
+        trace_writer_packet_loss=19""",
+    "WriterStats": "sequence_id=1 buffer=4",
+    "TraceConfig": "data_sources=2:ConfiguredSource* write_into_file=8 file_write_period_ms=9",
+    "ConfiguredSource": "config=1:DataSourceConfig",
+    "DataSourceConfig": "name=1:bytes target_buffer=2 target_buffer_name=11:bytes",
+    "TracingServiceEvent": "last_flush_slow_data_sources=8:DataSources",
+    "DataSources": "data_source=1:DataSource*",
+    "DataSource": "data_source_name=2:bytes",
     "ChromeEventBundle": "legacy_ftrace_output=4:bytes* legacy_json_trace=5:ChromeLegacyJsonTrace*",
     "ChromeLegacyJsonTrace": "data=2:bytes",
     "Empty": "",

@@ -13,7 +13,6 @@ import numpy as np
 from nntrace_cli.columns.arrays import Bools, Ints, bools, ints, last_true, unique
 from nntrace_cli.columns.sorting import group_codes, running_totals, stable_order
 from nntrace_cli.ingest.byte_columns import text
-from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.perfetto.clocks import PRIMARY, Clocks
 from nntrace_cli.ingest.perfetto.columns import Messages, machine_prefix
 from nntrace_cli.ingest.perfetto.tracks import GLOBAL_TRACK, Tracks
@@ -67,6 +66,8 @@ class Context(NamedTuple):
 
     states: list[State]
     state: Ints
+    sequence: Ints  # a position in `first_row`
+    first_row: Ints  # for each sequence of the block
     usable: Bools
     after_loss: Bools
     time: Ints  # in the units of its clock
@@ -112,7 +113,6 @@ class Sequences:
                 machine = int(packets.numbers("machine_id")[row])
                 self._current[new] = State(new, machine, next(self._generations), len(self.stretches) - 1)
                 lost[row] = False  # the flag is set on a first packet as a matter of course
-        self._notes.add(ReadNote.PACKETS_LOST, np.count_nonzero(lost))
         clears = (flags & _CLEARS != 0) | (packets.numbers("incremental_state_cleared") != 0)
         payloads: defaultdict[int, dict[str, Any]] = defaultdict(dict)
         for name, message_type in _PAYLOADS.items():
@@ -130,8 +130,7 @@ class Sequences:
         state[by_sequence] = in_order.take(last_true(in_order >= 0))
 
         skipped = (flags & _NEEDS_STATE != 0) & ~bools(each.valid for each in states).take(state)
-        self._notes.add(ReadNote.NO_INCREMENTAL_STATE, np.count_nonzero(skipped))
-        return Context(states, state, ~skipped, lost, *self._times(packets, states, state, skipped))
+        return Context(states, state, sequence, first, ~skipped, lost, *self._times(packets, states, state, skipped))
 
     def _times(self, packets: Messages, states: list[State], state: Ints, skipped: Bools) -> tuple[Ints, Ints]:
         clock_id, timestamp = packets.numbers("timestamp_clock_id", -1), packets.numbers("timestamp")

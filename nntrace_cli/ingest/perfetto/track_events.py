@@ -16,7 +16,7 @@ from nntrace_cli.ingest.perfetto.event_kinds import EventTexts
 from nntrace_cli.ingest.perfetto.sequences import Context, Generation, State, advance_running
 from nntrace_cli.ingest.perfetto.track_counters import EventHeads, TrackCounters
 from nntrace_cli.ingest.perfetto.tracks import AsyncId, Place, Tracks
-from nntrace_cli.model.timeline import Kind, Track
+from nntrace_cli.model.timeline import BEFORE_ALL, Kind, Track
 from nntrace_cli.support.limits import MAX_TIME_NS
 
 # Every event is given the phase that it would have in Chrome JSON. These are for types 1 to 4.
@@ -104,10 +104,10 @@ class TrackEventReader:
         untimed = np.flatnonzero(~timed[kept])
         self._held.append(_Held(_compact(clock[kept]), _compact(stretch[kept]), untimed, duration, correlation))
 
-    def finish(self, next_stretch: list[int]) -> None:
+    def finish(self, next_stretch: list[int], after_lost_start: set[int]) -> None:
         builder = self._builder
         track_of_place = ints(map(self._tracks.code, self._tracks.places)).astype(np.int32)
-        losses = _Losses(next_stretch)
+        losses = _Losses(next_stretch, after_lost_start)
         columns, self._columns, done = [each.view() for each in self._columns], [], 0
         for held in self._held:
             time, place, kind, phase = (each[done : done + len(held.clock)] for each in columns)
@@ -185,9 +185,9 @@ class TrackEventReader:
 class _Losses:
     """A loss is a gap, on the tracks that its sequence writes, between the events on either side."""
 
-    def __init__(self, next_stretch: list[int]) -> None:
-        self._next = next_stretch
-        self._any = max(next_stretch, default=-1) >= 0
+    def __init__(self, next_stretch: list[int], after_lost_start: set[int]) -> None:
+        self._next, self._after_lost_start = next_stretch, after_lost_start
+        self._any = max(next_stretch, default=-1) >= 0 or bool(after_lost_start)
         self._seen: list[tuple[Ints, Ints, Ints, Ints]] = []
 
     def see(self, stretch: Ints, time: Ints, track: Ints) -> None:
@@ -206,5 +206,7 @@ class _Losses:
             if resumes[each] == MAX_TIME_NS and self._next[each] >= 0:
                 resumes[each] = resumes[self._next[each]]
         for each, on_track in sorted(set(zip(stretch.tolist(), track.tolist(), strict=True))):
+            if each in self._after_lost_start:
+                builder.add_gap(BEFORE_ALL, resumes[each], on_track)
             if self._next[each] >= 0:
                 builder.add_gap(stops[each], resumes[self._next[each]], on_track)

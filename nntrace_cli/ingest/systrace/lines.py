@@ -44,7 +44,7 @@ _PREAMBLE = re.compile(rb'#|version = \d|cpus=\d|CPU \d+ is empty|TRACE:|capturi
 
 class Loss(NamedTuple):
     marks_before: int  # in this block
-    cpu: int | None  # None if it could be any
+    cpu: int | None  # None if it could be any, or the header tells of it
     overwritten: bool = False  # everything earlier is in doubt
 
 
@@ -190,7 +190,9 @@ def _other_lines(block: bytes, start: Ints, end: Ints, marks_before: Ints) -> tu
             loss_of_line[index] = (int(loss[1] or loss[2]), loss[1] is not None)
             notes.add(ReadNote.EVENTS_LOST, 0 if loss[1] else int(loss[3] or loss[4] or 1) * count)
         elif entries := _ENTRIES.match(line):
-            notes.add(ReadNote.EVENTS_OVERWRITTEN, int(entries[2]) - int(entries[1]))
+            if (overwritten := int(entries[2]) - int(entries[1])) > 0:
+                loss_of_line[index] = (None, True)
+                notes.add(ReadNote.EVENTS_OVERWRITTEN, overwritten)
         elif _PREAMBLE.match(line):
             continue
         elif b"tracing_mark_write: " in line:

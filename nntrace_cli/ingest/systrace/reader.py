@@ -15,6 +15,7 @@ from nntrace_cli.ingest.refusals import check_line_ends
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.ingest.systrace.lines import Lines, decode
 from nntrace_cli.ingest.wrappers import inflate
+from nntrace_cli.model.timeline import BEFORE_ALL
 from nntrace_cli.support.errors import TraceError
 from nntrace_cli.support.excerpts import Excerpt
 from nntrace_cli.support.limits import MAX_TIME_NS
@@ -60,7 +61,7 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
     if counted_times > timed_marks:
         raise TraceError("its timestamps are counts, not seconds. Record with the 'boot' or 'mono' trace clock.")
     builder.kernel_threads.names = scheduled_names | builder.kernel_threads.names
-    gaps.close(MAX_TIME_NS)
+    gaps.finish()
     builder.diagnostics.add(ReadNote.SECOND_TRACE, text is not stream and b"TRACE:" in stream.peek(_BANNER_BYTES))
 
 
@@ -115,28 +116,41 @@ class _GapFinder:
         self._builder = builder
         self._last_mark: dict[int | None, int] = {None: -MAX_TIME_NS}  # by CPU; None for any
         self._open_since: list[int] = []
+        self._first_mark: dict[int, int] = {}  # by CPU
+        self._lacks_start_markers = False
 
     def add(self, lines: Lines) -> None:
         done = 0
         for loss in lines.losses:
             self._pass(lines, done, loss.marks_before)
             done = loss.marks_before
-            since = -MAX_TIME_NS if loss.overwritten else self._last_mark.get(loss.cpu, self._last_mark[None])
+            since = BEFORE_ALL if loss.overwritten else self._last_mark.get(loss.cpu, self._last_mark[None])
             self._open_since.append(since)
             if loss.overwritten:
-                self._builder.note_once(ReadNote.EVENTS_OVERWRITTEN)
+                self._lacks_start_markers = loss.cpu is None
+                # After earlier marks, a header's loss is in the middle of the file.
+                in_middle = loss.cpu is None and self._first_mark
+                self._builder.note_once(ReadNote.EVENTS_LOST if in_middle else ReadNote.EVENTS_OVERWRITTEN)
         self._pass(lines, done, len(lines.cpu))
 
     def _pass(self, lines: Lines, first: int, stop: int) -> None:
         if first < stop:
             time, cpu = lines.marks.time[first:stop], lines.cpu[first:stop]
-            self.close(int(time[0]))
+            self._close(int(time[0]))
             last_row = np.full(cpu.max() + 1, -1)
             last_row[cpu] = np.arange(len(cpu))
-            self._last_mark |= {each: int(time[last_row[each]]) for each in np.flatnonzero(last_row >= 0).tolist()}
+            for each in np.flatnonzero(last_row >= 0).tolist():
+                self._last_mark[each] = int(time[last_row[each]])
+                if each not in self._first_mark:
+                    self._first_mark[each] = int(time[np.argmax(cpu == each)])
             self._last_mark[None] = int(time[-1])
 
-    def close(self, time: int) -> None:
+    def finish(self) -> None:
+        self._close(MAX_TIME_NS)
+        if self._lacks_start_markers and self._first_mark:
+            self._builder.add_gap(BEFORE_ALL, max(self._first_mark.values()))
+
+    def _close(self, time: int) -> None:
         if self._open_since:
             self._builder.add_gap(min(self._open_since), time)
             self._open_since.clear()
