@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import busy_phone
+
 SAMPLES = Path(__file__).parents[1] / "sample_traces"
 MB = 10**6
 INFERENCES_PER_MILLION_SLICES = 36_700
@@ -46,18 +48,13 @@ def repeat(sample, path, size, indent=None, separator=",\n", new_shapes=False):
         out.write("\n]}\n")
 
 
-def write_marks(path, slices, thread_of, name_of, scheduler_lines=0):
+def write_marks(path, slices, thread_of, name_of):
     """atrace text with a begin and an end for each slice."""
     with path.open("w") as out:
         for index in range(slices):
             tid, micros = thread_of(index), 10 * index
             head = f"{'worker':>16}-{tid:<5} (  100) [00{index % 4}] ...1 {1000 + micros // MB}.{micros % MB // 10:05}"
             out.write(f"{head}0: tracing_mark_write: B|100|{name_of(index)}\n")
-            for other in range(scheduler_lines):
-                out.write(
-                    f"{head}1: sched_switch: prev_comm=worker prev_pid={tid} prev_prio=120 prev_state=S "
-                    f"==> next_comm=kworker/{other} next_pid={(index + other) % 500} next_prio=120\n"
-                )
             out.write(f"{head}{2 + index % 7}: tracing_mark_write: E|100\n")
 
 
@@ -124,7 +121,7 @@ class Inputs:
             case "one_bad_event":
                 damage(self["nnapi_3m.json"], path, one_bad_event)
             case "scheduler":
-                write_marks(path, 50_000, lambda index: 100 + index % 8, lambda index: f"step {index % 20}", 60)
+                (busy_phone.write_text if path.suffix == ".txt" else busy_phone.write_compact)(path, 3_000_000)
             case "threads_100k":
                 write_marks(path, MB, lambda index: 100 + index % 100_000, lambda index: f"step {index % 20}")
             case "names_500k":

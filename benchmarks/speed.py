@@ -41,6 +41,7 @@ SHAPES = {
     "onert.json": "onert JSON",
     "armnn.json": "Arm NN JSON, 100,000 inferences",
     "scheduler.txt": "systrace, 97% scheduler events",
+    "scheduler.pftrace": "Perfetto, 97% compact scheduler events",
     "threads_100k.txt": "systrace, 100,000 threads",
     "names_500k.txt": "systrace, 500,000 names",
     "callers_32.json": "NNAPI, 32 concurrent callers",

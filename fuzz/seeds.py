@@ -7,6 +7,7 @@ import zlib
 
 import zstandard
 
+from support.kernel import EVERY_KIND, as_perfetto, as_text
 from support.paths import SAMPLES, SHARED
 
 CASES = SHARED / "cases" / "formats"  # used where it exists
@@ -24,7 +25,7 @@ def systrace():
     texts = _heads("nnapi_simulated.txt", "tflite_simulated.txt", size=3000)
     section = b'<html>\n<script class="trace-data" type="application/text">\n%b</script>\n' % texts[0]
     old = b'<html>\nvar linuxPerfData = "\\\n%b\\n";\n</script>' % texts[1].replace(b"\n", b"\\n\\\n")
-    return [*texts, section, old, *_cases("s")]
+    return [*texts, section, old, as_text(EVERY_KIND), *_cases("s")]
 
 
 def chrome_json():
@@ -35,7 +36,12 @@ def chrome_json():
 
 
 def perfetto():
-    return [*_heads("nnapi_simulated.pftrace", size=2500), *_cases("p")]
+    return [
+        *_heads("nnapi_simulated.pftrace", size=2500),
+        as_perfetto(EVERY_KIND),
+        as_perfetto(EVERY_KIND, compact=True),
+        *_cases("p"),
+    ]
 
 
 def armnn_json():

@@ -1,6 +1,6 @@
 """Column arithmetic that numpy lacks. Nothing here knows about traces."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -41,6 +41,12 @@ class Growing:
 
     def append(self, values: Column) -> None:
         self._bytes += np.ascontiguousarray(values, self._dtype).data.cast("B") if len(values) else b""
+
+    def convert(self, change: Callable[[Column], Column]) -> None:
+        """In place. `change` may return its argument, if it has nothing to do."""
+        values = self.view()
+        if (changed := change(values)) is not values:
+            values[:] = changed
 
     def view(self) -> Column:
         """It cannot grow while this is in use."""

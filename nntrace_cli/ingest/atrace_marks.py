@@ -111,7 +111,3 @@ class MarkReader:
         if body[0] in "SG":
             return _Meaning(_Action.BEGIN, builder.kinds[Kind(name)], track)
         return _Meaning(_Action.END, track=track)
-
-
-def cpu_frequency(cpu: int | str) -> Series:
-    return Series(f"cpu{cpu} frequency", unit="kHz")

@@ -24,6 +24,7 @@ from nntrace_cli.ingest.assembly import MarkTable, Slices, assemble
 from nntrace_cli.ingest.kernel_threads import KernelThreads
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.refusals import beyond_time_limit
+from nntrace_cli.ingest.scheduling import SchedulerEvents
 from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.timeline import BEFORE_ALL, CounterSamples, Gaps, Kind, Series, Timeline, Track
 from nntrace_cli.recorder.categories import SHAPES_ARG
@@ -49,6 +50,7 @@ class TimelineBuilder:
         self.series = Codes[Series]()
         self.shapes: list[bytes] = []  # one may come more than once
         self.kernel_threads = KernelThreads(self.tracks)
+        self.scheduler = SchedulerEvents(self.series)
         self.thread_names: dict[Track, str] = {}
         self.process_names: dict[str, str] = {}
         self.unnested_tracks: set[int] = set()  # where a begin is ignored while another is open
@@ -110,11 +112,10 @@ class TimelineBuilder:
         self.recorded_until = max(self.recorded_until, min(time, MAX_TIME_NS))
 
     def convert_times(self, convert: Callable[[Ints], Ints]) -> None:
-        """Move the marks and counter samples added so far to another clock."""
+        """Move the marks, counter samples and scheduler's events added so far to another clock."""
         for name in ("time", "sample_time"):
-            times = self._columns[name].view()
-            if (converted := convert(times)) is not times:
-                times[:] = converted
+            self._columns[name].convert(convert)
+        self.scheduler.convert_times(convert)
 
     def build(self, format_name: str) -> Timeline:
         marks = MarkTable(*map(self._take, ("time", "mark_track", "mark_kind", "is_begin")))
@@ -157,6 +158,7 @@ class TimelineBuilder:
             thread_names=self.thread_names,
             process_names=self.process_names,
             counters=counters,
+            scheduler=self.scheduler.build(counters, tracks, self.recorded_until),
             recorded_until=self.recorded_until,
             gaps=Gaps(lookup(new_track, gaps.track)[on_a_track], gaps.start[on_a_track], gaps.end[on_a_track]),
             diagnostics=self.diagnostics,

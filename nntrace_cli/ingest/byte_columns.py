@@ -1,11 +1,14 @@
 """Finding and cutting out text in a block of bytes, column-wise and without copying it."""
 
+from functools import reduce
+
 import numpy as np
 import pyarrow as pa
 
-from nntrace_cli.columns.arrays import Bools, Column, Ints, join, mask_of
+from nntrace_cli.columns.arrays import Bools, Column, Ints, join
 
 _FITS_IN_CACHE = 1 << 17
+_WORD = 8
 
 
 def find_all(data: Column, needle: bytes, rarest: int = 0) -> Ints:
@@ -25,11 +28,23 @@ def find_all(data: Column, needle: bytes, rarest: int = 0) -> Ints:
     return starts
 
 
-def starts_with(data: Column, at: Ints, prefix: bytes) -> Bools:
-    rows = np.flatnonzero(data.take(at, mode="clip") == prefix[0])
-    for offset in range(1, len(prefix)):
-        rows = rows[data.take(at[rows] + offset, mode="clip") == prefix[offset]]
-    return mask_of(rows, len(at))
+def words_at(block: bytes, at: Ints) -> Ints:
+    """The eight bytes from each position as one integer, for `starts_with`. Past the end, they are zeros."""
+    block = block.ljust(_WORD, b"\0")
+    inside = np.minimum(at, len(block) - _WORD)
+    words: Ints = np.ndarray(len(block) - _WORD + 1, "<u8", block, strides=(1,))[inside]
+    words >>= (8 * (at - inside)).astype(np.uint64)
+    return words
+
+
+def starts_with(words: Ints, *prefixes: bytes) -> Bools:
+    """Whether each starts with any of the prefixes, of which only the first eight bytes count."""
+    matches = (
+        words & np.uint64(256 ** len(each[:_WORD]) - 1) == np.uint64(int.from_bytes(each[:_WORD], "little"))
+        for each in prefixes
+    )
+    is_any: Bools = reduce(np.logical_or, matches)
+    return is_any
 
 
 def _with_gaps(block: bytes, start: Ints, end: Ints) -> pa.Array:

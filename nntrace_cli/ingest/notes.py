@@ -25,6 +25,11 @@ class ReadNote(Note):
         "Write finite numbers.",
         "counters",
     )
+    BAD_SCHEDULER_EVENT = (
+        "warning",
+        "Damaged scheduler events were dropped, so threads' states are unknown around them.",
+        "Copy the file again in binary mode, or record again.",
+    )
     UNPARSED_LINE = (
         "warning",
         "Lines that are not trace events, or are malformed marks, were skipped.",

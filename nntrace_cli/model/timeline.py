@@ -10,10 +10,12 @@ import numpy as np
 from nntrace_cli.columns.arrays import Bools, Codes, Floats, Ints, bools, gather, max_by
 from nntrace_cli.columns.sorting import split_by
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
+from nntrace_cli.model.scheduler import Scheduler
 from nntrace_cli.model.shapes import shape_text
 from nntrace_cli.support.limits import MAX_TIME_NS
 
 NPU_FLOW = "async_npu"  # the category of the flows that join Ascend's kernels to their operators. Each end is a slice.
+CUMULATIVE_ENERGY = "µWs"  # the unit of a power rail, whose every sample is the energy used so far
 BEFORE_ALL = -MAX_TIME_NS  # where a gap starts if the start of the recording was overwritten
 
 
@@ -108,6 +110,7 @@ class Timeline:
     process_names: dict[str, str]
     counters: CounterSamples
     gaps: Gaps
+    scheduler: Scheduler | None
     recorded_until: int  # the time of the last event of any kind
     diagnostics: Diagnostics
 

@@ -16,6 +16,7 @@ from nntrace_cli.support import parallel
 from nntrace_cli.support.errors import TraceError
 
 from support.commands import ALL_WARM_UP, analyse, every_command, use_settings
+from support.kernel import as_perfetto, as_text, busy
 from support.paths import DATA, SAMPLES
 from support.timelines import everything, notes, read, rows
 
@@ -48,6 +49,8 @@ FILES = {
     "json slices": document(WHOLE_SLICES, indent=1),
     "json to repair": document(MARKS).replace(b'"pid"', b'"x": [nan, "C:\\users"], "pid"'),
     "perfetto": sample("nnapi_simulated.pftrace"),
+    "scheduler text": as_text(busy(300)),
+    "scheduler perfetto": as_perfetto(busy(300), compact=True),
     "armnn json": sample("armnn_before.json"),
     "armnn report": sample("armnn_report.txt"),
     "armnn stream": sample("armnn_stream.bin"),
@@ -90,7 +93,7 @@ def test_a_block_may_end_at_any_byte(data, monkeypatch):
         assert everything(read(data)) == whole, size
 
 
-@pytest.mark.parametrize("name", ["text", "json marks", "json to repair", "perfetto"])
+@pytest.mark.parametrize("name", ["text", "json marks", "json to repair", "perfetto", "scheduler text"])
 def test_worker_processes_change_nothing(name, monkeypatch):
     whole = everything(read(FILES[name]))
     monkeypatch.setattr(stream, "BLOCK_BYTES", 1000)
@@ -108,12 +111,12 @@ def test_an_error_crosses_from_a_worker(monkeypatch):
 def can_tell(name, length):
     """A file that stops between two lines, packets or frames looks whole."""
     data = FILES[name]
-    if name in ("text", "utf-16"):
-        last_line = data[:length].decode("utf-8" if name == "text" else "utf-16", "replace").rpartition("\n")[2]
+    if name in ("text", "scheduler text", "utf-16"):
+        last_line = data[:length].decode("utf-16" if name == "utf-16" else "utf-8", "replace").rpartition("\n")[2]
         return last_line.strip() and not last_line.startswith("#") and ": E" not in last_line
     if name == "text.zst":
         return not zstandard.compress(TEXT[:7000]).startswith(data[: length - 4])
-    return name != "perfetto" or length not in field_ends(data)
+    return "perfetto" not in name or length not in field_ends(data)
 
 
 @every_file

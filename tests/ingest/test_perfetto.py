@@ -61,7 +61,7 @@ def test_the_schema_is_the_official_one():
     pool, seen = schema.pool_of(schema.describe()), set()
     parsed_later = {"ChromeEventBundle", "ClockSnapshot", "FtraceStats", "InternedData", "ProcessDescriptor"}
     parsed_later |= {"ProcessTree", "ThreadDescriptor", "TraceStats", "TracePacketDefaults", "TrackDescriptor"}
-    parsed_later |= {"TraceConfig", "TracingServiceEvent"}
+    parsed_later |= {"BatteryCounters", "PowerRails", "TraceConfig", "TracingServiceEvent"}
 
     def compare(name, official):
         seen.add(name)
@@ -294,6 +294,7 @@ def test_embedded_traces():
 
 def test_ftrace_clock_names_and_machines():
     names = {"switch_next_pid": [7, 41], "intern_table": ["x", "renamed"], "switch_next_comm_index": [0, 1]}
+    names |= {"switch_timestamp": [1, 1], "switch_prev_state": [0, 0]}
     tree = {"processes": [{"pid": 40, "cmdline": ["app", "-v"]}], "threads": [{"tid": 41, "tgid": 40}]}
     first = bundle(0, (1, "B|0|a"), (3, "E"), ftrace_clock=2, ftrace_timestamp=10, boot_timestamp=1010)
     found = read(encode(first, bundle(1, compact_sched=names), {"process_tree": tree}))

@@ -24,7 +24,16 @@ def sound(timeline):
     assert np.all((parent < child) & (track[parent] == track[child]))
     assert np.all((start[parent] <= start[child]) & (end[child] <= end[parent]))
     assert np.all(np.isfinite(timeline.counters.value))
+    if timeline.scheduler:
+        for group, start, end, *_ in (timeline.scheduler.states, timeline.scheduler.on_core):
+            assert np.all(end > start)
+            assert np.all((group[1:] > group[:-1]) | ((group[1:] == group[:-1]) & (start[1:] >= end[:-1])))
     return timeline
+
+
+def table(columns):
+    """The rows of a named tuple of columns."""
+    return list(zip(*(each.tolist() for each in columns), strict=True))
 
 
 def slices(timeline):
@@ -70,4 +79,5 @@ def rows(timeline):
 def everything(timeline):
     gaps = sorted(zip(timeline.gaps.start.tolist(), timeline.gaps.end.tolist(), strict=True))
     names = timeline.thread_names, timeline.process_names
-    return timeline.format, rows(timeline), sorted(samples(timeline)), names, gaps, notes(timeline)
+    states = timeline.scheduler and table(timeline.scheduler.states)
+    return timeline.format, rows(timeline), sorted(samples(timeline)), names, gaps, notes(timeline), states or []

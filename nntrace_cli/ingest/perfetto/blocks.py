@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, takewhile
 from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -21,6 +21,7 @@ from nntrace_cli.support.parallel import decode_blocks
 
 _CODECS = {"compressed_packets": "zlib", "zstd_compressed_packets": "zstd"}
 _PACKETS_WALKED = 512
+_COMPACT_EVENT_BYTES = 10
 _DAMAGED_PACKET = b"\x0a\x01\xff"
 _COPY_AGAIN = "The file is damaged; copy it again in binary mode."
 _EVENT_FIELDS = (1, 11)  # the only ones whose insides are decoded with the packet
@@ -34,11 +35,31 @@ def read_packets(stream: Stream, notes: Diagnostics, depth: int = 0) -> Iterator
     """Blocks in file order, with a `Damage` in the place of each packet that does not decode."""
     if depth > MAX_WRAPPERS:
         raise TraceError(f"its packets are compressed more than the limit of {MAX_WRAPPERS} times over.")
-    for block, packets in decode_blocks(decode, _blocks(stream, notes)):
+    for block, packets in _decoded(_blocks(stream, notes)):
         if packets is None:
             yield from _sound_parts(bytes(block), [0, *field_ends(bytes(block))], notes, depth)
         else:
             yield from _with_compressed_in_place(block, packets, notes, depth)
+
+
+def _decoded(blocks: Iterator[Excerpt]) -> Iterator[tuple[Excerpt, Messages | None]]:
+    """Compact scheduler events are columns already. Workers would take longer to pass them on than to decode them."""
+    for block in blocks:
+        if _is_mostly_compact(data := bytes(block)):
+            yield block, decode(data)
+        else:
+            rest = chain(iter([block]), blocks)  # an iterator lets go of the block once it is used
+            del block, data
+            yield from decode_blocks(decode, rest)
+
+
+def _is_mostly_compact(block: bytes) -> bool:
+    size = max(takewhile(lambda end: end <= MIB, islice(field_ends(block), _PACKETS_WALKED)), default=0)
+    try:
+        compact = schema.parse("Trace", block[:size], merging=True).packet.ftrace_events.compact_sched
+    except DecodeError:
+        return False
+    return _COMPACT_EVENT_BYTES * (len(compact.switch_next_pid) + len(compact.waking_pid)) > size / 2
 
 
 def _blocks(stream: Stream, notes: Diagnostics) -> Iterator[Excerpt]:

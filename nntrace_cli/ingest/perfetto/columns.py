@@ -85,11 +85,19 @@ class Messages:
         return Messages({}, len(self)) if inner is None else inner
 
     def repeated(self, name: str) -> tuple[Ints, "Messages"]:
-        """Each element's row, and the elements. Scalars are the one field of theirs, under the same name."""
-        _, bounds, _, elements = self._fields.get(name, _ABSENT)
-        if bounds is None or elements is None:
-            return np.empty(0, np.int64), Messages({}, 0)
-        return np.repeat(np.arange(len(self)), np.diff(bounds)), elements
+        """Each element's row, and the elements."""
+        rows = np.repeat(np.arange(len(self)), self.lengths(name)) if name in self else np.empty(0, np.int64)
+        return rows, self.elements(name)
+
+    def lengths(self, name: str) -> Ints:
+        """Of a repeated field."""
+        bounds = self._fields.get(name, _ABSENT).values
+        return np.zeros(len(self), np.int64) if bounds is None else np.diff(bounds)
+
+    def elements(self, name: str) -> "Messages":
+        """Of a repeated field. Scalars are the one field of theirs, under the same name."""
+        elements = self._fields.get(name, _ABSENT).inner
+        return Messages({}, 0) if elements is None else elements
 
 
 _ABSENT = _Field(None)

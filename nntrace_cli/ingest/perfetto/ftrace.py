@@ -1,4 +1,4 @@
-"""ftrace bundles: atrace marks, thread names, CPU frequencies and lost events."""
+"""ftrace bundles: atrace marks, the kernel's own events, and what was lost."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -7,28 +7,25 @@ import numpy as np
 
 from nntrace_cli.columns.arrays import Bools, Ints, ints, last_true, max_by, min_by, unique
 from nntrace_cli.columns.sorting import group_codes
-from nntrace_cli.ingest.atrace_marks import MarkBlock, MarkReader, cpu_frequency
+from nntrace_cli.ingest.atrace_marks import MarkBlock, MarkReader
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.perfetto.clocks import BOOTTIME, MONOTONIC_RAW, Clocks, checked
 from nntrace_cli.ingest.perfetto.columns import Messages, machine_prefix
 from nntrace_cli.ingest.perfetto.continuity import Bundle, Continuity
+from nntrace_cli.ingest.perfetto.kernel_events import CompactEvents, TimedEvents, read_gauges, read_scheduler
 from nntrace_cli.ingest.perfetto.losses import ServiceLosses
+from nntrace_cli.model.timeline import BEFORE_ALL
 from nntrace_cli.support.limits import MAX_TIME_NS
 
 _FTRACE_MONOTONIC_RAW = 4
 _STATS_AT_START = 1
 _HARMLESS_STATUS = 12  # a page that the kernel padded with zeros after its last event
 _READ_ERRORS = {2, 3}  # unlike the other statuses, these are in no bundle
-_NAMING_EVENTS = (
-    ("sched_switch", "next_pid", "next_comm"),
-    ("task_newtask", "pid", "comm"),
-    ("task_rename", "pid", "newcomm"),
-)
 
 
 @dataclass
-class _Kernel:
+class _KernelRecord:
     """What one machine's ftrace wrote and lost."""
 
     has_marks: bool = False
@@ -47,7 +44,7 @@ class FtraceReader:
         self._clocks = clocks
         self._marks = MarkReader(builder)
         self._ftrace_clock = self._to_boot_time = 0
-        self._kernels = defaultdict[int, _Kernel](_Kernel)  # by machine
+        self._kernels = defaultdict[int, _KernelRecord](_KernelRecord)  # by machine
         self._saw_damage = False
 
     @property
@@ -69,8 +66,15 @@ class FtraceReader:
         if not events.has("timestamp").all():
             bundle, events = self._without_untimed(kernel, bundle, events)
         time = checked(events.numbers("timestamp"))
-        first, last = min_by(bundle, time, len(bundles)), max_by(bundle, time, len(bundles), -1)
-        self._follow_bundles(kernel, packets, after_loss, first, last)
+        compact, count = CompactEvents(bundles), len(bundles)
+        timings = (
+            (bundle, time),
+            (compact.switch_bundle, compact.switch_time),
+            (compact.waking_bundle, compact.waking_time),
+        )
+        first = np.minimum.reduce([min_by(*each, count) for each in timings])
+        last = np.maximum.reduce([max_by(*each, count, -1) for each in timings])
+        self._follow_bundles(kernel, packets, after_loss, first, last, compact.is_damaged)
 
         rows = np.flatnonzero(events.child("print").has("buf"))
         marks, prefix = events.take(rows), machine_prefix(machine)
@@ -79,13 +83,11 @@ class FtraceReader:
         body, bodies = marks.child("print").texts("buf")
         kernel.has_marks |= self._marks.add(MarkBlock(time[rows], thread, body, tids, bodies)) > 0
 
-        rows = np.flatnonzero(events.has("cpu_frequency"))
-        changes = events.take(rows).child("cpu_frequency")
-        series = self._builder.series.of(map(cpu_frequency, changes.numbers("cpu_id").tolist()))
-        self._builder.add_counters(time[rows], series, changes.numbers("state"))
+        timed = TimedEvents(events, bundle, time)
+        read_gauges(timed, machine, self._builder)
         if not machine:
             self._read_clock(bundles)
-            self._read_names(bundles, events)
+            read_scheduler(timed, compact, bundles.numbers("cpu"), self._builder)
 
     def lose_all(self) -> None:
         self._saw_damage = True
@@ -97,7 +99,7 @@ class FtraceReader:
         """The builder must hold only ftrace's times as yet, since they are moved to the trace's clock here."""
         builder, ring_wrapped = self._builder, losses.ftrace_wrapped
         has_slices = bool(self.machines_with_marks) or losses.has_track_events
-        for kernel in self._kernels.values():
+        for machine, kernel in self._kernels.items():
             sources = kernel.sources.values()
             gaps = [self._on_trace_clock(*gap) for source in sources for gap in source.gaps()]
             whole_from = max((source.whole_from(ring_wrapped=ring_wrapped) for source in sources), default=0)
@@ -109,10 +111,17 @@ class FtraceReader:
                 if whole_from:
                     builder.lose_start_of_marks(*self._on_trace_clock(whole_from))
             if last_events := [time for source in sources for time in source.last_event.values()]:
-                builder.saw_time(*self._on_trace_clock(max(last_events)))
+                earliest, latest = self._on_trace_clock(min(last_events), max(last_events))
+                builder.saw_time(latest)
+                if losses.ftrace_stopped_early or ReadNote.FILE_CUT in builder.diagnostics.counts:
+                    gaps.append([earliest, MAX_TIME_NS])
+            if whole_from:
+                gaps.append([BEFORE_ALL, *self._on_trace_clock(whole_from)])
+            for gap in () if machine else gaps:
+                builder.scheduler.lose(*gap)
         builder.convert_times(self._to_trace_clock)
 
-    def _report(self, kernel: _Kernel, *, is_ours: bool, start_lost: bool) -> None:
+    def _report(self, kernel: _KernelRecord, *, is_ours: bool, start_lost: bool) -> None:
         # An overrun or a bad page also shows in a bundle. If none survives, it was in the overwritten start.
         counted = (kernel.lost_at[False] - kernel.lost_at[True]).items()
         lost = kernel.flagged_losses + sum(n for (name, _), n in counted if not (start_lost and name == "overrun"))
@@ -136,7 +145,7 @@ class FtraceReader:
             time = np.maximum(time + self._to_boot_time, 0)
         return self._clocks.convert(time, np.broadcast_to(clock, len(time)))
 
-    def _without_untimed(self, kernel: _Kernel, bundle: Ints, events: Messages) -> tuple[Ints, Messages]:
+    def _without_untimed(self, kernel: _KernelRecord, bundle: Ints, events: Messages) -> tuple[Ints, Messages]:
         """A mark with no time leaves a gap just after the event before it."""
         timed, time = events.has("timestamp"), checked(events.numbers("timestamp"))
         dropped = np.flatnonzero(~timed & events.has("print"))
@@ -152,15 +161,18 @@ class FtraceReader:
             boot, own = (checked(bundles.numbers(name)[both[:1]]) for name in ("boot_timestamp", "ftrace_timestamp"))
             self._to_boot_time = int(boot[0] - own[0])
 
-    def _follow_bundles(self, kernel: _Kernel, packets: Messages, after_loss: Bools, first: Ints, last: Ints) -> None:
+    def _follow_bundles(
+        self, kernel: _KernelRecord, packets: Messages, after_loss: Bools, first: Ints, last: Ints, is_damaged: Bools
+    ) -> None:
         bundles, is_bundle = packets.child("ftrace_events"), packets.has("ftrace_events")
         kernel_lost = bundles.numbers("lost_events") != 0
         kernel.flagged_losses += int(kernel_lost.sum())
         owner, errors = bundles.repeated("error")
         harmful = errors.numbers("status") != _HARMLESS_STATUS
-        kernel.unparsed_pages += int(harmful.sum())
+        kernel.unparsed_pages += int(harmful.sum() + is_damaged.sum())
         unparsed_from = min_by(owner[harmful], checked(errors.numbers("timestamp")[harmful]), len(bundles))
         unparsed_from[unparsed_from > MAX_TIME_NS] = -1
+        unparsed_from[is_damaged] = 0
         stated = (bundles.numbers(name, -1) for name in ("previous_bundle_end_timestamp", "last_read_event_timestamp"))
         previous_end = np.maximum(*stated).clip(-1, MAX_TIME_NS)
         columns = (
@@ -176,27 +188,7 @@ class FtraceReader:
             if has_bundle:
                 source.add(Bundle(*bundle))
 
-    def _read_names(self, bundles: Messages, events: Messages) -> None:
-        switches = bundles.child("compact_sched")
-        owner, tids = switches.repeated("switch_next_pid")
-        index = switches.repeated("switch_next_comm_index")[1].numbers("switch_next_comm_index")
-        table_owner, table = switches.repeated("intern_table")
-        if len(table) and len(index) == len(tids):
-            code, names = table.texts("intern_table")
-            entry = np.searchsorted(table_owner, owner) + index
-            self._name(tids.numbers("switch_next_pid"), code.take(entry, mode="clip"), names)
-        for payload, tid_field, name_field in _NAMING_EVENTS:
-            if payload in events:
-                named = events.child(payload)
-                named = named.take(np.flatnonzero(named.has(name_field)))
-                self._name(named.numbers(tid_field), *named.texts(name_field))
-
-    def _name(self, tid: Ints, name: Ints, names: list[str]) -> None:
-        last = len(tid) - 1 - group_codes(tid[::-1])[1]
-        pairs = zip(tid[last].tolist(), name[last].tolist(), strict=True)
-        self._builder.kernel_threads.names.update((str(each), names[code]) for each, code in pairs if names[code])
-
-    def _read_stats(self, kernel: _Kernel, packets: Messages) -> None:
+    def _read_stats(self, kernel: _KernelRecord, packets: Messages) -> None:
         notes = self._builder.diagnostics
         for stats in packets.parsed("ftrace_stats", "FtraceStats", notes).values():
             notes.add(ReadNote.ATRACE_ERROR, bool(stats.atrace_errors))

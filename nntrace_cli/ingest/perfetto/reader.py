@@ -9,6 +9,7 @@ from nntrace_cli.ingest.perfetto.clocks import Clocks
 from nntrace_cli.ingest.perfetto.columns import Messages, machine_prefix
 from nntrace_cli.ingest.perfetto.ftrace import FtraceReader
 from nntrace_cli.ingest.perfetto.losses import ServiceLosses
+from nntrace_cli.ingest.perfetto.power import PowerReader
 from nntrace_cli.ingest.perfetto.sequences import Sequences
 from nntrace_cli.ingest.perfetto.track_events import TrackEventReader
 from nntrace_cli.ingest.perfetto.tracks import Tracks
@@ -19,7 +20,7 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
     clocks, tracks, notes = Clocks(builder.diagnostics), Tracks(builder), builder.diagnostics
     sequences = Sequences(clocks, tracks, notes)
     ftrace, track_events = FtraceReader(builder, clocks), TrackEventReader(builder, clocks, tracks)
-    losses = ServiceLosses(notes)
+    losses, power = ServiceLosses(notes), PowerReader(builder, clocks)
     embedded_text: list[bytes] = []
     embedded_json: list[bytes] = []
     for packets in read_packets(stream, notes):
@@ -33,6 +34,7 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
             track_events.add(packets, context)
             ftrace.add(packets, context.after_loss)
             _read_process_trees(packets, builder)
+            power.add(packets, context)
             losses.add(packets, context)
             for bundle in packets.parsed("chrome_events", "ChromeEventBundle", notes).values():
                 embedded_text += bundle.legacy_ftrace_output
@@ -41,6 +43,7 @@ def read(stream: Stream, builder: TimelineBuilder) -> None:
     losses.report(ftrace.machines_with_marks)
     ftrace.finish(losses)
     track_events.finish(sequences.stretches, losses.stretches_after_lost_start())
+    power.finish()
     if embedded_text:
         systrace.FORMAT.read(Stream(embedded_text), builder)
     if embedded_json:

@@ -18,20 +18,34 @@ _MESSAGES = {
         track_event=11:TrackEvent clock_snapshot=6:bytes interned_data=12:bytes trace_packet_defaults=59:bytes
         process_tree=2:bytes track_descriptor=60:bytes process_descriptor=43:bytes thread_descriptor=44:bytes
         compressed_packets=50:bytes zstd_compressed_packets=133:bytes ftrace_stats=34:bytes trace_stats=35:bytes
-        chrome_events=5:bytes trace_config=33:bytes service_event=69:bytes first_packet_on_sequence=87""",
+        chrome_events=5:bytes trace_config=33:bytes service_event=69:bytes first_packet_on_sequence=87
+        battery=38:bytes power_rails=40:bytes""",
     "FtraceEventBundle": """cpu=1 event=2:FtraceEvent* lost_events=3 compact_sched=4:CompactSched ftrace_clock=5
         ftrace_timestamp=6 boot_timestamp=7 last_read_event_timestamp=9 previous_bundle_end_timestamp=10
         error=8:FtraceError*""",
     "FtraceError": "timestamp=1 status=2",
     "FtraceEvent": """timestamp=1 pid=2 print=3:PrintFtraceEvent sched_switch=4:SchedSwitchFtraceEvent
         cpu_frequency=11:CpuFrequencyFtraceEvent task_newtask=235:TaskNewtaskFtraceEvent
-        task_rename=236:TaskRenameFtraceEvent""",
+        task_rename=236:TaskRenameFtraceEvent cpu_frequency_limits=12:CpuFrequencyLimitsFtraceEvent
+        sched_wakeup=17:SchedWakingFtraceEvent sched_waking=20:SchedWakingFtraceEvent
+        sched_wakeup_new=114:SchedWakingFtraceEvent thermal_temperature=341:ThermalTemperatureFtraceEvent
+        cdev_update=342:CdevUpdateFtraceEvent""",
     "PrintFtraceEvent": "buf=2:bytes",
-    "SchedSwitchFtraceEvent": "next_comm=5:bytes next_pid=6",
+    "SchedSwitchFtraceEvent": "prev_pid=2 prev_state=4 next_comm=5:bytes next_pid=6",
+    "SchedWakingFtraceEvent": "pid=2 target_cpu=5",
+    "CpuFrequencyLimitsFtraceEvent": "min_freq=1 max_freq=2 cpu_id=3",
+    "ThermalTemperatureFtraceEvent": "temp=2 thermal_zone=4:bytes",
+    "CdevUpdateFtraceEvent": "target=1 type=2:bytes",
     "CpuFrequencyFtraceEvent": "state=1 cpu_id=2",
     "TaskNewtaskFtraceEvent": "pid=1 comm=2:bytes",
     "TaskRenameFtraceEvent": "pid=1 newcomm=3:bytes",
-    "CompactSched": "switch_next_pid=3* intern_table=5:bytes* switch_next_comm_index=6*",
+    "CompactSched": """switch_timestamp=1* switch_prev_state=2* switch_next_pid=3* intern_table=5:bytes*
+        switch_next_comm_index=6* waking_timestamp=7* waking_pid=8* waking_target_cpu=9*""",
+    "BatteryCounters": """charge_counter_uah=1 capacity_percent=2:float current_ua=3 current_avg_ua=4 name=5:bytes
+        energy_counter_uwh=6 voltage_uv=7""",
+    "PowerRails": "rail_descriptor=1:RailDescriptor* energy_data=2:EnergyData* session_uuid=3",
+    "RailDescriptor": "index=1 rail_name=2:bytes subsys_name=3:bytes",
+    "EnergyData": "index=1 timestamp_ms=2 energy=3",
     "TrackEvent": """timestamp_delta_us=1 category_iids=3* debug_annotations=4:DebugAnnotation*
         legacy_event=6:LegacyEvent type=9 name_iid=10 track_uuid=11 extra_counter_values=12* timestamp_absolute_us=16
         categories=22:bytes* name=23:bytes counter_value=30 extra_counter_track_uuids=31*
@@ -72,7 +86,7 @@ _MESSAGES = {
     "Empty": "",
 }
 _Field = descriptor_pb2.FieldDescriptorProto
-_SCALARS = {"": _Field.TYPE_INT64, "bytes": _Field.TYPE_BYTES, "double": _Field.TYPE_DOUBLE}
+_SCALARS = {"": _Field.TYPE_INT64, "bytes": _Field.TYPE_BYTES, "double": _Field.TYPE_DOUBLE, "float": _Field.TYPE_FLOAT}
 
 
 def describe(*, only: Collection[str] | None = None, merging: bool = False) -> Any:

@@ -15,9 +15,16 @@ import pyarrow.compute as pc
 
 from nntrace_cli.columns.arrays import Bools, Codes, Column, Ints, bools, ints
 from nntrace_cli.ingest.atrace_marks import MarkBlock
-from nntrace_cli.ingest.byte_columns import cut_out, distinct, distinct_ranges, find_all, starts_with, text
+from nntrace_cli.ingest.byte_columns import cut_out, distinct, distinct_ranges, find_all, starts_with, text, words_at
 from nntrace_cli.ingest.decimal_times import SECONDS, parse_times
 from nntrace_cli.ingest.notes import ReadNote
+from nntrace_cli.ingest.scheduling import Gauge
+from nntrace_cli.ingest.systrace.kernel_events import (
+    GAUGE_EVENTS,
+    SchedulerBlock,
+    gauge_samples,
+    scheduler_block,
+)
 from nntrace_cli.model.diagnostics import Diagnostics
 
 _TGID = r"(?:\( *(\d+|-+)\) *)?"
@@ -27,14 +34,10 @@ _LONGEST_HEAD = 200
 _NAME_COLUMNS = 16
 _FLAG_COUNT = 4  # on the kernels whose flags can touch the seconds
 
-_EVENTS = (b"trac", b"0:", b"print:", b"cpu_frequency:", b"task_rename", b" ")
+_EVENTS = (b"trac", b"0:", b"print:", b"task_rename", b" ", *GAUGE_EVENTS)
 _MARK = re.compile(r"\s*(?:tracing_mark_write:|0:|print:\s*(?:tracing_mark_write:|0x[0-9a-f]+s?:)?)\s*(.*)", re.DOTALL)
 _LINE_END = re.compile(r'(?:\\n\\|\\n";)\Z')  # left by the old HTML container
-_FREQUENCY = re.compile(r"\s*cpu_frequency:\s+state=(\d{1,18}) cpu_id=(\d+)")
 _RENAME = re.compile(r"\s*task_rename:\s+pid=(\d+) oldcomm=.{0,16} newcomm=(.{0,16}) oom")
-_NEXT_TASK = re.compile(r"next_comm=(.{0,16}) next_pid=(\d+)")
-_PREVIOUS_TASK = re.compile(r"prev_comm=(.{0,16}) prev_pid=(\d+)")
-_FIRST_SWITCHES = 256  # enough to hold each CPU's first; after that, a task that leaves was seen to come
 _LOSS = re.compile(
     rb"#+ CPU (\d{1,6}) buffer started|CPU: ?(\d{1,6}) \[(?:LOST (\d{1,18} )?EVENTS|(\d{1,18} )?EVENTS DROPPED)"
 )
@@ -43,22 +46,31 @@ _PREAMBLE = re.compile(rb'#|version = \d|cpus=\d|CPU \d+ is empty|TRACE:|capturi
 
 
 class Loss(NamedTuple):
-    marks_before: int  # in this block
+    line: int  # in this block
     cpu: int | None  # None if it could be any, or the header tells of it
     overwritten: bool = False  # everything earlier is in doubt
 
 
+class EventLines(NamedTuple):
+    """Where and when some events of a block are."""
+
+    line: Ints
+    time: Ints
+    cpu: Ints
+
+
 class Lines(NamedTuple):
     marks: MarkBlock
-    cpu: Ints  # of each mark
+    mark_lines: EventLines
+    scheduler: SchedulerBlock | None
+    scheduler_lines: EventLines
     thread_names: dict[str, str]
-    scheduled_names: dict[str, str]  # for threads that no line's head names
     pids: dict[str, str]
-    frequencies: list[tuple[int, str, int]]  # time, CPU, kHz
+    gauges: list[tuple[int, Gauge, int | str, float]]  # time, kind, subject and value
     counted_times: int  # timestamps with no fraction
     last_time: int  # of any event; 0 if there is none
     losses: list[Loss]
-    headers: list[int]  # the marks before each
+    headers: Ints  # their lines
     notes: Diagnostics
 
 
@@ -81,7 +93,8 @@ def decode(block: bytes, *, padded: bool) -> Lines:
     line_start, line_end = line_start[filled], line_end[filled]
     colon, is_event = _timestamp_colons(data, line_start, line_end)
 
-    rows = np.flatnonzero(is_event & np.logical_or.reduce([starts_with(data, colon + 2, name) for name in _EVENTS]))
+    event = words_at(block, colon + 2)
+    rows = np.flatnonzero(is_event & starts_with(event, *_EVENTS))
     head, heads, time, readable, counted_times = _heads_and_times(block, line_start[rows], colon[rows])
     is_event[rows[~readable]] = False
     rows, head, time = rows[readable], head[readable], time[readable]
@@ -91,12 +104,13 @@ def decode(block: bytes, *, padded: bool) -> Lines:
     last_row = np.zeros(len(heads), np.int32)
     last_row[head] = rows
     namings = [(row, each.tid, each.task) for row, each in zip(last_row.tolist(), heads, strict=True) if each.task]
-    frequencies = []
+    gauges = []
     marks = [_MARK.match(each) for each in bodies]
+    samples = [[] if mark else gauge_samples(each) for mark, each in zip(marks, bodies, strict=True)]
     is_mark = bools(marks).take(body)
     for row in np.flatnonzero(~is_mark).tolist():
-        if frequency := _FREQUENCY.match(bodies[body[row]]):
-            frequencies.append((int(time[row]), frequency[2], int(frequency[1])))
+        if found := samples[body[row]]:
+            gauges += [(int(time[row]), gauge, subject, value) for gauge, subject, value in found]
         elif rename := _RENAME.match(bodies[body[row]]):
             namings.append((int(rows[row]), rename[1], rename[2]))
     if not is_mark.all():
@@ -104,18 +118,55 @@ def decode(block: bytes, *, padded: bool) -> Lines:
 
     tids = Codes[str]()
     thread = tids.of(each.tid for each in heads).take(head)
+    scheduler, scheduler_lines = _scheduler(block, line_start, line_end, colon, is_event, event)
     others = np.flatnonzero(~is_event)
     return Lines(
         MarkBlock(time, thread, body, list(tids), [mark[1] if mark else "" for mark in marks]),
-        np.array([each.cpu for each in heads], np.int32).take(head),
+        EventLines(rows.astype(np.int32), time, _cpus(heads, head)),
+        scheduler,
+        scheduler_lines,
         {tid: name for _, tid, name in sorted(namings, key=itemgetter(0))},
-        _scheduled_names(block, data, line_end),
         {each.tid: each.pid for each in heads if each.pid.isdigit()},
-        frequencies,
+        gauges,
         counted_times,
         _last_time(block, line_start[is_event][-1:], colon[is_event][-1:]),
-        *_other_lines(block, line_start[others], line_end[others], np.searchsorted(rows, others)),
+        *_other_lines(block, line_start[others], line_end[others], others),
     )
+
+
+def _cpus(heads: list[_Head], head: Ints) -> Ints:
+    return np.array([each.cpu for each in heads], np.int32).take(head)
+
+
+def _scheduler(
+    block: bytes, line_start: Ints, line_end: Ints, colon: Ints, is_event: Bools, event: Ints
+) -> tuple[SchedulerBlock | None, EventLines]:
+    """It takes the lines whose head is damaged out of `is_event`."""
+    rows = np.flatnonzero(is_event & starts_with(event, b"sched_"))
+    which = words_at(block, colon[rows] + len(": sched_"))
+    is_switch = starts_with(which, b"switch:")
+    wanted = is_switch | starts_with(which, b"waking:", b"wakeup:", b"wakeup_new:")
+    rows, is_switch = rows[wanted], is_switch[wanted]
+    if not len(rows):
+        return None, EventLines(rows, rows, rows)
+    # Without the task, which these events name anyway, few heads are distinct.
+    start = np.maximum(_cpu_brackets(block, colon[rows]), line_start[rows])
+    head, heads, time, readable, _ = _heads_and_times(block, start, colon[rows], task=b"-0 ")
+    is_event[rows[~readable]] = False
+    rows, time, cpu = rows[readable], time[readable], _cpus(heads, head[readable])
+    return scheduler_block(block, colon[rows] + 2, line_end[rows], is_switch[readable], time, cpu), EventLines(
+        rows.astype(np.int32), time, cpu
+    )
+
+
+def _cpu_brackets(block: bytes, colon: Ints) -> Ints:
+    """The last `[` before each colon. Most often it is as far from it as on the first line."""
+    data = np.frombuffer(block, np.uint8)
+    guess: Ints = colon - (colon[0] - block.rfind(b"[", 0, colon[0]))
+    if np.all(data.take(guess) == ord("[")):
+        return guess
+    brackets = np.append(-1, find_all(data, b"["))
+    return brackets.take(np.searchsorted(brackets, colon) - 1)
 
 
 def _last_time(block: bytes, start: Ints, colon: Ints) -> int:
@@ -133,10 +184,12 @@ def _timestamp_colons(data: Column, line_start: Ints, line_end: Ints) -> tuple[I
     return colon, (colon < line_end) & (data.take(line_start) != ord("#"))
 
 
-def _heads_and_times(block: bytes, start: Ints, colon: Ints) -> tuple[Ints, list[_Head], Ints, Bools, int]:
+def _heads_and_times(
+    block: bytes, start: Ints, colon: Ints, task: bytes = b""
+) -> tuple[Ints, list[_Head], Ints, Bools, int]:
     without_time = pc.ascii_rtrim(cut_out(block, start, colon).view(pa.string()), "0123456789.")
     head, raw_heads = distinct(without_time.view(pa.binary()))
-    heads = [_parse_head(raw) for raw in raw_heads]
+    heads = [_parse_head(task + raw) for raw in raw_heads]
     time_start = start + ints(map(len, raw_heads)).take(head)
     # Flags that touch the seconds have lost their dots and digits to the time; give them back.
     touches = bools(each.touches_time for each in heads).take(head)
@@ -163,23 +216,7 @@ def _parse_head(raw: bytes) -> _Head:
     return _Head(task, tid, pid or late_pid, int(cpu), len(flags), bool(flags) and not space)
 
 
-def _scheduled_names(block: bytes, data: Column, line_end: Ints) -> dict[str, str]:
-    """Thread names from the scheduler's events."""
-    arrows = find_all(data, b"=> n", rarest=1)
-    lines, first = np.unique(np.searchsorted(line_end, arrows), return_index=True)
-    tails = distinct_ranges(block, arrows[first] + 3, line_end[lines])[1]
-    openings = (block[max(arrow - _LONGEST_HEAD // 2, 0) : arrow] for arrow in arrows[:_FIRST_SWITCHES].tolist())
-    leaving = {task[2]: task[1] for each in openings if (task := _PREVIOUS_TASK.search(text(each)))}
-    return leaving | dict(filter(None, map(_next_task, tails)))
-
-
-@lru_cache(1 << 15)
-def _next_task(tail: bytes) -> tuple[str, str] | None:
-    task = _NEXT_TASK.match(text(tail))
-    return (task[2], task[1]) if task else None
-
-
-def _other_lines(block: bytes, start: Ints, end: Ints, marks_before: Ints) -> tuple[list[Loss], list[int], Diagnostics]:
+def _other_lines(block: bytes, start: Ints, end: Ints, numbers: Ints) -> tuple[list[Loss], Ints, Diagnostics]:
     """What the lines that are not events say about lost data."""
     losses, notes = [], Diagnostics()
     code, lines = distinct_ranges(block, start, end)
@@ -201,6 +238,6 @@ def _other_lines(block: bytes, start: Ints, end: Ints, marks_before: Ints) -> tu
         else:
             notes.add(ReadNote.UNPARSED_LINE, count)
     for row in np.flatnonzero(np.isin(code, list(loss_of_line))).tolist():
-        losses.append(Loss(int(marks_before[row]), *loss_of_line[code[row]]))
+        losses.append(Loss(int(numbers[row]), *loss_of_line[code[row]]))
     is_header = bools(line.startswith(b"# tracer:") for line in lines)
-    return losses, marks_before[is_header[code]].tolist(), notes
+    return losses, numbers[is_header[code]], notes

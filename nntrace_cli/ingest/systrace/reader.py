@@ -1,19 +1,19 @@
 """Plain ftrace text and atrace's output, compressed or not."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import ints
-from nntrace_cli.ingest.atrace_marks import MarkReader, cpu_frequency
+from nntrace_cli.columns.arrays import Ints, ints
+from nntrace_cli.ingest.atrace_marks import MarkReader
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.formats import HEAD_BYTES
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.refusals import check_line_ends
 from nntrace_cli.ingest.stream import Stream
-from nntrace_cli.ingest.systrace.lines import Lines, decode
+from nntrace_cli.ingest.systrace.lines import EventLines, Lines, Loss, decode
 from nntrace_cli.ingest.wrappers import inflate
 from nntrace_cli.model.timeline import BEFORE_ALL
 from nntrace_cli.support.errors import TraceError
@@ -38,31 +38,55 @@ def recognises(head: bytes) -> object:
 
 def read(stream: Stream, builder: TimelineBuilder) -> None:
     text = _after_banner(stream)
-    marks, gaps = MarkReader(builder), _GapFinder(builder)
+    marks = MarkReader(builder)
+    gaps, scheduler_gaps = _GapFinder(builder.add_gap), _GapFinder(builder.scheduler.lose)
     head = text.peek(HEAD_BYTES)
     check_line_ends(head)
     decoder = partial(decode, padded=bool(_PADDED.search(head)))
-    scheduled_names: dict[str, str] = {}
+    scheduled_names: dict[int, str] = {}
     timed_marks = counted_times = 0
     restarts = _RestartFinder(builder)
     for _, lines in decode_blocks(decoder, _whole_lines(text, builder)):
         builder.diagnostics.update(lines.notes)
         marks.add(lines.marks)
-        gaps.add(lines)
+        _note_overwriting(lines, timed_marks, builder)
+        gaps.add(lines.mark_lines, lines.losses)
+        scheduler_gaps.add(
+            lines.scheduler_lines, [each for each in lines.losses if each.cpu is not None or each.overwritten]
+        )
         restarts.add(lines)
         builder.saw_time(lines.last_time or -MAX_TIME_NS)
         builder.kernel_threads.names.update(lines.thread_names)
-        scheduled_names.update(lines.scheduled_names)
-        timed_marks, counted_times = timed_marks + len(lines.cpu), counted_times + lines.counted_times
+        timed_marks, counted_times = timed_marks + len(lines.marks.time), counted_times + lines.counted_times
         builder.kernel_threads.pids.update(lines.pids)
-        if lines.frequencies:
-            times, cpus, values = zip(*lines.frequencies, strict=True)
-            builder.add_counters(ints(times), builder.series.of(map(cpu_frequency, cpus)), ints(values))
+        _add_kernel_events(lines, builder)
+        scheduled_names.update(lines.scheduler.thread_names if lines.scheduler else {})
     if counted_times > timed_marks:
         raise TraceError("its timestamps are counts, not seconds. Record with the 'boot' or 'mono' trace clock.")
-    builder.kernel_threads.names = scheduled_names | builder.kernel_threads.names
+    for tid, name in scheduled_names.items():
+        builder.kernel_threads.names.setdefault(str(tid), name)
     gaps.finish()
+    scheduler_gaps.finish()
     builder.diagnostics.add(ReadNote.SECOND_TRACE, text is not stream and b"TRACE:" in stream.peek(_BANNER_BYTES))
+
+
+def _note_overwriting(lines: Lines, earlier_marks: int, builder: TimelineBuilder) -> None:
+    for loss in lines.losses:
+        if loss.overwritten:
+            # After earlier marks, a header's loss is in the middle of the file.
+            in_middle = loss.cpu is None and (earlier_marks or np.any(lines.mark_lines.line < loss.line))
+            builder.note_once(ReadNote.EVENTS_LOST if in_middle else ReadNote.EVENTS_OVERWRITTEN)
+
+
+def _add_kernel_events(lines: Lines, builder: TimelineBuilder) -> None:
+    if lines.gauges:
+        times, gauges, subjects, values = zip(*lines.gauges, strict=True)
+        builder.add_counters(ints(times), ints(map(builder.scheduler.series, gauges, subjects)), np.array(values))
+    if events := lines.scheduler:
+        builder.scheduler.add(events.switches, events.wake_ups, events.names)
+        builder.diagnostics.add(ReadNote.BAD_SCHEDULER_EVENT, len(events.unreadable))
+        for time in events.unreadable.tolist():
+            builder.scheduler.lose(time, time)
 
 
 def _after_banner(stream: Stream) -> Stream:
@@ -101,56 +125,52 @@ class _RestartFinder:
         self._builder, self._last_mark, self._follows_header = builder, -MAX_TIME_NS, False
 
     def add(self, lines: Lines) -> None:
-        time = lines.marks.time
-        for position in {*lines.headers, *([0] if self._follows_header else [])} - {len(time)}:
+        time, headers = lines.marks.time, np.searchsorted(lines.mark_lines.line, lines.headers).tolist()
+        for position in {*headers, *([0] if self._follows_header else [])} - {len(time)}:
             before = time[position - 1] if position else self._last_mark
             self._builder.diagnostics.add(ReadNote.SECOND_TRACE, time[position] < before)
-        self._follows_header = len(time) in lines.headers or (self._follows_header and not len(time))
+        self._follows_header = len(time) in headers or (self._follows_header and not len(time))
         self._last_mark = int(time[-1]) if len(time) else self._last_mark
 
 
 class _GapFinder:
-    """A loss marker stands for a gap from the last mark on its CPU to the next mark."""
+    """A loss marker stands for a gap from the last event on its CPU to the next event."""
 
-    def __init__(self, builder: TimelineBuilder) -> None:
-        self._builder = builder
-        self._last_mark: dict[int | None, int] = {None: -MAX_TIME_NS}  # by CPU; None for any
+    def __init__(self, add_gap: Callable[[int, int], None]) -> None:
+        self._add_gap = add_gap
+        self._first_event: dict[int, int] = {}  # by CPU
+        self._last_event: dict[int | None, int] = {None: BEFORE_ALL}  # None for any CPU
         self._open_since: list[int] = []
-        self._first_mark: dict[int, int] = {}  # by CPU
         self._lacks_start_markers = False
 
-    def add(self, lines: Lines) -> None:
+    def add(self, events: EventLines, losses: list[Loss]) -> None:
         done = 0
-        for loss in lines.losses:
-            self._pass(lines, done, loss.marks_before)
-            done = loss.marks_before
-            since = BEFORE_ALL if loss.overwritten else self._last_mark.get(loss.cpu, self._last_mark[None])
-            self._open_since.append(since)
+        for loss, before in zip(losses, np.searchsorted(events.line, [each.line for each in losses]), strict=True):
+            self._pass(events.time[done:before], events.cpu[done:before])
+            done = before
             if loss.overwritten:
                 self._lacks_start_markers = loss.cpu is None
-                # After earlier marks, a header's loss is in the middle of the file.
-                in_middle = loss.cpu is None and self._first_mark
-                self._builder.note_once(ReadNote.EVENTS_LOST if in_middle else ReadNote.EVENTS_OVERWRITTEN)
-        self._pass(lines, done, len(lines.cpu))
+            since = BEFORE_ALL if loss.overwritten else self._last_event.get(loss.cpu, self._last_event[None])
+            self._open_since.append(since)
+        self._pass(events.time[done:], events.cpu[done:])
 
-    def _pass(self, lines: Lines, first: int, stop: int) -> None:
-        if first < stop:
-            time, cpu = lines.marks.time[first:stop], lines.cpu[first:stop]
+    def finish(self) -> None:
+        self._close(MAX_TIME_NS)
+        if self._lacks_start_markers and self._first_event:
+            self._add_gap(BEFORE_ALL, max(self._first_event.values()))
+
+    def _pass(self, time: Ints, cpu: Ints) -> None:
+        if len(time):
             self._close(int(time[0]))
             last_row = np.full(cpu.max() + 1, -1)
             last_row[cpu] = np.arange(len(cpu))
             for each in np.flatnonzero(last_row >= 0).tolist():
-                self._last_mark[each] = int(time[last_row[each]])
-                if each not in self._first_mark:
-                    self._first_mark[each] = int(time[np.argmax(cpu == each)])
-            self._last_mark[None] = int(time[-1])
-
-    def finish(self) -> None:
-        self._close(MAX_TIME_NS)
-        if self._lacks_start_markers and self._first_mark:
-            self._builder.add_gap(BEFORE_ALL, max(self._first_mark.values()))
+                self._last_event[each] = int(time[last_row[each]])
+                if each not in self._first_event:
+                    self._first_event[each] = int(time[np.argmax(cpu == each)])
+            self._last_event[None] = int(time[-1])
 
     def _close(self, time: int) -> None:
         if self._open_since:
-            self._builder.add_gap(min(self._open_since), time)
+            self._add_gap(min(self._open_since), time)
             self._open_since.clear()
