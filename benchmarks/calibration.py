@@ -86,6 +86,8 @@ class Model:
             "+25%": lambda each: everything(each, 0.25),
             "+5%": lambda each: everything(each, 0.05),
             "doubled": lambda each: one_part(each, part, lambda time: np.minimum(time, np.median(time))),
+            "mostly": lambda each: one_part(each, part, lambda time: np.median(time) * (np.arange(len(time)) % 5 > 0)),
+            "+200%": lambda each: everything(each, 2),
             "tail": lambda each: one_part(each, part, lambda time: 2 * whole * (np.arange(len(time)) % 5 == 3)),
             "waiting": lambda each: waiting(each, whole, chance),
         }
@@ -93,7 +95,7 @@ class Model:
         self.planted["same"] = self.base
 
     def is_hit(self, change, changes):
-        if change in ("doubled", "tail"):
+        if change in ("doubled", "mostly", "tail"):
             return [each.figure.title for each in changes.causes()[:1]] == [self.part.title]
         return changes.regressed if change in ("same", "waiting") else changes.latency.verdict == "slower"
 
@@ -139,7 +141,8 @@ def row(*cells):
 
 
 def leave_out(rule):
-    noise.RULES[:] = [each for each in noise.RULES if each.__name__ != rule]
+    for rules in (noise.RULES, noise.RULES_FOR_MEDIANS, noise.RULES_WITH_WAITING):
+        rules[:] = [each for each in rules if each.__name__ != rule]
     if rule in ("medians", "its_parts", "tail"):
         setattr(verdicts, rule, lambda *_: [])
 
@@ -168,7 +171,7 @@ def main():
     settings = {
         "Six a side": (lambda model, change: model.apart(change, 6), ["+25%", "doubled", "tail"]),
         "Pairs": (lambda model, change: model.alternated(change, arguments.draws), ["+5%", "waiting"]),
-        "One a side": (lambda model, change: model.apart(change, 1), ["doubled", "tail"]),
+        "One a side": (lambda model, change: model.apart(change, 1), ["doubled", "mostly", "+200%", "tail"]),
     }
     row("Setting", "Outcome", *(each.name for each in models))
     row("---", "---", *["---:"] * len(models))

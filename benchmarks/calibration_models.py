@@ -10,16 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-CHANNELS, SIZE, TOKENS, INFERENCES = 32, 48, 32, 40
+CHANNELS, SIZE, TOKENS, INFERENCES = 24, 64, 24, 30
 
 
 def cnn_model(kernels=None):
-    """Thirteen convolutions. `kernels` replaces some kernels, by name."""
+    """Sixteen convolutions. `kernels` replaces some kernels, by name."""
     from onnx import TensorProto, helper, numpy_helper
 
-    block = (("dw", (3, 3), CHANNELS), ("pw", (1, 1), 1), ("mix", (1, 5), 1))
+    block = (("pw", (1, 1), 1), ("dw", (5, 5), CHANNELS), ("mix", (1, 3), 1))
     layers = [("/stem", (3, 3), 1)]
-    layers += [(f"/block.{index}/{name}", kernel, groups) for index in range(4) for name, kernel, groups in block]
+    layers += [(f"/block.{index}/{name}", kernel, groups) for index in range(5) for name, kernel, groups in block]
     random, nodes, weights, source = np.random.default_rng(0), [], [], "input"
     for name, kernel, groups in layers:
         values = random.normal(0, 0.1, (CHANNELS, CHANNELS // groups, *(kernels or {}).get(name, kernel)))
@@ -48,30 +48,31 @@ def record_onnx(model, inputs, output, inferences=INFERENCES, *, fuses=True):
 
 
 def cnn(output, build, inferences=INFERENCES):
-    model = cnn_model({"/block.1/mix": (1, 10)} if build == "doubled" else None)
+    model = cnn_model({"/block.1/mix": (1, 6)} if build == "doubled" else None)
     record_onnx(model, {"input": np.ones((1, CHANNELS, SIZE, SIZE), np.float32)}, output, inferences)
 
 
 def transformer(output, build):
-    """all-MiniLM-L6-v2, from the model hub."""
+    """The quantised all-MiniLM-L6-v2, from the model hub."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    place = "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"
+    place = "Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"
     ones = np.ones((1, TOKENS), np.int64)
     inputs = {"input_ids": 2000 * ones, "attention_mask": ones, "token_type_ids": 0 * ones}
     record_onnx(try_to_load_from_cache(*place) or hf_hub_download(*place), inputs, output, fuses=build != "graph")
 
 
 def pytorch(output, build):
-    """A small vision transformer. In the build "lock", each inference waits for a lock that a logger often holds."""
+    """A small ResNet. In the build "lock", each inference waits for a lock that a logger often holds."""
     import torch
     from torch import nn
 
     torch.set_num_threads(1)
-    stem = nn.Sequential(nn.Conv2d(3, 32, 3, 2), nn.ReLU(), nn.Conv2d(32, 128, 4, 4), nn.Flatten(2)).eval()
-    encoder = nn.TransformerEncoder(
-        nn.TransformerEncoderLayer(128, 4, 512, activation=torch.tanh), 2, None, False
-    ).eval()
+    stem = nn.Sequential(nn.Conv2d(3, 32, 5, 2), nn.ReLU(), nn.MaxPool2d(2)).eval()
+    blocks = [
+        nn.Sequential(nn.Conv2d(32, 48, 3, 1, 1), nn.BatchNorm2d(48), nn.GELU(), nn.Conv2d(48, 32, 1)).eval()
+        for _ in range(4)
+    ]
     image, lock = torch.ones(1, 3, 64, 64), threading.Lock()
 
     def log():
@@ -85,10 +86,11 @@ def pytorch(output, build):
     with torch.no_grad(), torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
         for _ in range(INFERENCES):
             with torch.profiler.record_function("classify"):
-                tokens = stem(image).permute(2, 0, 1)
+                features = stem(image)
                 with lock:
                     pass
-                encoder(tokens)
+                for block in blocks:
+                    features = torch.relu(features + block(features))
     profiler.export_chrome_trace(str(output))
 
 
@@ -112,9 +114,9 @@ def nnapi(output, build):
             with span(100, "[NN_LR_PIO]ANeuralNetworksExecution_setInput", 10):
                 pass
             with (
-                span(100, "[NN_LR_PE]ANeuralNetworksExecution_compute", 20),
+                span(100, "[NN_LR_PE]ANeuralNetworksExecution_compute", 30),
                 span(100, "HIDL::IPreparedModel::executeSynchronously::client", 12),
-                span(200, "HIDL::IPreparedModel::executeSynchronously::server", 150),
+                span(200, "HIDL::IPreparedModel::executeSynchronously::server", 120),
             ):
                 pass
     Path(output).write_bytes(gzip.compress("\n".join([*lines, ""]).encode(), mtime=0))

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple, TypeAlias
 from nntrace_cli.analysis.compare.noise import Conditions
 from nntrace_cli.analysis.figures import Figure, PartKind
 from nntrace_cli.columns.arrays import Floats
-from nntrace_cli.ingest.decimal_times import Times
 from nntrace_cli.model.vocabulary import Cell
 
 Verdict: TypeAlias = Literal["slower", "faster", "unchanged", "inconclusive", "added", "removed"]
@@ -44,7 +43,7 @@ class Change(NamedTuple):
     figure: Figure  # as the new side names the part, if it has it
     median: BothSides
     uninterrupted: BothSides
-    shown: Times  # the median, unless interruptions hide what was judged
+    shown: BothSides  # the median, unless interruptions hide what was judged
     verdict: Verdict
     decided_by: str
     low: float = math.nan
@@ -121,7 +120,8 @@ class ModelChanges(NamedTuple):
         causes = self._moved(self.of("operator"), sign)
         if not any(change.base_backend for change in causes):  # one that moved takes its whole time to another cell
             named = sum(abs(change.harm_ns) for change in causes)
-            causes += [cell for cell in self._moved(self.of("cell"), sign) if EXPLAINS * abs(cell.harm_ns) > named]
+            cells = [cell for cell in self._moved(self.of("cell"), sign) if not named or cell.decided_by != "its_parts"]
+            causes += [cell for cell in cells if EXPLAINS * abs(cell.harm_ns) > named]
         return sorted(causes, key=lambda change: -abs(change.harm_ns)) + self._moved(self.of("tail"), sign)
 
     def _moved(self, changes: list[Change], sign: int) -> list[Change]:

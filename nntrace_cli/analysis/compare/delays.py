@@ -60,18 +60,21 @@ def _exposure(time: Floats, figures: list[Figure]) -> Floats:
 
 
 def _concentrated(hits: Floats, exposure: Floats, is_candidate: Bools) -> Bools:
-    """The parts that were hit most for their time, if they were hit more often than chance allows."""
+    """The few parts that were hit most for their time, if they were hit more often than chance allows."""
     chosen = np.flatnonzero(is_candidate & (hits > 0))
     if not len(chosen):
         return np.zeros(len(hits), np.bool_)
     from scipy.special import bdtrc, comb  # slow to import
 
-    chosen = chosen[np.argsort(-hits[chosen] / exposure[chosen])]
-    weight = np.cumsum(exposure[chosen])
-    share = _UNEVENNESS * weight / (_UNEVENNESS * weight + exposure.sum() - weight)
+    count = np.count_nonzero(exposure > 1)
+    chosen = chosen[np.argsort(-hits[chosen] / exposure[chosen])][: max(count // 2, 1)]
+    sizes = np.arange(len(chosen)) + 1
+    # A core is also given up between operators, so even a short one has its share.
+    share = np.maximum(np.cumsum(exposure[chosen]) / exposure.sum(), sizes / max(count, 1))
+    share = _UNEVENNESS * share / (_UNEVENNESS * share + 1 - share)
     chance = bdtrc(np.cumsum(hits[chosen]).astype(int) - 1, int(hits.sum()), share.clip(max=1))
     # Any parts might have come first. Past the smallest float, the larger set is the surer.
-    chance = np.minimum(chance * comb(np.count_nonzero(exposure), np.arange(len(chosen)) + 1).clip(max=1e300), 1)
+    chance = np.minimum(chance * comb(count, sizes).clip(1, 1e300), 1)
     best = len(chosen) - int(np.argmin(chance[::-1]))
     return mask_of(chosen[: best if chance[best - 1] < FALSE_ALARM_RATE else 0], len(hits))
 

@@ -187,6 +187,7 @@ def ceiling(case: Case) -> Evidence:
 
 NoiseRule: TypeAlias = Callable[[Case], Evidence | None]
 RULES: list[NoiseRule] = [pairs, repeats, other_parts, ceiling]
+RULES_FOR_MEDIANS: list[NoiseRule] = [pairs, other_parts]
 RULES_WITH_WAITING = [pairs]  # a busy machine can multiply such a time by any number
 
 

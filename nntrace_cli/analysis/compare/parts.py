@@ -20,7 +20,6 @@ from nntrace_cli.analysis.compare.noise import (
 )
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.columns.arrays import Bools, Floats, bools, ints, mask_of
-from nntrace_cli.ingest.decimal_times import Times
 
 SMALLEST_PART = 0.002  # of the latency. Cold caches move any part by this much, so a smaller one is never accused.
 ENOUGH_PARTS = 3  # for their median to be the machine's speed
@@ -64,7 +63,7 @@ class Parts:
             each > _INTERRUPTED * low for each, low in zip(medians, lows, strict=True)
         )
 
-    def threshold(self, times: Times) -> bool:
+    def threshold(self, times: BothSides) -> bool:
         """Whether it moved too little to matter."""
         share = max(self.tolerance.threshold, self.tolerance.noise or 0)
         return bool(abs(times.delta_ns) <= max(share * times.base_ns, SMALLEST_PART / 2 * self.before[self.latency]))

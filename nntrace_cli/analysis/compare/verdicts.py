@@ -16,7 +16,14 @@ from nntrace_cli.analysis.compare.changes import (
 from nntrace_cli.analysis.compare.columns import FigureTable
 from nntrace_cli.analysis.compare.graphs import graph
 from nntrace_cli.analysis.compare.matching import Match
-from nntrace_cli.analysis.compare.noise import CEILING, Judged, Tolerance, TracePairs, judge, other_parts, pairs
+from nntrace_cli.analysis.compare.noise import (
+    CEILING,
+    RULES_FOR_MEDIANS,
+    Judged,
+    Tolerance,
+    TracePairs,
+    judge,
+)
 from nntrace_cli.analysis.compare.parts import ENOUGH_PARTS, SMALLEST_PART, Parts
 from nntrace_cli.analysis.compare.tails import latency_tail, tail, with_waiting
 from nntrace_cli.analysis.compare.totals import its_parts
@@ -84,7 +91,7 @@ def medians(parts: Parts, judged: Judged, can_accuse: Bools) -> None:
     is_seldom_delayed = np.logical_and(*(each.count <= _SELDOM * each.inferences for each in parts.delays))
     chosen = can_accuse & is_leaf & is_seldom_delayed & (judged.direction == 0)
     if chosen.any():
-        second = judge(parts.case(chosen, "typical"), [pairs, other_parts])
+        second = judge(parts.case(chosen, "typical"), RULES_FOR_MEDIANS)
         second.rule[:] = medians.__name__
         decided = second.direction != 0
         for column, own in zip(judged, second, strict=True):

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Callable, Iterator
 
-from nntrace_cli.analysis.compare.changes import EXPLAINS, Change, GraphChange, verdict_of
+from nntrace_cli.analysis.compare.changes import EXPLAINS, BothSides, Change, GraphChange, verdict_of
 from nntrace_cli.analysis.compare.mix import no_common_shapes
-from nntrace_cli.ingest.decimal_times import Times
 from nntrace_cli.support.text import counted, format_ns, format_quantity, format_share, listing
 from nntrace_cli.support.units import Unit
 
@@ -45,7 +44,7 @@ def _amount(change: Change) -> str:
     )
 
 
-def _span(times: Times) -> str:
+def _span(times: BothSides) -> str:
     return f"{format_ns(times.base_ns)} to {format_ns(times.new_ns)}"
 
 
