@@ -33,6 +33,7 @@ class Figure(NamedTuple):
     delay_ns: float = 0
     calls: float = math.nan  # in an inference
     has_steady_calls: bool = False  # nearly every inference makes just that many
+    stall_ns: float = 0  # if it is a mean, what one stall would add to it
     tail_ns: float = math.nan  # the latency's alone: its 90th percentile
     module: str = ""
     mix: tuple[tuple[str, int], ...] = ()  # the latency's alone: each input shape, and how many inferences have it

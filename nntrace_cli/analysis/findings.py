@@ -1,6 +1,6 @@
 """What a reader should not miss, as codes and figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -26,16 +26,34 @@ def findings(profile: Profile) -> list[Finding]:
             Finding("no_whole_inference" if profile.inference_basis else "no_inferences"),
             *device_findings(profile),
         ]
-    of_models = ((own, own.models[0].title, finder) for own in profile.by_model for finder in (_cpu_fallback, _set_up))
-    of_stages = (
-        (own, _title(own), finder) for own in profile.by_stage for finder in (device_findings, _slow_first, _patterns)
-    )
+    by_model = [each for each in profile.by_model if not each.lists_no_inferences]
+    by_stage = [each for each in profile.by_stage if not each.lists_no_inferences]
+    of_models = ((own, own.models[0].title, finder) for own in by_model for finder in (_cpu_fallback, _set_up))
+    of_stages = ((own, _title(own), finder) for own in by_stage for finder in (device_findings, _slow_first, _patterns))
     listed = [
         Finding(each.code, title, **each.figures)
         for own, title, finder in (*of_models, *of_stages)
         for each in finder(own)
     ]
-    return [*listed, *_left_out(profile)]
+    return [*listed, *_of_means(profile), *_left_out(profile)]
+
+
+def _of_means(profile: Profile) -> Iterator[Finding]:
+    for averages in profile.averages:
+        times = sorted(((each.operator, each.time_ns) for each in averages.operators), key=lambda each: -each[1])
+        if fall_back := _beside_an_accelerator(times):
+            yield Finding(fall_back.code, profile.models[averages.model].title, **fall_back.figures)
+    if profile.lists_no_inferences and len(profile.models) == 1 and profile.outside_inferences:
+        yield Finding("stated_set_up", times={cell.phase: ns for cell, ns in profile.outside_inferences.items()})
+
+
+def _beside_an_accelerator(times: Sequence[tuple[Operator, float]]) -> Finding | None:
+    on_cpu = [(operator.title, ns) for operator, ns in times if operator.is_cpu_work]
+    accelerators = list(dict.fromkeys(operator.backend for operator, _ in times if operator.is_accelerated))
+    if not on_cpu or not accelerators:
+        return None
+    share = sum(ns for _, ns in on_cpu) / max(sum(ns for _, ns in times), 1)
+    return Finding("operators_on_cpu", operators=[title for title, _ in on_cpu], backends=accelerators, share=share)
 
 
 def _title(own: Profile) -> str:
@@ -61,12 +79,9 @@ def _cpu_fallback(profile: Profile) -> Iterator[Finding]:
     if profile.host_drives_device:
         return
     times = _operator_times(profile)
-    on_cpu = [(operator.title, ns) for operator, ns in times if operator.is_cpu_work]
-    accelerators = list(dict.fromkeys(operator.backend for operator, _ in times if operator.is_accelerated))
     cpu, driver = profile.layer_time("cpu"), profile.layer_time("driver")
-    if on_cpu and accelerators:
-        share = sum(ns for _, ns in on_cpu) / max(sum(ns for _, ns in times), 1)
-        yield Finding("operators_on_cpu", operators=[title for title, _ in on_cpu], backends=accelerators, share=share)
+    if fall_back := _beside_an_accelerator(times):
+        yield fall_back
     elif cpu.any() and driver.any() and not any(operator.layer == "cpu" for operator in profile.operators):
         share = cpu.sum() / profile.inferences.latency.sum()
         yield Finding("inferences_on_cpu", count=np.count_nonzero(cpu), inference_count=len(cpu), share=share)

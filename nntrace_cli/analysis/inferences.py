@@ -11,7 +11,7 @@ from nntrace_cli.analysis.frames import categorical, diagnostics_frame, frame, n
 from nntrace_cli.analysis.statistics import quartiles_by
 from nntrace_cli.analysis.tables import long_cells
 from nntrace_cli.columns.arrays import Bools, Floats
-from nntrace_cli.model.profile import Profile
+from nntrace_cli.model.profile import NO_START, Profile
 from nntrace_cli.model.vocabulary import LAYER_NAMES
 
 _OUTLIER_RANGES = 3  # interquartile ranges above the upper quartile
@@ -26,7 +26,9 @@ class InferenceList:
             "model": categorical((model.title for model in profile.models), inferences.model),
             "stage": _texts(profile, "stage"),
             "shape": _texts(profile, "shape"),
-            "start_ns": inferences.start,
+            "start_ns": nullable(inferences.start, unknown)
+            if (unknown := inferences.start == NO_START).any()
+            else inferences.start,
             "dur_ns": inferences.latency,
             "warmup": ~profile.counted,
             "outlier": _outliers(profile),

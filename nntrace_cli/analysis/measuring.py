@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from nntrace_cli.analysis.figures import FIRST_INFERENCE, Figure, PartKind
+from nntrace_cli.analysis.means import as_mean, grouped_means, latency_and_cells
 from nntrace_cli.analysis.operator_groups import group_namer, time_by_group
 from nntrace_cli.analysis.statistics import (
     ERROR_OF_FEW,
@@ -32,9 +33,19 @@ _LEAST_DELAY = 0.1  # of an inference's uninterrupted time
 
 def model_figures(profile: Profile) -> list[Figure]:
     """The latency comes first. Without a counted inference, there is only set-up."""
-    counted = np.flatnonzero(profile.counted)
-    if not len(counted):
+    if profile.lists_no_inferences:
+        figures = latency_and_cells(profile.models[0].title, profile.averages[0])
+    elif profile.counted.any():
+        figures = _of_inferences(profile)
+    else:
         return _set_up(profile)
+    for averages in profile.averages:
+        figures += [as_mean(operator_figure(each.operator), [each], averages) for each in averages.operators]
+        figures += grouped_means(averages, "backend", attrgetter("backend"))
+    return figures + _set_up(profile)
+
+
+def _of_inferences(profile: Profile) -> list[Figure]:
     measuring = _Measuring(profile)
     operators, operator_time, operator_calls = _operator_times(profile)
     cells = [Figure("cell", "/".join(each), 0, 0, **each._asdict()) for each in profile.cells]
@@ -55,11 +66,13 @@ def model_figures(profile: Profile) -> list[Figure]:
     operators = _ran(operators)
     whole = measuring.latency(profile.models[0].title)._replace(**summed(cells), **slowed)
     whole = whole._replace(calls=sum(each.calls for each in operators) if operators else math.nan)
-    return [whole, *cells, *operators, *_backends(operators, whole), *_set_up(profile)]
+    return [whole, *cells, *operators, *_backends(operators, whole)]
 
 
 def group_figures(profile: Profile, by: PartKind, depth: int) -> list[Figure]:
     """Of operator types, prefixes or modules."""
+    if profile.averages:
+        return grouped_means(profile.averages[0], by, group_namer(by, depth))
     names, *times = time_by_group(profile, by, depth)
     groups = [Figure(by, name, 0, 0, module=name if by == "module" else "") for name in names]
     measuring, group_of = _Measuring(profile), group_namer(by, depth)
@@ -242,7 +255,8 @@ def _backends(operators: list[Figure], latency: Figure) -> list[Figure]:
 
 def _set_up(profile: Profile) -> list[Figure]:
     """The first inference, and set-up in the warm-up and outside all inferences."""
-    times = {FIRST_INFERENCE: float(profile.inferences.latency[0])}
+    first = profile.averages[0].latency.get("first") if profile.lists_no_inferences else profile.inferences.latency[0]
+    times = {} if first is None else {FIRST_INFERENCE: float(first)}
     for phase in SET_UP_PHASES:
         outside = sum(round(ns) for cell, ns in profile.outside_inferences.items() if cell.phase == phase)
         if time := outside + profile.phase_time(phase)[~profile.counted].sum():

@@ -22,7 +22,7 @@ class Recordings:
         self.sources = [profiles[at].source for at in chain(*groups)]
         self.profile: Profile = as_one_profile([[profiles[at] for at in each] for each in groups])
         self.first_inferences: list[int] = np.cumsum(
-            [0, *(len(each.inferences.start) for each in self.attributions)]
+            [0, *(len(profiles[at].counted) for at in chain(*groups))]
         ).tolist()
         titles = numbered_namesakes(stem_of(profiles[each[0]].source) for each in groups) if groups[1:] else [""]
         self.titles = [

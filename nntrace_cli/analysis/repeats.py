@@ -13,6 +13,7 @@ from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.frames import diagnostics_frame
 from nntrace_cli.analysis.identity import Sighting, Subject, graph_of, shares_of, subjects_of
+from nntrace_cli.analysis.means import stated_latency
 from nntrace_cli.analysis.measuring import model_figures
 from nntrace_cli.analysis.statistics import statistic
 from nntrace_cli.columns.arrays import sum_by
@@ -40,17 +41,18 @@ def repeat_of(own: Profile, trace: int, *, is_whole_model: bool = False) -> Repe
     calls, count = own.calls, len(own.operators)
     always_runs = sum_by(calls.operator, calls.calls, count) >= len(own.counted)
     time = sum_by(calls.operator, calls.self_time, count) * always_runs
+    stated = [(each.operator, each.time_ns) for averages in own.averages for each in averages.operators]
     shapes = {each.shape for each in own.workloads}
     return Repeat(
         own.source,
         own.models[0],
         graph_of(own.operators),
-        statistic(own.inferences.latency, "p50"),
+        statistic(own.inferences.latency, "p50") if len(own.counted) else stated_latency(own.averages[0]),
         trace,
         own,
         stage="" if is_whole_model else own.workloads[0].stage,
         only_shape="" if is_whole_model or len(shapes) > 1 else shapes.pop(),
-        shares=shares_of(zip(own.operators, time.tolist(), strict=True)),
+        shares=shares_of(stated or zip(own.operators, time.tolist(), strict=True)),
     )
 
 
@@ -135,7 +137,7 @@ def _telling_no_more(side: list[Profile], than: list[Profile]) -> tuple[list[Pro
 
 
 def require_counted(repeat: Repeat) -> None:
-    if not repeat.profile.counted.any():
+    if not repeat.profile.counted.any() and not repeat.profile.lists_no_inferences:
         count, title = len(repeat.profile.counted), stage_title(repeat.model.title, repeat.stage)
         raise UnmeasurableError(
             f"{repeat.source}: all {count} inferences of {title!r} are warm-up. Record more, or lower warmup."

@@ -10,6 +10,7 @@ import numpy as np
 from nntrace_cli.columns.arrays import Column, Floats, Ints
 from nntrace_cli.columns.groups import Groups
 
+STALL_NS = 25e6  # one can multiply a short time
 OUTVOTES_A_STALL = 3  # values in a median
 ERROR_OF_FEW = 0.1  # they have no spread to show their error
 

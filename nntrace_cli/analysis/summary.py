@@ -10,9 +10,11 @@ import pandas as pd
 from nntrace_cli.analysis import slice_tables, tables
 from nntrace_cli.analysis.findings import findings
 from nntrace_cli.analysis.frames import Columns, diagnostics_frame, frame
+from nntrace_cli.analysis.mean_tables import mean_groups, with_mean_operators, with_stated_latency
 from nntrace_cli.analysis.operator_groups import telling_depth
 from nntrace_cli.analysis.recordings import Recordings
 from nntrace_cli.analysis.workload_tables import generation, latency_by
+from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.settings import one_of
 
 # What each grouping is called in the result and in JSON.
@@ -53,13 +55,17 @@ class Summary:
         self.sort = one_of(sort, SORT_KEYS, "order", "sort")
         self.is_by_default = not by
         self.by = one_of(by.replace("_", "-"), GROUPINGS, "grouping", "by") if by else "name"
-        if not by and len(profile.counted_calls.operator):
+        if not by and (len(profile.counted_calls.operator) or not recordings.has_slices):
             self.by = "operator"
+        if self.by in ("name", "thread") and not recordings.has_slices:
+            raise NntraceError(f"{profile.source}: it has no timeline, so no table by {self.by}. Try --by operator.")
+        if profile.averages and self.sort in ("min", "max", "p50", "p90", "p99"):
+            raise NntraceError(f"{profile.source}: it has only means, so there is no {self.sort} to sort by.")
         self.format, self.runtimes, self.inference_basis = profile.format, profile.runtimes, profile.inference_basis
         self.slice_count = sum(int(np.count_nonzero(each.selected)) for each in recordings.attributions)
         self.diagnostics = diagnostics_frame(profile.diagnostics)
         self.finding_details = findings(profile)
-        self.latency = frame(tables.latency(profile))
+        self.latency = with_stated_latency(frame(tables.latency(profile)), profile)
         runs = profile.runs
         self.runs = frame(
             {
@@ -124,12 +130,24 @@ class Summary:
 
     def grouped(self, by: str) -> pd.DataFrame:
         if by not in self._tables:
-            table = frame(self._columns(by))
+            table = self._table(by)
             if by == "name":
                 table["busy_ns"] = table["self_ns"] - table["waiting_ns"]
-            order = SORT_KEYS[self.sort]
+            order = self._figure if self.sort == "self" and self._figure in table else SORT_KEYS[self.sort]
             self._tables[by] = table.sort_values(order, ascending=order == "name", kind="stable", ignore_index=True)
         return self._tables[by]
+
+    @property
+    def _figure(self) -> str:
+        """What operators are ranked by. A file of means may not say how many inferences it ran."""
+        return "per_inference_ns" if self.profile.averages else "self_ns"
+
+    def _table(self, by: str) -> pd.DataFrame:
+        if not self.profile.averages or by in ("name", "thread"):
+            return frame(self._columns(by))
+        if by == "operator":
+            return with_mean_operators(frame(self._columns(by)), self.profile)
+        return mean_groups(self.operators, by, self._depth or 1)
 
     def _columns(self, by: str) -> Columns:
         match by:
@@ -146,7 +164,7 @@ class Summary:
 
     def ranking(self, by: str, top: int) -> Ranking:
         """By default, a known runtime's names are ranked alone, less their waiting for other threads."""
-        rows, figure, unrelated = self.grouped(by), "self_ns", 0
+        rows, figure, unrelated = self.grouped(by), "self_ns" if by in ("name", "thread") else self._figure, 0
         if by == "name":
             rows = rows[~rows["summary"]]
             if self.is_by_default and self.runtimes and rows["classified"].any():
@@ -160,12 +178,16 @@ class Summary:
     @property
     def is_spread(self) -> bool:
         """Whether no few operators hold most of the time."""
-        time = self.operators["self_ns"]
+        time = self.operators[self._figure]
         return bool(time.nlargest(_FEW_OPERATORS).sum() < time.sum() / 2)
 
     @property
     def backends_overlap(self) -> bool:
-        return len(self.backends) > 1 and bool(self.backends["self_ns"].sum() > self.profile.runs.cell_time.sum())
+        return (
+            len(self.backends) > 1
+            and not self.profile.averages
+            and bool(self.backends["self_ns"].sum() > self.profile.runs.cell_time.sum())
+        )
 
     def cell_shares(self, *, total_times: bool) -> pd.DataFrame:
         """`layer_phase` or `total_layer_phase`, with each cell's share of its model's time."""

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, BinaryIO, Unpack
 from nntrace_cli.attribute.attribution import Attribution
 from nntrace_cli.inputs.finding import distinct_files
 from nntrace_cli.inputs.options import Options, read_options
-from nntrace_cli.inputs.reading import LoadedTrace, Source, TraceSet, read_file, source_name, those_that_match
+from nntrace_cli.inputs.reading import LoadedTrace, Source, TraceSet, source_name
+from nntrace_cli.inputs.summaries import FilePieces, LoadedSummary, read_each, read_file
 from nntrace_cli.support.errors import TraceError
 from nntrace_cli.support.files import PathLike, replacing
 from nntrace_cli.support.text import counted
@@ -50,6 +51,9 @@ class Trace(TraceSet):
         """A row for each slice. docs/python.md lists the columns."""
         from nntrace_cli.analysis.slices import slices_of
 
+        for part in self.parts:
+            if isinstance(part, LoadedSummary):
+                part.require_timeline()
         return slices_of(self.recordings)
 
     @cached_property
@@ -78,13 +82,16 @@ class Trace(TraceSet):
         from nntrace_cli.render.views.inferences import Inferences
 
         self.require_slices()
+        for part in self.parts:
+            if part.profile.lists_no_inferences:
+                raise TraceError(f"{part.source}: it has only means, and lists no inference. See 'nntrace stats'.")
         return Inferences(self.recordings.profile)
 
     def inference(self, index: int) -> Inference:
         """One inference's call tree across threads, beside the median inference's."""
         from nntrace_cli.render.views.inferences import Inference
 
-        self.require_slices()
+        self.require_timeline()
         return Inference(self.recordings, index)
 
     def counter_stats(self) -> Counters:
@@ -92,7 +99,7 @@ class Trace(TraceSet):
         from nntrace_cli.render.views.counters import Counters
 
         if not self.recordings.counters.series:
-            raise TraceError(f"{self.source}: it holds no counters. For its slices, use 'nntrace stats'.")
+            raise TraceError(f"{self.source}: it holds no counters. For its times, use 'nntrace stats'.")
         return Counters(self.recordings)
 
     def export(self, output: PathLike) -> None:
@@ -100,7 +107,7 @@ class Trace(TraceSet):
         if self.parts[1:]:
             raise TraceError(f"{self.source}: an export is of one trace. Name one file.")
         write = checked_export(output, self.inputs)
-        self.require_slices()
+        self.require_timeline()
         with replacing(output) as file:
             write(self.parts[0].attribution, file)
 
@@ -117,9 +124,16 @@ def load(source: Source | Sequence[PathLike], **options: Unpack[Options]) -> Tra
     """Read a path, a folder, a glob or a list of these; "-" for standard input; or a binary file object."""
     settings, rules = read_options(options), options.get("rules")
 
-    def read(each: Source) -> LoadedTrace:
-        inputs = [path for path in (each, rules) if isinstance(path, str | os.PathLike)]
-        return LoadedTrace(source_name(each), read_file(each, options.get("progress")), settings, inputs)
-
     sources = distinct_files(source if isinstance(source, list | tuple) else [source])
-    return Trace(those_that_match(sources, read)[0])
+
+    def paths(*given: object) -> list[PathLike]:
+        return [each for each in (*given, rules) if isinstance(each, str | os.PathLike)]
+
+    def read(each: Source) -> list[LoadedTrace] | FilePieces:
+        content = read_file(each, options.get("progress"))
+        return (
+            content if isinstance(content, list) else [LoadedTrace(source_name(each), content, settings, paths(each))]
+        )
+
+    inputs = paths(*sources)
+    return Trace(read_each(sources, read, lambda name, summary: LoadedSummary(name, summary, settings, inputs))[0])

@@ -1,16 +1,25 @@
 """What a worker does: one trace in, its rows out."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from nntrace_cli.analysis.part_rows import part_rows
+from nntrace_cli.analysis.repeats import all_diagnostics
 from nntrace_cli.batches.urls import Remote, failure
-from nntrace_cli.inputs.reading import LoadedTrace, read_file, source_name
+from nntrace_cli.ingest.summaries.formats import NamedSummary
+from nntrace_cli.ingest.summaries.registry import recordings_of
+from nntrace_cli.inputs.reading import LoadedTrace, content_of, source_name
+from nntrace_cli.inputs.summaries import FilePieces, LoadedSummary, pieces_in, read_file
 from nntrace_cli.model.options import ReadOptions
+from nntrace_cli.model.profile import Profile
 from nntrace_cli.store.batch_table import ROWS, TABLE_VERSION
 from nntrace_cli.support.errors import NO_INFERENCES, NntraceError, TraceError
+from nntrace_cli.support.text import numbered_namesakes
 
 _Record = dict[str, Any]
 
@@ -34,12 +43,10 @@ def read_rows(task: TraceTask) -> TraceRows:
     try:
         with task.place.open() if isinstance(task.place, Remote) else nullcontext(task.place) as source:
             name = source_name(source)
-            profile = LoadedTrace(name, read_file(source), task.options).profile
-        data_loss = ", ".join(f"{each.code} ({each.count})" for each in profile.losses) or None
-        if not profile.models:
-            error = "it holds no whole inference." if profile.losses or profile.inference_basis else NO_INFERENCES
-            return _outcome([{}], task.fingerprint, error, data_loss)
-        return _outcome(part_rows(profile), task.fingerprint, None, data_loss)
+            content = read_file(source)
+        if isinstance(content, list):
+            return _of_summaries(task, name, content)
+        return _of_profiles([LoadedTrace(name, content, task.options).profile], task.fingerprint)
     except NntraceError as error:
         if isinstance(task.place, Remote) and isinstance(error.__cause__, OSError):
             return failed(f"{failure(error.__cause__)}. Check the URL.")
@@ -49,6 +56,44 @@ def read_rows(task: TraceTask) -> TraceRows:
         return failed("out of memory. Use fewer jobs, or a machine with more.")
     except Exception as error:  # whatever one trace does, the rest go on
         return failed(f"cannot read it ({failure(error)}).")
+
+
+def _of_profiles(profiles: list[Profile], fingerprint: str | None) -> TraceRows:
+    data_loss = ", ".join(f"{each.code} ({each.count})" for each in all_diagnostics(profiles) if each.is_loss) or None
+    for profile in (each for each in profiles if not each.models):
+        error = "it holds no whole inference." if profile.losses or profile.inference_basis else NO_INFERENCES
+        return _outcome([{}], fingerprint, error, data_loss)
+    rows = [row for each in profiles for row in part_rows(each)]
+    return _outcome(rows or [{}], fingerprint, None, data_loss)
+
+
+def _of_summaries(task: TraceTask, name: str, pieces: FilePieces) -> TraceRows:
+    """A recording of several files has its rows under the main one. They are always read again, as one may be new."""
+    has_companions = isinstance(task.place, str) and any(piece.kind for _, piece in pieces)
+    if has_companions:
+        folder = Path(name).parent
+        stamps = tuple((each.name, each.stat().st_mtime_ns) for each in sorted(folder.iterdir()) if each.is_file())
+        recordings = [
+            each for each in _recordings_in(folder, stamps, pieces[0][1].summary.format) if Path(each[0]) == Path(name)
+        ]
+    else:
+        recordings = recordings_of(pieces)
+    profiles = [LoadedSummary(source, summary, task.options).profile for source, summary in recordings]
+    titles = numbered_namesakes(each.models[0].title for each in profiles)
+    profiles = [
+        replace(each, models=[each.models[0]._replace(title=title)])
+        for each, title in zip(profiles, titles, strict=True)
+    ]
+    return _of_profiles(profiles, None if has_companions else task.fingerprint)
+
+
+@lru_cache(maxsize=4)
+def _recordings_in(folder: Path, stamps: tuple[tuple[str, int], ...], format_name: str) -> list[NamedSummary]:
+    pieces: FilePieces = []
+    for path in (folder / name for name, _ in stamps if not name.startswith(".")):
+        with suppress(TraceError), content_of(path) as content:  # its own row has the error
+            pieces += pieces_in(content, source_name(path)) or []
+    return recordings_of([each for each in pieces if each[1].summary.format == format_name])
 
 
 def failed(error: str, fingerprint: str | None = None) -> TraceRows:

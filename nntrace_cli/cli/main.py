@@ -56,7 +56,7 @@ class _Commands(click.Group):
 def main() -> None:
     """Where the time went in a neural network trace, what changed, and whether the build may ship.
 
-    It reads systrace and atrace text, Perfetto traces, Chrome JSON and Arm NN's profiles, compressed or not.
+    It reads systrace and atrace text, Perfetto traces, Chrome JSON and runtimes' own profiles, compressed or not.
 
     \b
     Examples:

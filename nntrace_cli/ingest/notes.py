@@ -45,6 +45,7 @@ class ReadNote(Note):
         "The ring buffer overwrote the oldest events. Inferences count from where the trace is whole.",
         "To keep the start, enlarge the trace buffer (atrace -b, or size_kb in Perfetto's buffers).",
         "counters",
+        "set-up",
     )
     EVENTS_LOST = (
         "error",

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from nntrace_cli.ingest.formats import HEAD_BYTES
 from nntrace_cli.ingest.manifest import MARKER
 from nntrace_cli.ingest.registry import is_trace
+from nntrace_cli.ingest.summaries.registry import summary_format_of
 from nntrace_cli.inputs.reading import content_of
 from nntrace_cli.store.baseline import BASELINE_SIGNATURE
 from nntrace_cli.support.errors import NntraceError, TraceError
@@ -40,6 +41,7 @@ def _kind_of(path: Path) -> FileKind:
     try:
         with content_of(path) as content:
             head, is_a_trace = content.peek(HEAD_BYTES), is_trace(content)
+            is_a_trace |= summary_format_of(head) is not None
     except TraceError:  # it is compressed or locked, and may be anything
         return "trace"
     if BASELINE_SIGNATURE.match(head):

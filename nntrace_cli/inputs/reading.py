@@ -16,7 +16,7 @@ import msgspec
 from nntrace_cli.attribute.attribution import Attribution, attribute
 from nntrace_cli.attribute.profiling import profile_of
 from nntrace_cli.ingest import stream
-from nntrace_cli.ingest.registry import is_trace, read_content
+from nntrace_cli.ingest.registry import is_trace
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.ingest.ticks import at_tick_rate
 from nntrace_cli.ingest.wrappers import unwrap
@@ -24,7 +24,6 @@ from nntrace_cli.inputs.options import Progress
 from nntrace_cli.model.options import ReadOptions
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.timeline import Timeline
-from nntrace_cli.runtimes.registry import WANTED_ARGS
 from nntrace_cli.support.errors import NoMatchError, TraceError
 from nntrace_cli.support.escaping import encodable
 from nntrace_cli.support.files import PathLike, real_path, stem_of
@@ -61,6 +60,9 @@ class LoadedTrace:
         timeline = self.attribution.timeline if self._in_ticks is None else self._in_ticks
         return LoadedTrace(self.source, timeline, options, self.inputs)
 
+    def require_timeline(self) -> None:
+        self.require_slices()
+
     def require_slices(self) -> None:
         timeline = self.attribution.timeline
         if len(timeline):
@@ -95,7 +97,7 @@ class TraceSet:
     """The files of one call to `load`, each recording's together and in order."""
 
     def __init__(self, parts: list[LoadedTrace]) -> None:
-        self.parts, self.inputs = parts, [each for part in parts for each in part.inputs]
+        self.parts, self.inputs = parts, list(dict.fromkeys(each for part in parts for each in part.inputs))
         self.source = parts[0].source + (f" and {len(parts) - 1:,} more" if parts[1:] else "")
 
     @cached_property
@@ -107,6 +109,10 @@ class TraceSet:
     def require_slices(self) -> None:
         for part in self.parts:
             part.require_slices()
+
+    def require_timeline(self) -> None:
+        for part in self.parts:
+            part.require_timeline()
 
 
 def those_that_match(sources: Iterable[Item], read: Callable[[Item], Read]) -> tuple[list[Read], list[NoMatchError]]:
@@ -120,11 +126,6 @@ def those_that_match(sources: Iterable[Item], read: Callable[[Item], Read]) -> t
     if misses and not matching:
         raise misses[0]
     return matching, misses
-
-
-def read_file(source: Source, progress: Progress | None = None) -> Timeline:
-    with content_of(source, progress) as content:
-        return read_content(content, WANTED_ARGS)
 
 
 def source_name(source: Source) -> str:

@@ -12,10 +12,12 @@ from nntrace_cli.analysis.compare.pair_names import pair_of
 from nntrace_cli.analysis.joining import as_one_profile, recordings_in
 from nntrace_cli.attribute.profiling import with_spans
 from nntrace_cli.attribute.scope import chosen_inferences
+from nntrace_cli.columns.arrays import ints
 from nntrace_cli.ingest.registry import read_content
 from nntrace_cli.inputs.finding import distinct_files
 from nntrace_cli.inputs.options import Options, read_options
 from nntrace_cli.inputs.reading import LoadedTrace, TraceSet, content_of, is_named_by, source_name, those_that_match
+from nntrace_cli.inputs.summaries import FilePieces, LoadedSummary, pieces_in, read_each
 from nntrace_cli.model.options import ReadOptions
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.runtimes.registry import WANTED_ARGS
@@ -73,11 +75,12 @@ class _SideReader:
     def read(self, items: list[LoadedTrace | PathLike]) -> Side:
         baselines: list[Profile] = []
 
-        def profiles_of(item: LoadedTrace | PathLike) -> list[Profile]:
+        def profiles_of(item: LoadedTrace | PathLike) -> list[Profile] | FilePieces:
             return [self._of_loaded(item)] if isinstance(item, LoadedTrace) else self._read_path(item, baselines)
 
-        read, misses = those_that_match(items, profiles_of)
-        profiles = list(chain(*read))
+        profiles, misses = read_each(
+            items, profiles_of, lambda name, summary: LoadedSummary(name, summary, self.options).profile
+        )
         # A repeat that lacks a model is a fault, unless the model was chosen by its file.
         if misses and self.options.model and not any(is_named_by(each.source, self.options) for each in profiles):
             raise misses[0]
@@ -94,7 +97,7 @@ class _SideReader:
         )
         return self._profile(trace.with_options(read_options(self._stated, own)))
 
-    def _read_path(self, path: PathLike, baselines: list[Profile]) -> list[Profile]:
+    def _read_path(self, path: PathLike, baselines: list[Profile]) -> list[Profile] | FilePieces:
         name = source_name(path)
         with content_of(path, self._stated.get("progress")) as content:
             if BASELINE_SIGNATURE.match(content.peek(1024)):
@@ -102,6 +105,8 @@ class _SideReader:
                 stored = those_that_match(decode_baseline(b"".join(content), name, assumed), self._filtered)[0]
                 baselines += stored
                 return stored
+            if (pieces := pieces_in(content, name)) is not None:
+                return pieces
             timeline = read_content(content, WANTED_ARGS)
         return [self._profile(LoadedTrace(name, timeline, self.options))]
 
@@ -113,6 +118,9 @@ class _SideReader:
         }
         if not stored.models or not any(wanted.values()):
             return stored
+        if stored.averages:
+            chosen_inferences(stored.models, ints([0]), stored.workloads, ints([0]), ReadOptions(**wanted))
+            return stored
         own = stored.inferences
         return stored.where(
             chosen_inferences(stored.models, own.model, stored.workloads, own.workload, ReadOptions(**wanted))
@@ -121,7 +129,8 @@ class _SideReader:
     def _profile(self, trace: LoadedTrace) -> Profile:
         if not trace.profile.counters:
             trace.require_slices()
-        return with_spans(trace.profile, trace.attribution) if self._needs_spans else trace.profile
+        has_spans = self._needs_spans and not isinstance(trace, LoadedSummary)
+        return with_spans(trace.profile, trace.attribution) if has_spans else trace.profile
 
 
 def _require_one_build(profiles: list[Profile]) -> None:

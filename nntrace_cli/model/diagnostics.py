@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, SupportsInt, TypeAlias
 Severity: TypeAlias = Literal["error", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
-Understated: TypeAlias = Literal["device time", "counters"]
+Understated: TypeAlias = Literal["device time", "counters", "set-up", "CPU work", "shares"]
 
 NO_ACTION = "No action is needed."
 WHOLE_RECORDING = "Start recording before the work, and stop after it."
@@ -17,7 +17,7 @@ WHOLE_RECORDING = "Start recording before the work, and stop after it."
 class Note(Enum):
     """A kind of diagnostic: its severity, what happened, and what to do. Its code is its name in lower case.
 
-    Readers and runtimes declare theirs in subclasses. A fourth item names the figures that it leaves too low.
+    Readers and runtimes declare theirs in subclasses. Any further items name the figures that it spoils.
     """
 
     @property

@@ -13,6 +13,7 @@ from nntrace_cli.columns.sorting import group_codes, occurrence, split_by
 from nntrace_cli.model.annotation import Fragment
 from nntrace_cli.model.diagnostics import Diagnostic
 from nntrace_cli.model.options import ReadOptions
+from nntrace_cli.model.summary_file import OperatorTime
 from nntrace_cli.model.vocabulary import Cell, Operator, Workload
 
 _Rows: TypeAlias = Ints | slice
@@ -96,6 +97,16 @@ class CounterValues(NamedTuple):
     values: Floats  # in time order
 
 
+class Averages(NamedTuple):
+    """What a file says of one model where it does not list the inferences."""
+
+    model: int
+    latency: dict[str, float]  # whichever of count, first, min, avg, p50, p95, max and std it states
+    operators: list[OperatorTime]
+    inference_count: int | None  # that the operators' means are over
+
+
+NO_START = np.iinfo(np.int64).min  # of an inference in a file without a timeline
 HELD_BACK = DeviceFigure("held back")
 NO_AMOUNTS = AmountTable(ints(), ints(), ints())
 NO_RUNS = RunTable([], ints(), bools(()), ints(), ints())
@@ -128,6 +139,7 @@ class Profile:
     module_time: AmountTable = NO_AMOUNTS  # outside its operators and inner modules
     device_figures: Sequence[DeviceFigure] = ()
     device_use: AmountTable = NO_AMOUNTS  # with no inferences, of the whole trace
+    averages: Sequence[Averages] = ()  # such a model may have no row in `inferences`, and has none in `calls`
 
     # These are as large as the timeline, so they are filled only for a baseline, or a budget that selects slices.
     names: Sequence[SliceName] = ()
@@ -141,6 +153,10 @@ class Profile:
     @cached_property
     def counted_calls(self) -> CallTable:
         return self.calls if self.counted.all() else take_rows(self.calls, self.counted[self.calls.inference])
+
+    @property
+    def lists_no_inferences(self) -> bool:
+        return bool(self.averages) and not len(self.counted)
 
     @property
     def losses(self) -> list[Diagnostic]:
@@ -187,7 +203,9 @@ class Profile:
 
     @cached_property
     def by_model(self) -> list["Profile"]:
-        return self.split(self.inferences.model, len(self.models))
+        if self.averages and len(self.models) == 1:
+            return [self]
+        return [each for each in self.split(self.inferences.model, len(self.models)) if each.models]
 
     @cached_property
     def by_stage(self) -> list["Profile"]:

@@ -32,4 +32,3 @@ class SummaryFile:
     averaged_over: int | None = None  # inferences
     set_up: Mapping[Cell, float] = field(default_factory=dict)  # outside every inference
     diagnostics: Diagnostics = field(default_factory=Diagnostics)
-    hides_cpu_work: bool = False  # operators that fell back to the CPU would not be in it

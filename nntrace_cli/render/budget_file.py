@@ -8,6 +8,8 @@ from nntrace_cli.support.text import counted, format_ns, format_quantity, format
 
 _PURPOSES = {
     "median": "Latency without interruptions",
+    "mean": "Mean latency",
+    "operators": "All operators",
     "tail": "The same in the slow inferences, with the delays that belong to the model",
     "by_the_clock": "On a machine that runs nothing else, limit the tail by the clock too",
     "costly_type": "A costly operator type",

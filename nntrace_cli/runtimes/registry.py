@@ -47,14 +47,17 @@ def stable_name(name: str) -> str:
     return _UNSTABLE.sub("*", name)
 
 
-def could_mean(selector: str, pattern: str, present: Collection[str]) -> bool:
-    """Whether a pattern names a real backend or operator type, and is no misspelling of one that is `present`."""
+def could_mean(selector: str, pattern: str, present: Collection[str], runtimes: Collection[str]) -> bool:
+    """Whether a pattern names a backend or operator type of these runtimes, and misspells none that is `present`."""
     matches = matcher(pattern.replace("_", ""), ignore_case=True)
     if selector == "backend" and any(
         any(map(matches, each.rival_backends)) and set(each.rival_backends) & set(present) for each in RUNTIMES
     ):
         return False
-    known = [name for each in RUNTIMES for name in (each.backends if selector == "backend" else each.op_types)]
+    own = [each for each in RUNTIMES if each.name in runtimes]
+    if not own or not all(each.backends for each in own):  # a user's own marks may use any runtime's words
+        own = list(RUNTIMES)
+    known = [name for each in own for name in (("cpu", *each.backends) if selector == "backend" else each.op_types)]
     if any(name.endswith("*") and pattern.startswith(name[:-1]) for name in known):
         return not difflib.get_close_matches(pattern, present, 1, _LOOKS_MISSPELT)
     return any(matches(name.replace("_", "")) for name in known)

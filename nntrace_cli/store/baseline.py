@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -17,6 +18,7 @@ from nntrace_cli.model.options import ReadOptions
 from nntrace_cli.model.profile import (
     HELD_BACK,
     AmountTable,
+    Averages,
     CallTable,
     CounterValues,
     InferenceTable,
@@ -25,6 +27,7 @@ from nntrace_cli.model.profile import (
     SliceName,
     SpanTable,
 )
+from nntrace_cli.model.summary_file import OperatorTime
 from nntrace_cli.model.vocabulary import CELLS, Cell, Operator, Workload
 from nntrace_cli.store.migrations import baseline_from_version_1
 from nntrace_cli.support.errors import TraceError
@@ -36,6 +39,7 @@ BASELINE_SIGNATURE = re.compile(rb'\s*\{[^{\[]{0,200}"nntrace_baseline"')
 
 _Amount = Annotated[int, msgspec.Meta(ge=0, le=MAX_TIME_NS)]
 _Amounts = list[_Amount] | _Amount  # one number where all are the same
+_Mean = Annotated[float, msgspec.Meta(ge=0)]
 _Key = TypeVar("_Key")
 
 
@@ -63,6 +67,13 @@ class _StoredModel(msgspec.Struct, forbid_unknown_fields=True):
     slices: list[_PartRow[SliceName]]
 
 
+class _StoredMeans(msgspec.Struct, forbid_unknown_fields=True):
+    model: Model
+    latency: dict[str, _Mean]
+    inference_count: _Amount | None
+    operators: list[tuple[Operator, _Mean, _Mean]]  # with the time and the calls in an inference
+
+
 class _StoredTrace(msgspec.Struct, forbid_unknown_fields=True):
     format: str
     runtimes: list[str]
@@ -73,6 +84,7 @@ class _StoredTrace(msgspec.Struct, forbid_unknown_fields=True):
     outside_inferences: list[tuple[Cell, float]]
     counters: list[tuple[str, str, Annotated[list[float], msgspec.Meta(min_length=1)]]]
     models: list[_StoredModel]
+    means: _StoredMeans | None = None
 
 
 class _BaselineFile(msgspec.Struct, forbid_unknown_fields=True):
@@ -92,7 +104,8 @@ def encode_baseline(profiles: list[Profile]) -> bytes:
             each.diagnostics,
             list(each.outside_inferences.items()),
             [(counter.name, counter.unit, counter.values.tolist()) for counter in each.counters],
-            list(map(_stored_model, each.by_model)),
+            [_stored_model(own) for own in each.by_model if not own.lists_no_inferences],
+            _stored_means(each),
         )
         for each in profiles
     ]
@@ -101,7 +114,7 @@ def encode_baseline(profiles: list[Profile]) -> bytes:
 
 def _in_lines(value: object, indent: bytes = b"") -> bytes:
     inner = indent + b" "
-    if isinstance(value, _BaselineFile | _StoredTrace | _StoredModel):
+    if isinstance(value, _BaselineFile | _StoredTrace | _StoredModel | _StoredMeans):
         fields = [
             b'%b"%b": %b' % (inner, name.encode(), _in_lines(getattr(value, name), inner))
             for name in value.__struct_fields__
@@ -110,6 +123,12 @@ def _in_lines(value: object, indent: bytes = b"") -> bytes:
     if isinstance(value, list) and value and isinstance(value[0], msgspec.Struct | tuple):
         return b"[\n%b\n%b]" % (b",\n".join(inner + _in_lines(each, inner) for each in value), indent)
     return msgspec.json.encode(value)
+
+
+def _stored_means(profile: Profile) -> _StoredMeans | None:
+    for own in profile.averages:
+        return _StoredMeans(profile.models[0], own.latency, own.inference_count, list(own.operators))
+    return None
 
 
 def _stored_model(profile: Profile) -> _StoredModel:
@@ -155,6 +174,8 @@ def _rows(keys: Sequence[_Key], key: Ints, inference: Ints, count: int, **column
     bounds, everyone = np.searchsorted(key[order], np.arange(len(keys) + 1)), np.arange(count)
     stored = []
     for own_key, rows in zip(keys, (order[start:stop] for start, stop in pairwise(bounds)), strict=True):
+        if not len(rows):
+            continue
         amounts = {name: _amounts(column[rows]) for name, column in columns.items()}
         only_in = None if np.array_equal(inference[rows], everyone) else inference[rows].tolist()
         stored.append(_PartRow(own_key, only_in=only_in, **amounts))
@@ -173,7 +194,10 @@ def decode_baseline(data: bytes, source: str, assumed: ReadOptions) -> list[Prof
             document = baseline_from_version_1(document)
         elif version != BASELINE_VERSION:
             raise TraceError(f"this baseline has version {version}, which this nntrace does not know. Upgrade nntrace.")
-        return [_profile(trace, source, assumed) for trace in msgspec.convert(document, _BaselineFile).traces]
+        return [
+            _with_means(_profile(trace, source, assumed), trace.means)
+            for trace in msgspec.convert(document, _BaselineFile).traces
+        ]
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
         raise TraceError(f"this baseline is damaged ({error}). Save it again with 'nntrace baseline'.") from error
 
@@ -226,6 +250,25 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
         device_use=AmountTable(0 * held, held, held_back[held]),
         names=names,
         spans=SpanTable(name, inference, slices, start, start + time),
+    )
+
+
+def _with_means(profile: Profile, means: _StoredMeans | None) -> Profile:
+    if means is None:
+        return profile
+    times = [OperatorTime(*each) for each in means.operators]
+    more_cells = [
+        cell for cell in CELLS if cell not in profile.cells and any(each.operator.cell == cell for each in times)
+    ]
+    cell_time = np.pad(profile.inferences.cell_time, ((0, 0), (0, len(more_cells))))
+    return replace(
+        profile,
+        models=[means.model],
+        workloads=[Workload()],
+        cells=profile.cells + more_cells,
+        inferences=profile.inferences._replace(cell_time=cell_time),
+        operators=[each.operator for each in times],
+        averages=[Averages(0, means.latency, times, means.inference_count)],
     )
 
 

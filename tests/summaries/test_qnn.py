@@ -25,14 +25,13 @@ def test_nested_totals_become_cells_and_cycles_shares():
     assert [(cells(each), microseconds(each.operators)) for each in summary.inferences] == [(CELLS, SHARES)] * 2
     assert list(summary.set_up.items()) == [(("runtime", "compilation"), 5e6)]
     assert notes(summary) == {"estimated_from_cycles", "inflated_latency", "cpu_work_hidden"}
-    assert summary.hides_cpu_work
 
 
 def test_the_viewer_names_its_graphs_and_times_their_calls():
     prefill, decode = recordings({"viewer": QNN_VIEWER}).values()
     assert [(each.model, len(each.inferences)) for each in (prefill, decode)] == [("prefill", 1), ("decode", 2)]
     assert cells(decode.inferences[1]) == CELLS | {"application/execution": 50}
-    assert (microseconds(decode.inferences[1].operators), decode.hides_cpu_work) == (SHARES, False)
+    assert microseconds(decode.inferences[1].operators) == SHARES
 
 
 def test_sessions_and_graphs_stay_apart():

@@ -5,7 +5,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from nntrace_cli.analysis.budgets.readings import Reading, counter_readings, model_readings, set_up_reading, set_up_time
+from nntrace_cli.analysis.budgets.mean_readings import mean_reading, needs_means
+from nntrace_cli.analysis.budgets.readings import (
+    Reading,
+    counter_readings,
+    model_readings,
+    require_whole,
+    set_up_reading,
+    set_up_time,
+)
 from nntrace_cli.analysis.budgets.selection import (
     is_blind,
     may_match_nothing,
@@ -69,10 +77,7 @@ class Build:
 
     def readings(self, budget: Budget, models: list[Repeats]) -> Readings:
         for profile in self.profiles:
-            for loss in profile.losses:
-                raise UnmeasurableError(f"{profile.source}: data was lost ({loss.code}). {loss.message} {loss.remedy}")
-            if not profile.models and "counter" not in budget.selectors:
-                raise UnmeasurableError(f"{profile.source}: {NO_INFERENCES}")
+            require_usable(profile, needs_inferences="counter" not in budget.selectors)
         if "counter" in budget.selectors:
             return self._of_each_trace(partial(counter_readings, budget))
         if not models:
@@ -81,12 +86,16 @@ class Build:
             raise UnmeasurableError(
                 f"{self._missing[model]}: it has no figure for {model.title}, as other repeats do. Record it again."
             )
+        if budget.is_per_inference and budget.stat == "count" and not budget.parts:
+            raise UnmeasurableError("the number of inferences is the recording's length. Select a part, or give min.")
         _require_visible(budget, models)
         if "shape" in budget.selectors:
             _require_shape(budget.selectors["shape"], [each.profile for model in models for each in model.repeats])
-        readings = {Target(model): own for model in models if (own := model_readings(budget, model.repeats))}
+        readings = {Target(model): own for model in models if (own := _readings(budget, model))}
         is_in_inferences = any(each.calls.any() or each.value for own in readings.values() for each in own)
         if any(set_up_time(budget, profile, is_in_inferences) for profile in self.profiles):
+            for profile in self.profiles:
+                require_whole(profile, "set-up")
             if budget.figure == "uninterrupted":
                 raise UnmeasurableError("set-up happens once, so it has no uninterrupted time. Leave out the figure.")
             return (readings if is_in_inferences else {}) | self._of_each_trace(partial(set_up_reading, budget))
@@ -121,6 +130,26 @@ class Build:
             for name, reading in own.items():
                 readings[Target(model, name)].append(reading)
         return readings
+
+
+def require_usable(profile: Profile, *, needs_inferences: bool) -> None:
+    for loss in profile.losses:
+        raise UnmeasurableError(f"{profile.source}: data was lost ({loss.code}). {loss.message} {loss.remedy}")
+    if needs_inferences and not profile.models:
+        raise UnmeasurableError(f"{profile.source}: {NO_INFERENCES}")
+
+
+def _readings(budget: Budget, model: Repeats) -> list[Reading]:
+    readings = []
+    for each in model.repeats:
+        if any(
+            key in budget.parts and matcher(budget.parts[key], ignore_case=True)("cpu") for key in ("backend", "layer")
+        ):
+            require_whole(each.profile, "CPU work")
+        readings += (
+            mean_reading(budget, each.profile) if needs_means(budget, each.profile) else model_readings(budget, [each])
+        )
+    return readings
 
 
 def _require_shape(pattern: str, profiles: list[Profile]) -> None:

@@ -6,6 +6,7 @@ from operator import attrgetter, is_
 
 from nntrace_cli.analysis.budgets.builds import Build, Readings, Target
 from nntrace_cli.analysis.budgets.increases import judge_increase, selected_changes
+from nntrace_cli.analysis.budgets.mean_readings import needs_means
 from nntrace_cli.analysis.budgets.outcomes import (
     EXIT_CODES,
     Outcome,
@@ -35,7 +36,7 @@ class Checked:
         self.outcomes = list(map(_Judge(new, base, noise).outcome, budgets))
         self.diagnostics = merged_diagnostics([*base, *new])
         self.trace_count, self.baseline_count = len(new), len(base)
-        self.inference_count = sum(int(profile.counted.sum()) for profile in new)
+        self.inference_count = sum(map(_inference_count, new))
         self.status = min(self.outcomes, key=attrgetter("badness")).status
         self.exit_code = EXIT_CODES[self.status]
         self.passed = self.status == "pass"
@@ -45,6 +46,12 @@ class Checked:
         """Those that pass stay in the order of the file."""
         problems = sorted((each for each in self.outcomes if each.status != "pass"), key=attrgetter("badness"))
         return problems + [each for each in self.outcomes if each.status == "pass"]
+
+
+def _inference_count(profile: Profile) -> int:
+    if profile.lists_no_inferences:
+        return int(profile.averages[0].latency.get("count") or profile.averages[0].inference_count or 0)
+    return int(profile.counted.sum())
 
 
 class _Judge:
@@ -59,6 +66,12 @@ class _Judge:
         self._changes = cache(self._compare)
 
     def outcome(self, budget: Budget) -> Outcome:
+        if not budget.has_stat and any(needs_means(budget, each) for each in self._build.profiles):
+            outcome = self._worst(budget.by_its_mean())
+            return outcome if outcome.status == "error" else outcome.because(Finding("mean_taken"))
+        return self._worst(budget)
+
+    def _worst(self, budget: Budget) -> Outcome:
         """Models are never pooled: each must hold the limit, and the worst is reported."""
         try:
             outcomes = self._increases(budget) if budget.bound == "max_increase" else self._absolutes(budget)

@@ -146,6 +146,9 @@ def _is_beyond_noise(rise: _Rise, changes: ModelChanges | None, tolerance: Toler
     """By the rules of `diff`: for the selection as one part, or for the parts that it holds."""
     if changes and _is_explained(rise, changes):
         return True
+    is_alone = min(len(rise.base), len(rise.new)) == 1 and tolerance.noise is None
+    if is_alone and rise.amount < max(each.stall_ns for each in rise.new):
+        return False
     if changes and can_be_uninterrupted(rise.budget, rise.new):  # a part's own delays are for the rule of the tail
         lowest = replace(rise.budget, stat="min")
         rise = _Rise(lowest, *_without_interruptions(lowest, rise.base, rise.new), rise.factor)

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.analysis.budgets.builds import Build
+from nntrace_cli.analysis.budgets.builds import Build, require_usable
+from nntrace_cli.analysis.budgets.mean_readings import needs_means
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.budgets.uninterrupted import uninterrupted_readings
 from nntrace_cli.analysis.repeats import Repeats
 from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL
+from nntrace_cli.attribute.summaries import SUM_OF_OPERATORS
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.runtimes.registry import FALL_BACKS
 from nntrace_cli.support.errors import UnmeasurableError
@@ -35,7 +37,11 @@ class Proposal(NamedTuple):
 
 def propose_budgets(profiles: list[Profile], *, is_one_of_several: bool) -> list[Proposal]:
     build = Build(profiles)
-    build.readings(Budget("", {}, "p50", "max", Quantity(0, "ns")), build.models)  # refuses what cannot be checked
+    for profile in profiles:
+        require_usable(profile, needs_inferences=True)
+    listed = [each for each in build.models if not each.repeats[0].profile.lists_no_inferences]
+    if listed:
+        build.readings(Budget("", {}, "p50", "max", Quantity(0, "ns")), listed)  # refuses what cannot be checked
     owners = {(name, model.model_title) for model in build.models for name in _operator_names(model, set.union)}
     runners, is_one_of_several = (
         Counter(name for name, _ in owners),
@@ -68,6 +74,8 @@ def _budgets(model: Repeats) -> Iterator[Budget]:
     yield Budget("tail", {}, "p90", "max", time, "uninterrupted")
     yield Budget("by_the_clock", {}, "p90", "max", time)
     operators = [[each for each in repeat.figures if each.part == "operator"] for repeat in model.repeats]
+    if profiles[0].inference_basis == SUM_OF_OPERATORS:
+        yield Budget("operators", {"operator": "*"}, "p50", "max", time)
     if all(operators):
         yield Budget("calls", {}, "p50", "max", Quantity(0, "number"), "calls")
     yield from _fall_backs(profiles)
@@ -92,9 +100,16 @@ def _fall_backs(profiles: list[Profile]) -> Iterator[Budget]:
 
 
 def _with_limit(budget: Budget, build: Build, model: Repeats) -> Proposal | None:
+    if needs_means(budget, model.repeats[0].profile):
+        if budget.title in ("tail", "by_the_clock"):
+            return None
+        title, figure = ("mean" if budget.title == "median" else budget.title), ("calls" if budget.counts else "time")
+        budget = replace(budget, title=title, stat="avg", figure=figure)
     try:
         readings = [each for own in build.readings(budget, [model]).values() for each in own]
     except UnmeasurableError:  # these traces cannot show it
+        return None
+    if not readings:
         return None
     if budget.counts:
         is_steady = len({each.value for each in readings}) == 1 and all(
@@ -108,10 +123,13 @@ def _with_limit(budget: Budget, build: Build, model: Repeats) -> Proposal | None
     if budget.figure == "uninterrupted":
         readings = uninterrupted_readings(budget, readings)
     worst = max(each.value for each in readings)
+    stall_ns = max(each.stall_ns for each in readings)
     headroom = (
         _HEADROOM_OF_ONE if budget.parts or budget.stat != "p50" or len(readings) < OUTVOTES_A_STALL else _HEADROOM
     )
-    return Proposal(replace(budget, limit=Quantity(_rounded_up(max(worst * (1 + headroom), 10)), "ns")), worst)
+    return Proposal(
+        replace(budget, limit=Quantity(_rounded_up(max(worst * (1 + headroom), worst + stall_ns, 10)), "ns")), worst
+    )
 
 
 def _rounded_up(value: float) -> float:

@@ -35,12 +35,11 @@ class Reading(NamedTuple):
     rows: Ints = ints()  # the inferences that the value is of
     values: Column = ints()  # in each of those
     frequency: float = 0  # the mean of `calls`
+    stall_ns: float = 0  # if the value is a mean that the file states, what one stall would add to it
 
 
 def model_readings(budget: Budget, repeats: list[Repeat]) -> list[Reading]:
     """A reading for each trace that has what is selected. For a count or a least amount, lacking it is 0."""
-    if budget.is_per_inference and budget.stat == "count" and not budget.parts:
-        raise UnmeasurableError("the number of inferences is the recording's length. Select a part, or give min.")
     readings = []
     for repeat in repeats:
         if budget.stat != "first":
@@ -90,7 +89,7 @@ def _time(budget: Budget, repeat: Repeat, selection: Selection) -> list[Reading]
     if not len(rows):
         return []
     if budget.parts and selection.is_on_a_device:
-        _require_whole(profile, "device time")
+        require_whole(profile, "device time")
     time, latency = selection.time[rows], profile.inferences.latency[rows]
     stat = "avg" if budget.is_per_inference else budget.stat
     values = 100 * time / latency if budget.is_share else time
@@ -113,7 +112,7 @@ def _time(budget: Budget, repeat: Repeat, selection: Selection) -> list[Reading]
     ]
 
 
-def _require_whole(profile: Profile, figures: Understated) -> None:
+def require_whole(profile: Profile, figures: Understated) -> None:
     for each in profile.diagnostics:
         if each.understates(figures):
             raise UnmeasurableError(f"{profile.source}: {each.message} {each.remedy}")
@@ -152,7 +151,7 @@ def counter_readings(budget: Budget, profile: Profile) -> dict[str, Reading]:
         raise UnmeasurableError(f"{profile.source}: no counter matches {pattern!r}.{nearest}")
     if budget.limit.unit == "ns" and (plain := [each.name for each in counters if each.unit != "ns"]):
         raise UnmeasurableError(f"the counter {plain[0]!r} is not in nanoseconds, so its limit must be a plain number.")
-    _require_whole(profile, "counters")
+    require_whole(profile, "counters")
     divisor = len(profile.counted) if budget.is_per_inference else 1
     if not divisor:
         raise UnmeasurableError(f"{profile.source}: sums are compared for each inference. {NO_INFERENCES}")

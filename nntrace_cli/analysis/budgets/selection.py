@@ -149,16 +149,20 @@ def may_match_nothing(budget: Budget, profiles: list[Profile]) -> bool:
     if not operators:
         shows_devices = any(cell.layer == "driver" for profile in profiles for cell in profile.cells)
         return shows_devices and list(budget.parts) == ["backend"] and _means_any_cpu(budget.parts)
+    runtimes = {name for profile in profiles for name in profile.runtimes}
     for key, pattern in budget.parts.items():
         present = {getattr(operator, key).lower() for operator in operators}
         is_present = any(map(matcher(pattern, ignore_case=True), present))
-        if not is_present and not (any(present) and could_mean(key, pattern, present)):
+        if not is_present and not (any(present) and could_mean(key, pattern, present, runtimes)):
             return False
     return True
 
 
 def unplaced_share(profile: Profile) -> float:
     """Of the counted inferences' time, what lies in no operator and no known layer."""
+    if profile.lists_no_inferences:
+        times = [(each.operator.layer, each.time_ns) for each in profile.averages[0].operators]
+        return sum(ns for layer, ns in times if layer == "other") / max(sum(ns for _, ns in times), 1)
     unplaced = profile.cell_time(lambda cell: cell.layer == "other")[profile.counted].sum()
     return float(unplaced / max(profile.inferences.latency[profile.counted].sum(), 1))
 

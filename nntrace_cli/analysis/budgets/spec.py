@@ -57,6 +57,11 @@ class Budget:
     bound: Bound
     limit: Quantity
     figure: str = "time"  # or "calls" or "uninterrupted"
+    has_stat: bool = True  # of its own, and not the default
+
+    def by_its_mean(self) -> "Budget":
+        by_mean = replace(self, stat="avg")
+        return replace(by_mean, title=_title(by_mean) if self.title == _title(self) else self.title)
 
     @property
     def parts(self) -> dict[str, str]:
@@ -139,7 +144,9 @@ def _budgets(table: object, place: str) -> list[Budget]:
         )
     budgets = []
     for bound in (bound for bound in _BOUNDS if keys[bound] is not None):
-        budget = Budget("", selectors, stat, bound, parse_quantity(keys[bound], f"{place}: {bound}"), figure)
+        budget = Budget(
+            "", selectors, stat, bound, parse_quantity(keys[bound], f"{place}: {bound}"), figure, bool(keys["stat"])
+        )
         limit = _checked_limit(budget, f"{place}: {bound} = {keys[bound]!r}")
         budgets.append(replace(budget, title=keys["title"] or _title(budget), limit=limit))
     if not budgets:

@@ -27,7 +27,11 @@ def answer(comparison: Comparison) -> Finding:
     movement = next(filter(None, (_movement(changes, sign) for sign in signs)), None)
     finding = movement or _doubt(changes, comparison.tolerance)
     if changes.graph:
-        others = (each for each in changes.causes() + changes.of("setup") if each.decided_by != "its_parts")
+        others = (
+            each
+            for each in [*changes.causes(), changes.latency, *changes.of("setup")]
+            if each.decided_by != "its_parts"
+        )
         slower = [each for each in others if each.verdict == "slower"]
         finding = Finding("graph_changed", graph=changes.graph, also_slower=slower[0] if slower else None)
     return Finding(finding.code, title, latency=changes.latency, **finding.figures)

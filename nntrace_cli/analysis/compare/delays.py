@@ -66,7 +66,7 @@ def _concentrated(hits: Floats, exposure: Floats, is_candidate: Bools) -> Bools:
         return np.zeros(len(hits), np.bool_)
     from scipy.special import bdtrc, comb  # slow to import
 
-    count = np.count_nonzero(exposure > 1)
+    count = int(np.count_nonzero(exposure > 1))
     chosen = chosen[np.argsort(-hits[chosen] / exposure[chosen])][: max(count // 2, 1)]
     sizes = np.arange(len(chosen)) + 1
     # A core is also given up between operators, so even a short one has its share.

@@ -142,7 +142,11 @@ class Comparison:
         """Each model's title with each of its changes, worst regression first."""
         by_title = self._groups(part) if part in GROUPS else self.changes
         rows = [(title, change) for title, changes in by_title.items() for change in changes.of(part)]
-        rows += [(title, changes.tail) for title, changes in by_title.items() if part == "tail"]
+        rows += [
+            (title, changes.tail)
+            for title, changes in by_title.items()
+            if part == "tail" and changes.tail.median.ratio > 0
+        ]
         return sorted(rows, key=lambda row: row[1].rank)
 
     def notable(self, part: PartKind, top: int) -> tuple[list[tuple[str, Change]], list[Change], float]:
@@ -162,6 +166,11 @@ class Comparison:
     def latencies(self) -> list[tuple[str, Change]]:
         rows = [(title, changes.latency) for title, changes in self.changes.items()]
         return rows + [(each.title, _one_sided(each, each in self.added)) for each in (*self.added, *self.removed)]
+
+    @property
+    def stated_basis(self) -> str:
+        """What stands for the median latency, if some file lists no inferences."""
+        return next((each.inference_basis for each in self._profiles if each.lists_no_inferences), "")
 
     def rest_shown(self) -> list[float]:
         """`rest_of_change` for all models, in the figures that the tables show."""

@@ -21,7 +21,7 @@ def graph(changes: list[Change], is_steady: list[bool]) -> GraphChange | None:
     changed.sort(key=lambda each: -abs(each.uninterrupted.delta_ns))
     calls, time = Counter[str](), defaultdict[str, float](float)
     for each in changed:
-        calls[kind := each.figure.op_type or each.figure.name] += round(each.new_calls - each.base_calls)
+        calls[kind := each.figure.op_type] += round(each.new_calls - each.base_calls)
         time[kind] += each.uninterrupted.delta_ns
     by_type = {kind: calls[kind] for kind in sorted(calls, key=lambda kind: -abs(time[kind])) if calls[kind]}
     if not by_type:  # they were only renamed

@@ -28,10 +28,9 @@ from nntrace_cli.analysis.compare.parts import ENOUGH_PARTS, SMALLEST_PART, Part
 from nntrace_cli.analysis.compare.tails import latency_tail, tail, with_waiting
 from nntrace_cli.analysis.compare.totals import its_parts
 from nntrace_cli.analysis.figures import Figure
-from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL
+from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL, STALL_NS
 from nntrace_cli.columns.arrays import Bools, Floats
 
-_STALL_NS = 25e6  # one stall can multiply a short time
 _SELDOM = 0.25  # of the inferences
 
 
@@ -81,7 +80,10 @@ def _is_too_small(parts: Parts) -> Bools:
     most_moved = abs(parts.conditions.shift) > math.log(CEILING) and parts.reference.sum() >= ENOUGH_PARTS
     could_be_a_stall = parts.is_single if is_alone and not most_moved else parts.kind == "setup"
     if parts.repeats < OUTVOTES_A_STALL:
-        too_small |= could_be_a_stall & (np.abs(parts.after - parts.before) < _STALL_NS)
+        too_small |= could_be_a_stall & (np.abs(parts.after - parts.before) < STALL_NS)
+    if is_alone and not most_moved:
+        stall_ns = np.where(parts.after > parts.before, parts.new.median("stall_ns"), parts.base.median("stall_ns"))
+        too_small |= np.abs(parts.after - parts.before) < stall_ns
     return too_small
 
 
@@ -108,6 +110,8 @@ def _machine_ratio(parts: Parts, judged: Judged) -> float:
 def _adding_up(parts: Parts, typical: Floats) -> Floats:
     """Medians do not add up, so cells are scaled until they do."""
     total = np.nansum(typical[parts.kind == "cell"])
+    if parts.new["stall_ns"][:, parts.kind == "cell"].any():  # means of operators, which leave the runtime out
+        return typical
     return np.where(parts.kind == "cell", typical * (typical[parts.latency] / total), typical) if total else typical
 
 

@@ -33,16 +33,23 @@ class ProfilerNote(Note):
         "warning",
         "The file does not say where some operators ran, so they are in the layer 'other'.",
         "Give the benchmark's whole log, or its summary report too.",
+        "CPU work",
     )
     CPU_WORK_HIDDEN = (
         "warning",
         "The file covers only the graphs given to QNN; operators left on the CPU are in none of its figures.",
         "See those in the calling runtime's own profile.",
+        "CPU work",
     )
     INFLATED_LATENCY = (
         "warning",
         "Profiling each operator slows this backend, so the latency is above the model's usual one.",
         "Take latency from a run without operator profiling.",
+    )
+    WARM_UP_IN_MEANS = (
+        "warning",
+        "The file has only means, so no inference can be left out as warm-up.",
+        "Use the tool's own option for warm-up.",
     )
     ROUNDED_LATENCY = (
         "warning",
@@ -73,6 +80,7 @@ class ProfilerNote(Note):
         "info",
         "Operators and latency were timed in separate runs, so the operators need not add up to the latency.",
         "Do not subtract one from the other.",
+        "shares",
     )
     WARM_UP_ASSUMED = (
         "info",

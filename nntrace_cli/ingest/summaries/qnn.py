@@ -126,7 +126,6 @@ def _summary(session: _QnnSession, executions: list[_Execution], lost: int) -> S
         [_inference(each, diagnostics) for each in executions],
         set_up={} if is_one_of_several else {cell: us * US for cell, us in session.set_up},  # no row says whose it is
         diagnostics=diagnostics,
-        hides_cpu_work=not is_net_run,
     )
 
 

@@ -50,7 +50,9 @@ def over_time(inferences: pd.DataFrame, p50: float, suffix: str) -> Chart:
             texts = [
                 hover(
                     f"inference {row['index']}: {format_ns(row['dur_ns'])}",
-                    f"{kind}, {format_ns(row['start_ns'] - origin)} after the first",
+                    kind
+                    if pd.isna(row["start_ns"])
+                    else f"{kind}, {format_ns(row['start_ns'] - origin)} after the first",
                 )
                 for row in records(chosen)
             ]

@@ -13,7 +13,7 @@ import pandas as pd
 from nntrace_cli.analysis.counters import counter_table
 from nntrace_cli.analysis.inferences import InferenceList, median_and_slowest
 from nntrace_cli.analysis.recordings import Recordings
-from nntrace_cli.model.profile import Profile
+from nntrace_cli.model.profile import NO_START, Profile
 from nntrace_cli.model.vocabulary import operator_title
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import Table, Text
@@ -61,7 +61,7 @@ class Report:
                 "Budget", [*self.checked.document()[1:], *verdict_charts.headroom(self.checked)] if self.checked else []
             ),
             Section("Change", self._change()),
-            *(self._slice_sections() if self.recordings.has_slices else ()),
+            *(self._slice_sections() if self._has_times else ()),
             Section("Counters", counters),
             Section("Diagnostics", diagnostic_lines(self.diagnostics) or [Text("Nothing was dropped or repaired.")]),
         ]
@@ -86,7 +86,11 @@ class Report:
     @cached_property
     def _models(self) -> list[dict[str, Any]]:
         """The latency rows of the models that get charts: those that took most time. `code` is their number."""
-        return records(self._stats.latency.reset_index(names="code").nlargest(_MOST_MODELS, "total_ns"))
+        return sorted(self._stats.listed_models, key=lambda each: -each["total_ns"])[:_MOST_MODELS]
+
+    @property
+    def _has_times(self) -> bool:
+        return self.recordings.has_slices or bool(self.profile.models)
 
     def _of(self, model: dict[str, Any]) -> str:
         return f" ({model['model']})" if len(self.profile.models) > 1 else ""
@@ -99,7 +103,7 @@ class Report:
             yield Text(self.comparison.headline, "bad" if self.comparison.regressed else "strong")
         elif self.comparison:
             yield Text(self.comparison, "warning")
-        if self.recordings.has_slices:
+        if self._has_times:
             yield from (Text(each, "strong") for each in stats.bottlenecks())
             yield from (Text(_latency_sentence(stats, model), "strong") for model in self._models if model["count"])
             yield from generation_lines(stats)
@@ -128,8 +132,8 @@ class Report:
 
     def _slice_sections(self) -> list[Section]:
         stats, splits = self._stats, []
-        latency: list[Block] = [stats.latency_table(), *shape_tables(stats)] if self._models else []
-        if len(self._models) < len(stats.latency):
+        latency: list[Block] = [stats.latency_table(), *shape_tables(stats)] if len(stats.latency) else []
+        if len(self._models) < len(stats.listed_models):
             charted = f"the {_MOST_MODELS} of {len(stats.latency):,} models that took most time"
             latency.append(Text(f"Summarised: charts show {charted}. Pick another with --model.", "faint"))
         inferences = InferenceList(self.profile).inferences
@@ -143,8 +147,13 @@ class Report:
         return [
             Section("Latency", latency),
             Section("Layer × phase", [*run_tables(self.profile), *splits, *per_inference]),
-            Section("Timeline", list(self._timelines())),
-            Section("Operators" if len(stats.operators) else "Names", [stats.ranking_table(stats.by, _MOST_ROWS)]),
+            Section(
+                "Timeline",
+                []
+                if NO_START in self.profile.inferences.start or not self.recordings.has_slices
+                else list(self._timelines()),
+            ),
+            Section("Operators" if stats.by == "operator" else "Names", [stats.ranking_table(stats.by, _MOST_ROWS)]),
             Section("Backends", [stats.backend_table()] if len(stats.backends) else []),
         ]
 

@@ -63,6 +63,7 @@ class Diff(Comparison, Result):
         rows = [_row(title, change) for title, change in self.latencies]
         is_median = all(change.shown == change.median for _, change in self.latencies)
         figure = "Latency at the steady state's median" if is_median else "Uninterrupted time"
+        figure = f"Time per inference ({self.stated_basis})" if self.stated_basis and is_median else figure
         blocks.append(Table(f"{figure}, from {sizes}", _columns("model"), rows))
         for part in filter(self.ranked, (each for each in self._parts if each != "operator" or not self.by)):
             block = self._section(part, _DEFAULT_TOP if top is None else top)

@@ -40,11 +40,12 @@ class Inferences(InferenceList, Result):
         for row in records(table):
             remark = "warm-up" if row["warmup"] else "outlier" if row["outlier"] else ""
             times = (time_cell(row[f"{name}_ns"]) for name in ("dur", *layers))
-            start = format_ns(row["start_ns"] - origin, signed=True)
+            start = time_cell(row["start_ns"] - origin, signed=True)
             rows.append(
                 Row([str(row["index"]), *(_text(row[name]) for name in names), start, *times, remark], _TONES[remark])
             )
         note = f"To see why one is slow, add its index: nntrace inferences TRACE {table['dur_ns'].idxmax()}"
+        note = "" if table["start_ns"].hasnans else note
         if len(table) < len(self.inferences):
             note = f"These are the {len(table):,} slowest. {note}"
         return [Table(f"{counted(len(self.inferences), 'inference')}, with {noun}", columns, rows, note)]

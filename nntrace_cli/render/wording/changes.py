@@ -49,7 +49,8 @@ def _span(times: BothSides) -> str:
 
 
 def _moved(latency: Change) -> str:
-    return f"{'latency' if latency.shown == latency.median else 'uninterrupted time'} {_span(latency.shown)}"
+    noun = "latency" if latency.figure.inference_count else "time per inference"
+    return f"{noun if latency.shown == latency.median else 'uninterrupted time'} {_span(latency.shown)}"
 
 
 def _part_moved(latency: Change, cause: Change, share: float = 0) -> str:
@@ -78,7 +79,11 @@ def _graph_changed(latency: Change, graph: GraphChange, also_slower: Change | No
 
 def _type_edits(graph: GraphChange) -> Iterator[str]:
     for verb, sign in (("lost", -1), ("gained", 1)):
-        if types := [f"{sign * count:,} {kind}" for kind, count in graph.calls_by_type.items() if sign * count > 0]:
+        if types := [
+            f"{sign * count:,} {kind or 'of unknown type'}"
+            for kind, count in graph.calls_by_type.items()
+            if sign * count > 0
+        ]:
             yield f"{verb} {listing(types, _MOST_TYPES)}"
 
 
@@ -194,6 +199,7 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     "in_models": lambda worst, others: f"In {worst} (and {listing(others)})." if others else f"In {worst}.",
     "grown_parts": lambda causes: f"Since the baseline, {listing(list(map(describe, causes)))}.",
     "largest_parts": _budget_parts,
+    "mean_taken": lambda: "This is the mean, as the file has no single inferences and the budget no stat.",
     "hidden_rise": lambda: "This is the rise in uninterrupted time, which interruptions in the baseline hide.",
     "mostly_interruptions": lambda ns: f"Without interruptions it is {format_ns(ns)}.",
     "uninterrupted_rise": lambda share: f"Uninterrupted time moved by {format_share(share, signed=True)}.",

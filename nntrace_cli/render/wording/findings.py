@@ -55,6 +55,7 @@ _SENTENCES: dict[str, Callable[..., str]] = {
     "always_sets_up": lambda phase, p50_ns, share: (
         f"Every inference pays for {phase}: {format_ns(p50_ns)} at the median, {format_share(share)} of its time."
     ),
+    "stated_set_up": lambda times: f"Set-up: {listing([f'{phase} {format_ns(ns)}' for phase, ns in times.items()])}.",
     "first_sets_up": lambda phase, ns: f"Only the first inference pays for {phase}: {format_ns(ns)}.",
     "slow_first": lambda first_ns, ratio, layer, phase: (
         f"The first inference is slow: {format_ns(first_ns)}, {ratio:.1f}× the median of the rest, "
