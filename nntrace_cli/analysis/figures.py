@@ -34,7 +34,9 @@ class Figure(NamedTuple):
     calls: float = math.nan  # in an inference
     has_steady_calls: bool = False  # nearly every inference makes just that many
     stall_ns: float = 0  # if it is a mean, what one stall would add to it
-    tail_ns: float = math.nan  # the latency's alone: its 90th percentile
+    run_share: float = 1  # of the inferences, those that have it
+    tail_ns: float = math.nan  # these two are the latency's alone: its 90th percentile,
+    steady_mean_ns: float = math.nan  # and its mean without the first inference and the slowest
     module: str = ""
     mix: tuple[tuple[str, int], ...] = ()  # the latency's alone: each input shape, and how many inferences have it
     by_shape: Floats | None = None  # `typical_ns` for each of those, if there are several

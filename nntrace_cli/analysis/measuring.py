@@ -28,6 +28,7 @@ from nntrace_cli.runtimes.registry import stable_name
 
 _SLOW_DOWN = 2  # of most parts at once, which an interruption cannot do
 _MOST_PARTS = 0.75
+_ROUNDING = 0.02
 _LEAST_DELAY = 0.1  # of an inference's uninterrupted time
 
 
@@ -52,9 +53,12 @@ def _of_inferences(profile: Profile) -> list[Figure]:
     cell_time = profile.inferences.cell_time * profile.counted[:, None]
 
     # An interruption hits one operator, or one cell outside its operators. These are the leaves.
-    outside = _rows_of(_outside_operators(profile, cell_time, operators, operator_time))
+    rest = _outside_operators(profile, cell_time, operators, operator_time)
+    outside = _rows_of(rest.clip(0))
     leaf_time = stack_rows(operator_time, outside._replace(part=outside.part + len(operators)))
-    leaves, lows = measuring.figures(operators + cells, leaf_time)
+    leaves, lows = measuring.figures(
+        operators + cells, leaf_time, np.append(operator_calls.amount, np.ones_like(outside.amount))
+    )
     leaves, slowed = measuring.with_delays(leaves, leaf_time, lows)
     operators, outside_operators = (
         measuring.with_calls(leaves[: len(operators)], operator_calls),
@@ -62,7 +66,10 @@ def _of_inferences(profile: Profile) -> list[Figure]:
     )
 
     cells = measuring.figures(cells, _rows_of(cell_time))[0]
-    cells = _ran([_from_its_leaves(cell, rest, operators) for cell, rest in zip(cells, outside_operators, strict=True)])
+    adds_up = rest.sum(axis=0) >= -_ROUNDING * cell_time.sum(
+        axis=0
+    )  # unless operators run at once, or span other cells
+    cells = _ran(list(map(partial(_from_its_leaves, operators), cells, outside_operators, adds_up)))
     operators = _ran(operators)
     whole = measuring.latency(profile.models[0].title)._replace(**summed(cells), **slowed)
     whole = whole._replace(calls=sum(each.calls for each in operators) if operators else math.nan)
@@ -77,7 +84,9 @@ def group_figures(profile: Profile, by: PartKind, depth: int) -> list[Figure]:
     groups = [Figure(by, name, 0, 0, module=name if by == "module" else "") for name in names]
     measuring, group_of = _Measuring(profile), group_namer(by, depth)
     operators, operator_time, operator_calls = _operator_times(profile)
-    operators = measuring.with_calls(measuring.figures(operators, operator_time)[0], operator_calls)
+    operators = measuring.with_calls(
+        measuring.figures(operators, operator_time, operator_calls.amount)[0], operator_calls
+    )
     members = defaultdict(list)
     for operator, code in zip(profile.operators, _operator_codes(profile)[1].tolist(), strict=True):
         members[group_of(operator)].append(code)
@@ -100,16 +109,20 @@ class _Measuring:
         self._shape, self._total = np.searchsorted(in_use, shape), int(self._counts.sum())
         self._mix = tuple(zip((shapes[each] for each in in_use.tolist()), self._counts.tolist(), strict=True))
 
-    def figures(self, parts: list[Figure], times: AmountTable) -> tuple[list[Figure], Floats]:
+    def figures(
+        self, parts: list[Figure], times: AmountTable, calls: Ints | None = None
+    ) -> tuple[list[Figure], Floats]:
         """Given each part's time in each counted inference that has it. Also, each row's time if uninterrupted."""
         (part, inference, time), counts, size = times, self._counts, (len(parts), len(self._counts))
         group, inferences = part.astype(np.int64) * size[1] + self._shape[inference], np.tile(counts, len(parts))
         by_shape, errors = (each.reshape(size) for each in typical(group, time, inferences, self._tick_ns))
-        lows, low_errors = uninterrupted(group, time, len(inferences), self._tick_ns)
+        # More turns of a loop are more work, and no interruption.
+        calls = np.ones(len(time), np.int64) if calls is None else calls.clip(1)
+        lows, low_errors = uninterrupted(group, time // calls, len(inferences), self._tick_ns)
         runs = np.bincount(group, minlength=len(inferences))
         # How often it runs is an estimate too, unless it always does.
         low_errors = np.hypot(low_errors, np.sqrt((1 - runs / inferences) / runs.clip(1)))
-        low_sums = (lows * runs).reshape(size)
+        low_sums = (lows * np.bincount(group, calls, len(inferences))).reshape(size)
         medians = by_shape[:, 0]
         if size[1] > 1:
             medians = typical(part, time, np.full(len(parts), self._total), self._tick_ns)[0]
@@ -129,19 +142,21 @@ class _Measuring:
                 uninterrupted_ns=low,
                 uninterrupted_error=low_error,
                 inference_count=self._total if runs else 0,
+                run_share=runs / self._total,
                 by_shape=own if size[1] > 1 else None,
             )
             for figure, own, ns, error, runs, low, low_error in rows
-        ], lows[group]
+        ], lows[group] * calls
 
     def latency(self, title: str) -> Figure:
         counted = np.flatnonzero(self._profile.counted)
         latency = self._profile.inferences.latency[counted]
         [whole], _ = self.figures([Figure("latency", title, 0, 0)], AmountTable(0 * counted, counted, latency))
         usual = whole.typical_ns if whole.by_shape is None else whole.by_shape[self._shape[counted]]
-        return whole._replace(
-            mix=self._mix, tail_ns=whole.typical_ns * statistic(latency / np.maximum(usual, 1), "p90")
-        )
+        at_one_shape = whole.typical_ns * latency / np.maximum(usual, 1)
+        steady = np.sort(at_one_shape[self._profile.inferences.position[counted] > 0])[:-1]
+        mean = float(steady.mean()) if len(steady) else whole.typical_ns
+        return whole._replace(mix=self._mix, tail_ns=statistic(at_one_shape, "p90"), steady_mean_ns=mean)
 
     def with_delays(
         self, leaves: list[Figure], times: AmountTable, lows: Floats
@@ -155,7 +170,8 @@ class _Measuring:
         is_delayed = (time - lows > _LEAST_DELAY * usual[inference]) & (is_steady_state & ~is_slowed)[inference]
         delays = Groups(part[is_delayed], (time - lows)[is_delayed].astype(np.int64), len(leaves))
         rows = zip(leaves, delays.count.tolist(), np.nan_to_num(delays.percentile(50)).tolist(), strict=True)
-        losses = (inferences.latency - usual)[is_slowed]
+        bursts = np.count_nonzero(np.diff(is_slowed.astype(np.int8), prepend=0) > 0)  # one or two may be the machine
+        losses = (inferences.latency - usual)[is_slowed & (bursts >= OUTVOTES_A_STALL)]
         slowed = {"delayed_count": len(losses), "delay_ns": statistic(losses, "p50") if len(losses) else 0}
         return [each._replace(delayed_count=count, delay_ns=ns) for each, count, ns in rows], slowed
 
@@ -193,11 +209,9 @@ def summed(parts: list[Figure]) -> dict[str, Any]:
     return {"uninterrupted_ns": float(times.sum()), "uninterrupted_error": float(_error_of_sum(times, errors))}
 
 
-def _from_its_leaves(cell: Figure, rest: Figure, operators: list[Figure]) -> Figure:
+def _from_its_leaves(operators: list[Figure], cell: Figure, rest: Figure, adds_up: bool) -> Figure:
     own = [each for each in operators if (each.layer, each.phase) == cell.cell]
-    totals = summed([rest, *own])
-    if totals["uninterrupted_ns"] > cell.uninterrupted_ns:  # its operators run at once, or span other cells
-        totals = {}
+    totals = summed([rest, *own]) if adds_up else {}
     calls = sum(each.calls for each in own) if own else math.nan
     return cell._replace(**totals, calls=calls, delayed_count=rest.delayed_count, delay_ns=rest.delay_ns)
 
@@ -206,7 +220,7 @@ def _outside_operators(profile: Profile, cell_time: Ints, operators: list[Figure
     columns = {cell: column for column, cell in enumerate(profile.cells)}
     column = ints(columns.get(each.cell, -1) for each in operators)[times.part]
     place = np.where(column < 0, -1, times.inference.astype(np.int64) * len(columns) + column)
-    outside: Ints = (cell_time - sum_by(place, times.amount, cell_time.size).reshape(cell_time.shape)).clip(0)
+    outside: Ints = cell_time - sum_by(place, times.amount, cell_time.size).reshape(cell_time.shape)
     return outside
 
 

@@ -47,6 +47,14 @@ def weighted_percentile(values: Column, weights: Floats, percent: float) -> floa
     return float(np.interp(place[0] + percent / 100 * (place[-1] - place[0]), place, values[order]))
 
 
+def median_of_known(values: Floats, axis: int) -> Floats:
+    """Of those that are not NaN; 0 if all are. numpy's own is slow for many short rows."""
+    ordered, count = np.sort(values, axis), (~np.isnan(values)).sum(axis, keepdims=True)
+    middle = (np.take_along_axis(ordered, at, axis) for at in ((count - 1) // 2, count // 2))
+    medians: Floats = np.nan_to_num(np.add(*middle).squeeze(axis) / 2)
+    return medians
+
+
 def course(values: Column, most: int, stat: str) -> list[float]:
     """A statistic of each of up to `most` stretches."""
     return [statistic(part, stat) for part in np.array_split(values, most) if len(part)]

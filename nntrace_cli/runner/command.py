@@ -2,7 +2,9 @@
 
 import os
 import re
+import shlex
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -36,7 +38,22 @@ def _shell_line(command: str) -> str:
 
 
 def run_once(command: Command, trace: Path, log: Path, timeout_s: float | None) -> None:
-    path, is_line = str(trace.absolute()), isinstance(command, str)
+    trace = trace.absolute()
+    if os.name != "posix" or shlex.quote(str(trace)) == str(trace) or not _may_be_read_again(command):
+        return _run(command, str(trace), log, timeout_s)
+    with tempfile.TemporaryDirectory() as folder:  # for a path that holds nothing special to any shell
+        (link := Path(folder, "traces")).symlink_to(trace.parent)
+        return _run(command, str(link / trace.name), log, timeout_s)
+
+
+def _may_be_read_again(command: Command) -> bool:
+    """As in `sh -c 'bench {trace}'`, where no quoting of ours would reach the inner shell."""
+    words = _QUOTED.findall(command) if isinstance(command, str) else [os.fspath(each) for each in command]
+    return any(PLACEHOLDER in word and len(word.split()) > 1 for word in words)
+
+
+def _run(command: Command, path: str, log: Path, timeout_s: float | None) -> None:
+    is_line = isinstance(command, str)
     words = (
         _shell_line(command)
         if isinstance(command, str)

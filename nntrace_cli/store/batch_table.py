@@ -27,7 +27,7 @@ _NOISE_COLUMNS = [
     *((name, pa.int64()) for name in ("inference_count", "delayed_count")),
     *((name, pa.float64()) for name in ("delay_ns", "calls")),
     ("has_steady_calls", pa.bool_()),
-    *((name, pa.float64()) for name in ("stall_ns", "tail_ns")),
+    *((name, pa.float64()) for name in ("stall_ns", "run_share", "tail_ns", "steady_mean_ns")),
 ]
 _ADDED_IN_VERSION_2 = (*dict(_NOISE_COLUMNS), *WORKLOAD_COLUMNS, LABEL_RECORD)
 _WHOLE_NUMBERS = ("count", "min_ns", "max_ns", "total_ns", "self_ns")

@@ -25,7 +25,9 @@ def read_observations(table: StoredTable) -> tuple[pd.DataFrame, list[Observatio
     rows = rows.fillna({name: "" for name in rows if name in texts or name in _FIGURE_TEXTS})
     measured = rows[rows["typical_ns"].notna()].astype({"typical_of_few": bool})
     measured["has_steady_calls"] = measured["has_steady_calls"].eq(True)
-    measured = measured.fillna(dict.fromkeys(("inference_count", "delayed_count", "delay_ns", "stall_ns"), 0))
+    measured = measured.fillna(
+        dict.fromkeys(("inference_count", "delayed_count", "delay_ns", "stall_ns"), 0) | {"run_share": 1}
+    )
     measured["backend"] = measured["backend"].where(measured["part"] == "operator", "")
     try:
         figures = list(map(_figure, *(measured[name].tolist() for name in (*WORKLOAD_COLUMNS[1:], *_PLAIN_FIELDS))))

@@ -178,3 +178,40 @@ def test_one_real_build_on_a_crowded_machine_raises_no_alarm(shared, tmp_path):
     for base, new in permutations(sets, 2):
         assert not nntrace_cli.diff(base, new).regressed
         assert status(base, new) != "fail"
+
+
+def test_rare_waiting_is_not_unchanged(sides):
+    def waits(index):
+        name = list(TIMES)[index % len(TIMES)]
+        return TIMES | {name: TIMES[name] + 30_000 * (index % 13 == 6)}
+
+    assert nntrace_cli.diff(*sides(TIMES, waits)).latency["verdict"][0] == "inconclusive"
+
+
+def test_a_tail_that_comes_somewhat_more_often_is_slower(sides):
+    assert nntrace_cli.diff(*sides(slow_now_and_then(["/c/Gemm"], 6), slow_now_and_then(["/c/Gemm"], 4))).regressed
+
+
+def test_one_burst_in_each_process_may_be_the_machine(sides):
+    assert not nntrace_cli.diff(*sides(TIMES, lambda index: scaled(2.5 if 20 <= index < 28 else 1))).regressed
+
+
+def test_an_operator_of_some_inferences_counts_whole_in_p90(sides, tmp_path):
+    base, new = sides(TIMES, lambda index: TIMES | ({"/f/Realloc": 1500} if index % 5 == 3 else {}))
+    assert nntrace_cli.diff(base, new).headline.startswith("/f/Realloc was added (+")
+    assert status(base, new, f'stat = "p90"\n{TEN_PERCENT}') == "fail"
+    budget = budget_file(tmp_path, 'figure = "uninterrupted"\nstat = "p90"\nmax = "1s"')
+    assert nntrace_cli.check(new, budget).budgets["measured"][0] == pytest.approx(3.5e6, rel=0.05)
+
+
+def test_a_build_that_is_slow_in_some_processes(tmp_path):
+    result = nntrace_cli.diff(repeats(tmp_path / "a"), repeats(tmp_path / "b", speeds=(1, 5, 1, 1, 5, 1)))
+    assert result.latency.loc[0, ["verdict", "decided_by"]].tolist() == ["slower", "some_processes"]
+
+
+def test_nodes_that_only_changed_places_are_not_blamed(tmp_path):
+    base, new = (
+        ort(tmp_path / f"{times[0]}.json", {f"Conv_{number}": time for number, time in enumerate(times)})
+        for times in ([900, 100, 600, 300], [100, 600, 300, 900])
+    )
+    assert nntrace_cli.diff(base, new).headline.startswith("No change")

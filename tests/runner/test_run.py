@@ -82,6 +82,7 @@ def test_pairs_confirm_waiting():
         'cp t.json "{trace}"',
         "cp t.json '{trace}'",
         "cp t.json {trace}_2027.json",
+        "sh -c 'cp t.json {trace}'",
         ["cp", "t.json", "{trace}"],
     ],
 )

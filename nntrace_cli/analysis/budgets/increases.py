@@ -12,8 +12,7 @@ from nntrace_cli.analysis.budgets.readings import Reading
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.budgets.uninterrupted import can_be_uninterrupted, uninterrupted_readings
 from nntrace_cli.analysis.compare.answer import next_step
-from nntrace_cli.analysis.compare.changes import CERTAIN, EXPLAINS, Change, ModelChanges
-from nntrace_cli.analysis.compare.delays import added_to
+from nntrace_cli.analysis.compare.changes import EXPLAINS, ModelChanges
 from nntrace_cli.analysis.compare.mix import Mixes, like_for_like, mix_of
 from nntrace_cli.analysis.compare.noise import (
     DEFAULT_THRESHOLD,
@@ -25,7 +24,7 @@ from nntrace_cli.analysis.compare.noise import (
     judge,
 )
 from nntrace_cli.analysis.compare.parts import SMALLEST_PART
-from nntrace_cli.analysis.compare.tails import ALL_PARTS
+from nntrace_cli.analysis.compare.tails import ALL_PARTS, certain_change
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.statistics import differ_beyond_chance
 from nntrace_cli.columns.arrays import bools, join
@@ -176,20 +175,8 @@ def _is_slower(rise: _Rise, changes: ModelChanges | None, tolerance: Tolerance, 
 
 def _is_explained(rise: _Rise, changes: ModelChanges) -> bool:
     """Whether parts whose change is beyond noise make up most of it."""
-    if rise.amount <= 0:
-        return False
-    certain = [each for each in selected_changes(changes, [*rise.base, *rise.new]).parts if each.verdict in CERTAIN]
-    in_tail = sum(_added_by_tail(rise.budget.stat, each) for each in certain if each.figure.part == "tail")
-    sums = (sum(each.excess_ns for each in certain if each.figure.part == kind) for kind in ("operator", "cell"))
-    return (max(sums) + in_tail) / rise.amount > EXPLAINS
-
-
-def _added_by_tail(stat: str, change: Change) -> float:
-    if stat in ("first", "last"):
-        return 0
-    delays = np.subtract(change.median, change.uninterrupted)
-    before, after = added_to(stat, np.array([change.base_share, change.new_share]), delays)
-    return float(after - before)
+    selected = selected_changes(changes, [*rise.base, *rise.new]).parts
+    return rise.amount > 0 and certain_change(selected, rise.budget.stat) / rise.amount > EXPLAINS
 
 
 def selected_changes(changes: ModelChanges, readings: list[Reading]) -> ModelChanges:

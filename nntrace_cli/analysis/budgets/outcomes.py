@@ -11,9 +11,10 @@ import numpy as np
 from nntrace_cli.analysis.budgets.readings import Reading
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.compare.changes import EXPLAINS
+from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.statistics import statistic
-from nntrace_cli.columns.arrays import Ints, sum_by, take_rows
+from nntrace_cli.columns.arrays import Ints, ints, sum_by, take_rows
 
 Status: TypeAlias = Literal["pass", "fail", "inconclusive", "error"]
 
@@ -77,6 +78,10 @@ def largest_parts(budget: Budget, reading: Reading) -> Finding | None:
     by_operator = sum_by(calls.operator, calls.calls if budget.counts else calls.self_time, len(profile.operators))
     operators = _selected(reading, "operator", (each.title for each in profile.operators), by_operator)
     cells = _selected(reading, "cell", map(" ".join, profile.cells), profile.inferences.cell_time[rows].sum(axis=0))
+    if budget.figure == "uninterrupted":
+        operators, cells = (
+            _uninterrupted_parts(reading, reading.repeat.figures, kind) for kind in ("operator", "cell")
+        )
     whole = operators.total() if budget.counts else max(operators.total(), cells.total())
     parts = operators if operators.total() > EXPLAINS * whole or budget.counts else cells
     largest: dict[str, int] = {}
@@ -85,8 +90,16 @@ def largest_parts(budget: Budget, reading: Reading) -> Finding | None:
         if sum(largest.values()) > EXPLAINS * whole:
             break
     unit = "number" if budget.counts else "ns"
-    amounts = {title: amount / (len(rows) if budget.stat == "avg" else 1) for title, amount in largest.items()}
+    amounts = {
+        title: amount / (len(rows) if budget.stat == "avg" and budget.figure != "uninterrupted" else 1)
+        for title, amount in largest.items()
+    }
     return Finding("largest_parts", parts=amounts, unit=unit, share=sum(largest.values()) / whole) if largest else None
+
+
+def _uninterrupted_parts(reading: Reading, figures: list[Figure], kind: str) -> Counter[str]:
+    own = [each for each in figures if each.part == kind]
+    return _selected(reading, kind, (each.title for each in own), ints(round(each.uninterrupted_ns) for each in own))
 
 
 def _selected(reading: Reading, kind: str, titles: Iterable[str], amounts: Ints) -> Counter[str]:

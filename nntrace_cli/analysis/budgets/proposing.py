@@ -22,7 +22,7 @@ from nntrace_cli.support.units import Quantity
 
 # Between sets of traces, uninterrupted time drifts by up to a tenth, and one trace or one operator type by more.
 _HEADROOM, _HEADROOM_OF_ONE = 0.25, 0.5
-_TOP_PARTS = 3
+_TOP_PARTS, _FEW_SHAPES = 3, 4
 _COSTLY = 0.05  # of operator time; a limit on less would trip on a few ticks of the clock
 
 
@@ -51,7 +51,7 @@ def propose_budgets(profiles: list[Profile], *, is_one_of_several: bool) -> list
     for model in build.models:
         selectors = _model_selector(model, runners) if is_one_of_several else {}
         selectors |= {"stage": model.stage} if model.stage else {}
-        for proposal in filter(None, (_with_limit(each, build, model) for each in _budgets(model))):
+        for proposal in filter(None, (_with_limit(each, build, model) for each in _for_each_shape(model))):
             budget = replace(proposal.budget, selectors=selectors | proposal.budget.selectors)
             proposals.append(proposal._replace(budget=budget))
     return proposals
@@ -65,6 +65,18 @@ def _model_selector(model: Repeats, runners: Counter[str]) -> dict[str, str]:
     """A stand-in title may go to another model next time, so an operator that only this one has is a surer sign."""
     own = sorted(name for name in _operator_names(model, set.intersection) if runners[name] == 1)
     return {"model_with": own[0]} if own and not model.repeats[0].model.name else {"model": model.model_title}
+
+
+def _for_each_shape(model: Repeats) -> Iterator[Budget]:
+    """A limit on a few shapes together would trip on another mix of them."""
+    mixes = [{shape for shape, count in each.figures[0].mix if count >= OUTVOTES_A_STALL} for each in model.repeats]
+    has_few = 1 < max(len(each.figures[0].mix) for each in model.repeats) <= _FEW_SHAPES
+    shapes = sorted(set.intersection(*mixes) - {""}) if has_few else []
+    for budget in _budgets(model):
+        if shapes and not budget.counts:
+            yield from (replace(budget, selectors={"shape": each} | budget.selectors) for each in shapes)
+        else:
+            yield budget
 
 
 def _budgets(model: Repeats) -> Iterator[Budget]:

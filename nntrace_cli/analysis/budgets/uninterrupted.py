@@ -8,7 +8,7 @@ from nntrace_cli.analysis.budgets.outcomes import ROUNDING
 from nntrace_cli.analysis.budgets.readings import Reading
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.compare.columns import FigureTable
-from nntrace_cli.analysis.compare.delays import Delays
+from nntrace_cli.analysis.compare.delays import Delays, at_percentile
 from nntrace_cli.analysis.compare.matching import match_parts
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.measuring import summed
@@ -52,4 +52,7 @@ def _uninterrupted(
     together = (
         sum(ns for (kind, _), ns in added.items() if kind == "latency") * time / max(figures[0].uninterrupted_ns, 1)
     )
+    if reading.frequency == 1:
+        operators = (each for each in selected if each.part == "operator")
+        delay += sum(each.uninterrupted_ns * (at_percentile(budget.stat, each) - 1) for each in operators)
     return reading._replace(value=time + delay + together, error=error)

@@ -20,9 +20,20 @@ def aligned(base: Sequence[Item], new: Sequence[Item]) -> list[tuple[int | None,
     """
     if len(base) > len(new):
         return [(before, after) for after, before in aligned(new, base)]
+    if are_reordered(base, new):
+        return list(zip(*(np.argsort([time for _, time in side]).tolist() for side in (base, new)), strict=True))
     spare = len(new) - len(base)
     partners = _best_partners(base, new) if 0 < spare * len(base) < _MOST_CELLS else list(range(len(base)))
     return [*enumerate(partners), *((None, each) for each in sorted(set(range(len(new))) - set(partners)))]
+
+
+def are_reordered(base: Sequence[Item], new: Sequence[Item]) -> bool:
+    """Whether both have the same times, at other places."""
+    if len(base) != len(new):
+        return False
+    before, after = (np.log1p([time for _, time in side]) for side in (base, new))
+    in_place, by_time = np.ptp(after - before), np.ptp(np.sort(after) - np.sort(before))
+    return bool(by_time < 2 * _OTHER_NAME and in_place > 4 * _OTHER_NAME)
 
 
 def _best_partners(few: Sequence[Item], many: Sequence[Item]) -> list[int]:

@@ -7,8 +7,8 @@ from operator import attrgetter
 import numpy as np
 
 from nntrace_cli.analysis.compare.changes import EXPLAINS, STANDS_OUT, Change, ModelChanges, verdict_of
-from nntrace_cli.analysis.compare.diff import UNLIKE, Comparison
-from nntrace_cli.analysis.compare.noise import Tolerance
+from nntrace_cli.analysis.compare.diff import Comparison
+from nntrace_cli.analysis.compare.noise import CEILING, Tolerance
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.repeats import missing_repeats
 
@@ -39,7 +39,10 @@ def answer(comparison: Comparison) -> Finding:
 
 def _movement(changes: ModelChanges, sign: int) -> Finding | None:
     latency, causes = changes.latency, changes.causes(sign)
-    if causes and causes[0].figure.part == "tail":
+    if latency.decided_by == "some_processes":
+        return Finding("some_processes")
+    is_in_the_tail = changes.tail.verdict == verdict_of(sign) and causes and causes[0].figure.run_share < EXPLAINS
+    if causes and (causes[0].figure.part == "tail" or is_in_the_tail):
         return Finding("tail_moved", cause=causes[0], tail=changes.tail)
     share = causes[0].delta_ns / latency.delta_ns if causes and latency.delta_ns else 0
     is_spread = not causes or (share < EXPLAINS and 1 / STANDS_OUT < causes[0].shown.ratio / changes.shift < STANDS_OUT)
@@ -108,7 +111,7 @@ def _model_remarks(changes: ModelChanges, tolerance: Tolerance) -> Iterator[Find
     for (old, new), titles in moves.items():
         yield Finding("operators_moved", operators=titles, base=old, new=new)
     for side, speeds in zip(("base", "new"), changes.conditions.speeds, strict=True):
-        if slow := np.count_nonzero(speeds - speeds.min() > np.log(UNLIKE)):
+        if slow := np.count_nonzero(speeds - speeds.min() > np.log(CEILING)):
             yield Finding("unlike_repeats", count=slow, traces=len(speeds), side=side, ratio=np.exp(np.ptp(speeds)))
     if abs(shift := changes.shift - 1) > tolerance.threshold:
         yield Finding("moved_together", shift=shift, is_in_doubt=changes.latency.verdict == "inconclusive")

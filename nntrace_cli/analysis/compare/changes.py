@@ -89,17 +89,25 @@ class GraphChange(NamedTuple):
 class ModelChanges(NamedTuple):
     latency: Change
     parts: list[Change]  # by rank
-    tail: Change  # the latency's 90th percentile
+    slow: list[Change]  # the latency's p90 and its mean
     graph: GraphChange | None
     conditions: Conditions
+    median_shift: float  # the median part's ratio in the figures that are shown
     is_interrupted: bool  # so much that uninterrupted times are shown
     has_few_inferences: bool
-    pair_rises: Floats  # logarithms, a column for each pair: of uninterrupted time, the median latency and its p90
+    pair_rises: (
+        Floats  # logarithms, a column for each pair: of uninterrupted time, the median latency, p90 and the mean
+    )
     operator_cells: set[Cell]  # those that hold an operator, on either side
 
     @property
     def regressed(self) -> bool:
-        return any(change.verdict == "slower" for change in (self.latency, self.tail, *self.parts))
+        return any(change.verdict == "slower" for change in (self.latency, *self.slow, *self.parts))
+
+    @property
+    def tail(self) -> Change:
+        """p90, unless only the mean has moved."""
+        return min(self.slow, key=lambda each: (each.verdict not in CERTAIN, each.verdict == "unchanged"))
 
     @property
     def shift(self) -> float:
@@ -111,7 +119,7 @@ class ModelChanges(NamedTuple):
 
     def is_suspect(self, change: Change) -> bool:
         """Whether an inconclusive part rose enough, and enough more than the rest, to be worth a reader's time."""
-        expected = change.shown.base_ns * max(self.shift, 1)
+        expected = change.shown.base_ns * max(self.shift, self.median_shift, 1)
         least = max(expected * STANDS_OUT, expected + NOTABLE * self.latency.shown.base_ns)
         return change.verdict == "inconclusive" and change.figure.part != "setup" and change.shown.new_ns > least
 

@@ -10,7 +10,16 @@ from nntrace_cli.columns.arrays import Floats, bools
 
 _FIELDS = (
     *("typical_ns", "typical_error", "typical_of_few", "uninterrupted_ns", "uninterrupted_error"),
-    *("inference_count", "delayed_count", "delay_ns", "calls", "has_steady_calls", "stall_ns", "tail_ns"),
+    *(
+        "inference_count",
+        "delayed_count",
+        "delay_ns",
+        "calls",
+        "has_steady_calls",
+        "stall_ns",
+        "tail_ns",
+        "steady_mean_ns",
+    ),
 )
 _numbers = attrgetter(*_FIELDS)
 _ABSENT = (0,) * len(_FIELDS)

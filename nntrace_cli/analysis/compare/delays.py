@@ -1,16 +1,17 @@
 """Which delays are the machine's, and which belong to a part of the model.
 
-Interruptions fall on all parts in proportion to their time. A real tail sits in the same few parts in every repeat.
+Interruptions fall on all parts in proportion to their time. A real tail sits in the same few parts in most repeats.
 """
 
 from collections import defaultdict
 
 import numpy as np
 
+from nntrace_cli.analysis.compare.changes import STANDS_OUT
 from nntrace_cli.analysis.compare.columns import FigureTable
 from nntrace_cli.analysis.compare.noise import CEILING, FALSE_ALARM_RATE
 from nntrace_cli.analysis.figures import Figure
-from nntrace_cli.analysis.statistics import percent_of
+from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL, median_of_known, percent_of
 from nntrace_cli.columns.arrays import Bools, Floats, bools, mask_of
 from nntrace_cli.model.vocabulary import Cell
 
@@ -26,13 +27,14 @@ class Delays:
         self.count = delayed.sum(axis=0)
         exposure = _exposure(np.nan_to_num(table.median("uninterrupted_ns")), figures)
         hits = self.count * ~is_latency
-        is_in_every_trace = delayed.min(axis=0) > 0
-        self.is_own = _concentrated(hits, exposure, is_in_every_trace) | (is_latency & is_in_every_trace)
+        self.shares = delayed / table["inference_count"].clip(1)  # in each trace
+        is_in_most_traces = np.median(delayed, axis=0) >= 1
+        self.is_own = _concentrated(hits, exposure, is_in_most_traces) | (is_latency & is_in_most_traces)
 
         machine_hits = float(hits[~self.is_own].sum())
         by_machine = machine_hits * exposure / max(exposure[~self.is_own].sum(), 1)
         self.own_count: Floats = (self.count - by_machine).clip(0)
-        self.delay_ns = table.median("delay_ns")
+        self.delay_ns = median_of_known(np.where(delayed > 0, table["delay_ns"], np.nan), axis=0)
         [slowest], [usual] = (table.median(each)[is_latency] for each in ("tail_ns", "uninterrupted_ns"))
         self.is_crowded = bool(slowest - self.added_to("p90").sum() > CEILING * usual)
 
@@ -48,6 +50,12 @@ class Delays:
 def added_to(stat: str, share: Floats, delay_ns: Floats) -> Floats:
     """What delays in these shares of the inferences add to a statistic of them all."""
     return delay_ns * (share if stat in ("avg", "total") else share > 1 - percent_of(stat) / 100)
+
+
+def at_percentile(stat: str, figure: Figure) -> float:
+    """What multiplies a part's figure in an upper percentile. If it runs in few inferences, those hold all its time."""
+    is_upper = stat not in ("avg", "total", "first", "last") and percent_of(stat) > 50
+    return 1 / figure.run_share if is_upper and figure.run_share > 1 - percent_of(stat) / 100 else 1
 
 
 def _exposure(time: Floats, figures: list[Figure]) -> Floats:
@@ -80,7 +88,7 @@ def _concentrated(hits: Floats, exposure: Floats, is_candidate: Bools) -> Bools:
 
 
 def is_more_often(one: Delays, other: Delays) -> Bools:
-    """Whether a part has delays of its own in `one`, and far more of them than in `other`."""
+    """Whether a part has delays of its own in `one`, and more of them than in `other`."""
     if not one.is_own.any():
         return np.asarray(one.is_own)
     from scipy.special import bdtrc
@@ -89,4 +97,6 @@ def is_more_often(one: Delays, other: Delays) -> Bools:
     # A slow start delays as many inferences of a long recording as of a short one.
     share = max(one.inferences / (one.inferences + other.inferences), 0.5)
     is_more: Bools = ours * (1 - share) > CEILING * theirs * share
+    if min(len(one.shares), len(other.shares)) >= OUTVOTES_A_STALL:  # a smaller rise counts if all repeats agree
+        is_more |= one.shares.min(axis=0) > other.shares.max(axis=0) * STANDS_OUT
     return np.asarray(one.is_own & is_more & (bdtrc(ours - 1, ours + theirs, share) < FALSE_ALARM_RATE))

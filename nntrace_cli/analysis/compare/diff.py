@@ -142,11 +142,8 @@ class Comparison:
         """Each model's title with each of its changes, worst regression first."""
         by_title = self._groups(part) if part in GROUPS else self.changes
         rows = [(title, change) for title, changes in by_title.items() for change in changes.of(part)]
-        rows += [
-            (title, changes.tail)
-            for title, changes in by_title.items()
-            if part == "tail" and changes.tail.median.ratio > 0
-        ]
+        for title, changes in by_title.items() if part == "tail" else ():
+            rows += [(title, each) for each in changes.slow if each.median.ratio > 0]
         return sorted(rows, key=lambda row: row[1].rank)
 
     def notable(self, part: PartKind, top: int) -> tuple[list[tuple[str, Change]], list[Change], float]:

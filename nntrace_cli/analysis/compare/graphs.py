@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from itertools import compress, takewhile
 
+import numpy as np
+
 from nntrace_cli.analysis.compare.changes import EXPLAINS, Change, GraphChange
 
 
@@ -26,8 +28,8 @@ def graph(changes: list[Change], is_steady: list[bool]) -> GraphChange | None:
     by_type = {kind: calls[kind] for kind in sorted(calls, key=lambda kind: -abs(time[kind])) if calls[kind]}
     if not by_type:  # they were only renamed
         return None
-    base_calls = round(sum(each.base_calls for each in operators))
-    return GraphChange(base_calls, base_calls + sum(by_type.values()), changed, by_type, _place(changed))
+    base_calls, new_calls = np.sum([(each.base_calls, each.new_calls) for each in operators], axis=0).tolist()
+    return GraphChange(round(base_calls), round(new_calls), changed, by_type, _place(changed))
 
 
 def _place(changed: list[Change]) -> str:

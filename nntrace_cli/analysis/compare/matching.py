@@ -8,7 +8,7 @@ from functools import cache
 from operator import attrgetter
 from typing import Any, TypeAlias
 
-from nntrace_cli.analysis.compare.alignment import aligned
+from nntrace_cli.analysis.compare.alignment import aligned, are_reordered
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.operator_groups import prefix_of
 from nntrace_cli.runtimes.registry import stable_name
@@ -137,7 +137,13 @@ def _renumbered(old: dict[_Identity, PartTimes], new: dict[_Identity, PartTimes]
 
     old_groups = _grouped(old, family)
     for key, identities in _grouped(new, family).items():
-        if key not in old_groups or set(identities) == set(old_groups[key]):
+        if key not in old_groups:
+            continue
+        signatures = (
+            [_signature(side[each]) for each in sorted(own)]
+            for side, own in ((old, old_groups[key]), (new, identities))
+        )
+        if set(identities) == set(old_groups[key]) and (len(identities) == 1 or not are_reordered(*signatures)):
             continue
         befores, afters = (
             sorted(map(side.pop, own), key=in_order) for side, own in ((old, old_groups[key]), (new, identities))

@@ -8,7 +8,7 @@ import numpy as np
 
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.finding import Finding
-from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL
+from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL, median_of_known
 from nntrace_cli.columns.arrays import Codes, Floats, Ints, ints
 from nntrace_cli.model.shapes import elements_in
 from nntrace_cli.support.text import listing
@@ -49,7 +49,9 @@ class Mixes:
     def at_base_mix(self, table: Floats, *, outvoting_stalls: bool) -> Floats:
         """From a figure for each trace, part and shape, to one for each trace and part."""
         has = np.broadcast_to(self.counts[:, None] > 0, table.shape)
-        base, new = (_median(side, axis=0) for side in np.split(np.where(has, table, np.nan), [self._base_traces]))
+        base, new = (
+            median_of_known(side, axis=0) for side in np.split(np.where(has, table, np.nan), [self._base_traces])
+        )
         usual = np.where(base.any(axis=1, keepdims=True), base, new)
         if outvoting_stalls:
             table = np.array([_steadied(own, usual, counts) for own, counts in zip(table, self.counts, strict=True)])
@@ -75,17 +77,9 @@ def _steadied(times: Floats, usual: Floats, counts: Floats) -> Floats:
         is_known = usual[:, near] > 0
         is_known &= is_known.sum(axis=1, keepdims=True) >= OUTVOTES_A_STALL
         if is_known.any():
-            ratio = _median(np.where(is_known, times[:, near] / usual[:, near].clip(1e-9), np.nan), axis=1)
+            ratio = median_of_known(np.where(is_known, times[:, near] / usual[:, near].clip(1e-9), np.nan), axis=1)
             times[:, near] = np.where(is_known, usual[:, near] * ratio[:, None], times[:, near])
     return times
-
-
-def _median(values: Floats, axis: int) -> Floats:
-    """Of those that are not NaN; 0 if all are. numpy's own is slow for many short rows."""
-    ordered, count = np.sort(values, axis), (~np.isnan(values)).sum(axis, keepdims=True)
-    middle = (np.take_along_axis(ordered, at, axis) for at in ((count - 1) // 2, count // 2))
-    medians: Floats = np.nan_to_num(np.add(*middle).squeeze(axis) / 2)
-    return medians
 
 
 def _as_in_base(before: Mix, after: Mix) -> dict[str, str]:
@@ -127,6 +121,7 @@ def like_for_like(traces: list[list[Figure]], mixes: Mixes) -> list[list[Figure]
                 typical_ns=ns,
                 uninterrupted_ns=each.uninterrupted_ns * ns / own,
                 tail_ns=each.tail_ns * ns / max(each.typical_ns, 1),
+                steady_mean_ns=each.steady_mean_ns * ns / max(each.typical_ns, 1),
             )
             for each, ns, own in zip(figures, times[trace, keys[trace]].tolist(), at_own_mix[trace], strict=True)
             if ns or each.part in ("latency", "setup")

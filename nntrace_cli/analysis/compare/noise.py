@@ -138,16 +138,21 @@ def stated_noise(case: Case) -> Evidence | None:
     return Evidence(case.change, margin, np.abs(case.change) > margin)
 
 
-def pairs(case: Case) -> Evidence | None:
+def pairs(case: Case, rate: float = PAIR_RATE) -> Evidence | None:
     """Drift falls on both traces of a pair, so any lasting difference between them is the build's."""
     if case.pairs is None:
         return None
     differences, p_values = case.differences, np.ones(len(case.change))
     if (moved := np.abs(case.change) > case.least).any():
         p_values[moved] = chance_of_rise(differences[:, moved] * np.sign(case.change[moved]))
-    is_real = np.where(case.is_whole, p_values < PAIR_RATE, _holm(p_values, PAIR_RATE))
+    is_real = np.where(case.is_whole, p_values < rate, _holm(p_values, rate))
     quartiles = np.percentile(differences, [25, 75], axis=0)
     return Evidence(case.change, math.pi / 2 * np.ptp(quartiles, axis=0) / math.sqrt(len(differences)), is_real)
+
+
+def waiting(case: Case) -> Evidence | None:
+    """`pairs` for the median, p90 and mean by the clock, which share its rate."""
+    return pairs(case, PAIR_RATE / 3)
 
 
 def repeats(case: Case) -> Evidence | None:
@@ -188,13 +193,13 @@ def ceiling(case: Case) -> Evidence:
 NoiseRule: TypeAlias = Callable[[Case], Evidence | None]
 RULES: list[NoiseRule] = [pairs, repeats, other_parts, ceiling]
 RULES_FOR_MEDIANS: list[NoiseRule] = [pairs, other_parts]
-RULES_WITH_WAITING = [pairs]  # a busy machine can multiply such a time by any number
+RULES_WITH_WAITING = [waiting]  # a busy machine can multiply such a time by any number
 
 
 def judge(case: Case, rules: Sequence[NoiseRule] = RULES) -> Judged:
     """The first rule that finds a change decides. Where none does, the first gives the interval."""
     if case.tolerance.noise is not None:  # the user's word replaces our guesses
-        rules = [stated_noise, *(each for each in rules if each in (pairs, ceiling))]
+        rules = [stated_noise, *(each for each in rules if each in (pairs, waiting, ceiling))]
     views = [(rule.__name__, evidence) for rule in rules if (evidence := rule(case))]
     centre, margin, _ = views[0][1] if views else (case.change, np.inf, None)
     name = np.full(len(case.change), "", object)

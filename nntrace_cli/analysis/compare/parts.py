@@ -1,5 +1,6 @@
 """The matched parts of one model as columns, and the cases that the rules of noise judge."""
 
+import math
 from itertools import compress
 
 import numpy as np
@@ -55,6 +56,10 @@ class Parts:
     def of_latency(self, field: str) -> BothSides:
         return BothSides(*(float(side.median(field)[self.latency]) for side in self.sides))
 
+    def over_all_traces(self, field: str) -> BothSides:
+        """The mean, which shows a change in only some of them."""
+        return BothSides(*(float(side[field][:, self.latency].mean()) for side in self.sides))
+
     @property
     def is_interrupted(self) -> bool:
         """Whether the median latency of a side says more of the machine than of the build."""
@@ -62,6 +67,10 @@ class Parts:
         return self.conditions.is_crowded and any(
             each > _INTERRUPTED * low for each, low in zip(medians, lows, strict=True)
         )
+
+    @property
+    def median_shift(self) -> float:
+        return math.exp(Conditions(self._speeds("typical_ns")).shift)
 
     def threshold(self, times: BothSides) -> bool:
         """Whether it moved too little to matter."""
@@ -71,7 +80,10 @@ class Parts:
     def pair_rises(self) -> Floats:
         base, new = (
             np.log(
-                [side[field][traces, self.latency].clip(1) for field in ("uninterrupted_ns", "typical_ns", "tail_ns")]
+                [
+                    side[field][traces, self.latency].clip(1)
+                    for field in ("uninterrupted_ns", "typical_ns", "tail_ns", "steady_mean_ns")
+                ]
             )
             for side, traces in zip(self.sides, self.conditions.pairs or TracePairs(ints(), ints()), strict=True)
         )

@@ -12,8 +12,8 @@ def is_clear(changes: ModelChanges, tolerance: Tolerance) -> bool:
         return False
     if changes.regressed:
         return True
-    uninterrupted, median, tail = math.log1p(tolerance.threshold) - changes.pair_rises
+    uninterrupted, *with_waiting = math.log1p(tolerance.threshold) - changes.pair_rises
     # Waiting is too noisy to bound. It is enough that most pairs show none.
-    leans_slower = any(2 * (each < 0).sum() >= len(each) for each in (median, tail))
+    leans_slower = any(2 * (each < 0).sum() >= len(each) for each in with_waiting)
     has_suspects = any(map(changes.is_suspect, changes.of("operator")))
     return not leans_slower and not has_suspects and bool(chance_of_rise(uninterrupted[:, None])[0] < PAIR_RATE)

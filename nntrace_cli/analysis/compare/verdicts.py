@@ -25,7 +25,7 @@ from nntrace_cli.analysis.compare.noise import (
     judge,
 )
 from nntrace_cli.analysis.compare.parts import ENOUGH_PARTS, SMALLEST_PART, Parts
-from nntrace_cli.analysis.compare.tails import latency_tail, tail, with_waiting
+from nntrace_cli.analysis.compare.tails import latency_tail, some_processes, tail, with_waiting
 from nntrace_cli.analysis.compare.totals import its_parts
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL, STALL_NS
@@ -44,16 +44,19 @@ def compare_figures(
     changes = _changes(parts, judged, shift)
     its_parts(parts.matches, changes, shift)
     tails = tail(parts)
-    slowest = latency_tail(parts, changes[parts.latency], tails)
+    whole = some_processes(parts, changes[parts.latency])
+    slow = [latency_tail(parts, whole, changes + tails, stat) for stat in ("p90", "avg")]
     graph_change = graph(changes, _has_steady_calls(parts).tolist())
-    whole = with_waiting(parts, changes.pop(parts.latency), slowest, tails)
+    whole = with_waiting(parts, whole, slow, tails)
+    del changes[parts.latency]
     sides = (side for match in parts.matches for side in (match.base, match.new) if side)
     return ModelChanges(
         whole,
         sorted([*changes, *tails], key=attrgetter("rank")),
-        slowest,
+        slow,
         graph_change,
         parts.conditions,
+        1 if parts.is_interrupted else parts.median_shift,
         parts.is_interrupted,
         bool(parts.is_single[parts.latency]),
         parts.pair_rises(),
@@ -90,7 +93,11 @@ def _is_too_small(parts: Parts) -> Bools:
 def medians(parts: Parts, judged: Judged, can_accuse: Bools) -> None:
     """A part may be slower in most inferences and keep its good runs. If it is seldom delayed, its median shows it."""
     is_leaf = (parts.kind == "operator") | ((parts.kind == "cell") & np.isnan(parts.new.median("calls")))
-    is_seldom_delayed = np.logical_and(*(each.count <= _SELDOM * each.inferences for each in parts.delays))
+    # With repeats to vouch for it, a part's own delays do not count against its median.
+    counts = [each.count - each.own_count * each.is_own * (parts.repeats > 1) for each in parts.delays]
+    is_seldom_delayed = np.logical_and(
+        *(count <= _SELDOM * each.inferences for count, each in zip(counts, parts.delays, strict=True))
+    )
     chosen = can_accuse & is_leaf & is_seldom_delayed & (judged.direction == 0)
     if chosen.any():
         second = judge(parts.case(chosen, "typical"), RULES_FOR_MEDIANS)
@@ -141,7 +148,8 @@ def _changes(parts: Parts, judged: Judged, shift: float) -> list[Change]:
             row[6:],
         )
         tested = median if rule == medians.__name__ else low_times
-        shown = tested if is_interrupted or median.delta_ns * direction < 0 else median
+        hides_it = direction and (median.delta_ns * direction < 0 or parts.threshold(median))
+        shown = tested if is_interrupted or hides_it else median
         verdict, rule = _verdict(parts, match, direction, rule, [low_times, shown])
         figure, old = match.figure, match.base.figure if match.base else match.figure
         low, high = min(shown.ratio, low), max(shown.ratio, high)

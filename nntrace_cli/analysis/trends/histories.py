@@ -10,6 +10,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis.compare.mix import Mixes, like_for_like, mix_of
@@ -18,9 +19,12 @@ from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.frames import frame_of
 from nntrace_cli.analysis.identity import Sighting, Subject, distinct_titles, partners, subjects_of
+from nntrace_cli.analysis.statistics import course
 from nntrace_cli.analysis.trends.steps import Step, find_steps
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.text import listing
+
+_NOTABLE_RISE = 1.25
 
 
 @dataclass(eq=False)
@@ -143,6 +147,10 @@ class Histories:
         builds = {name: list(own) for name, own in groupby(observations, lambda each: each.labels[self.over])}
         following = [key for key in others if len({each.labels[key] for each in observations}) > 1]
         steps = find_steps([[each.figures for each in own] for own in builds.values()], tolerance)
+        latencies = np.array([each.latency_ns for each in observations])
+        early, *_, late = course(latencies, 3, "p50") if len(builds) > 1 else (1, 1)
+        if not steps and late > early * _NOTABLE_RISE:
+            self.notes.append(Finding("unconfirmed_rise", title=group.title, early_ns=early, late_ns=late))
         return History(group.title, {key: observations[0].labels[key] for key in self.by}, builds, following, steps)
 
     @cached_property

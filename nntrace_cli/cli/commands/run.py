@@ -39,8 +39,9 @@ def command(fail_on_regression: bool, output_format: str, **rest: Any) -> None:
     """
     if fail_on_regression and rest["against"] is None:
         raise click.UsageError("--fail-on-regression needs --against.")
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
-        signal.signal(signal.SIGHUP, signal.default_int_handler)  # the command has its own session, and would not hear
+    for name in ("SIGHUP", "SIGQUIT"):  # the command has its own session, and would not hear them
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     with progress_bar() as bar:
 
         def progress(name: str, done: int, total: int | None) -> None:

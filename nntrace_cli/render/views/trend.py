@@ -158,7 +158,9 @@ def _step_figures(history: History, step: Step) -> tuple[object, ...]:
     if latency.shown != latency.median:
         notes.append(f"uninterrupted time went from {' to '.join(map(format_ns, latency.uninterrupted))}")
     if causes and causes[0].figure.part == "tail":
-        notes.append(f"p90 went from {' to '.join(map(format_ns, step.changes.tail.median))}")
+        notes.append(
+            f"{step.changes.tail.figure.name} went from {' to '.join(map(format_ns, step.changes.tail.median))}"
+        )
     note = "; ".join(notes)
     verdicts = verdict_of((causes[0] if causes else latency).harm_ns), latency.verdict
     about = history.model, _title(history), build, previous, *verdicts, *attrgetter(*_TIMES)(latency.median)

@@ -62,7 +62,11 @@ def _part_moved(latency: Change, cause: Change, share: float = 0) -> str:
 
 def _tail_moved(latency: Change, cause: Change | None, tail: Change) -> str:
     what = describe(cause) if cause else f"the tail got {tail.verdict}, with no one part to blame"
-    return f"{what[0].upper()}{what[1:]}; p90 {_span(tail.median)}, median {_span(latency.median)}."
+    return f"{what.replace('the tail got', 'The tail got')}; {_slow_figures(latency, tail)}."
+
+
+def _slow_figures(latency: Change, tail: Change) -> str:
+    return f"{tail.figure.name} {_span(tail.median)}, median {_span(latency.median)}"
 
 
 def _graph_changed(latency: Change, graph: GraphChange, also_slower: Change | None) -> str:
@@ -119,16 +123,20 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
         f"Inferences got {latency.verdict} by {_amount(latency)}, with no one part to blame: {_moved(latency)}."
     ),
     "waiting_moved": lambda latency: (
-        f"Inferences got {latency.verdict} by {_amount(latency)}, mostly in waiting, as for a lock or a core: "
+        f"Inferences got {latency.verdict} by {_amount(latency)}, but not in their good runs, "
+        "as with waiting for a lock: "
         f"{_moved(latency)}, uninterrupted time {_span(latency.uninterrupted)}."
+    ),
+    "some_processes": lambda latency: (
+        f"Some processes of the new build are slower by {_amount(latency)}: {_moved(latency)}."
     ),
     "part_moved": _part_moved,
     "tail_moved": _tail_moved,
     "graph_changed": _graph_changed,
     "interrupted": _interrupted,
     "only_interruptions": lambda latency, tail: (
-        f"No change in uninterrupted time, {_span(latency.uninterrupted)}. Latency is inconclusive: median "
-        f"{_span(latency.median)}, p90 {_span(tail.median)}, which may be a busy machine or the build's own waiting."
+        f"No change in uninterrupted time, {_span(latency.uninterrupted)}. Latency is inconclusive: "
+        f"{_slow_figures(latency, tail)}, which may be a busy machine or the build's own waiting."
     ),
     "set_up_moved": lambda latency, cause: (
         f"{describe(cause).capitalize()}; the steady state is {latency.verdict}, {_moved(latency)}."
@@ -146,8 +154,8 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     ),
     "record_more_inferences": lambda: "To settle what is inconclusive, record more inferences in each trace.",
     "record_pairs": lambda: (
-        "To settle what is inconclusive, alternate the builds with 'nntrace run --against', "
-        "or state the machine's noise (--noise 3%)."
+        "To settle what is inconclusive, record nine pairs or more with 'nntrace run --against', "
+        "or tell diff the machine's noise (--noise 3%)."
     ),
     "record_more_pairs": lambda pairs: f"These are {pairs} pairs. More of them may settle what is inconclusive.",
     "partly_recorded": lambda title, count, traces, side: f"{title} is in only {count} of the {traces} {side} traces.",
@@ -224,6 +232,9 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     "unread_traces": lambda traces: f"Left out for an error: {_traces(traces)}.",
     "unlabelled_traces": lambda traces, over: f"Left out for want of the label {over}: {_traces(traces)}.",
     "lossy_traces": lambda traces: f"Used despite data loss, which can bias figures: {_traces(traces)}.",
+    "unconfirmed_rise": lambda title, early_ns, late_ns: (
+        f"The latency of {title} went from {format_ns(early_ns)} to {format_ns(late_ns)}, which may be the machine."
+    ),
     "mixed_settings": lambda: "The traces were not all read with the same filters, rules and version of nntrace.",
 }
 
