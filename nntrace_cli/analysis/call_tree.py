@@ -11,11 +11,13 @@ from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.frames import diagnostics_frame, frame, frame_of
 from nntrace_cli.analysis.inferences import InferenceList, median_inference
 from nntrace_cli.analysis.recordings import Recordings
+from nntrace_cli.analysis.scheduling import cause_of
 from nntrace_cli.analysis.tables import cell_names
 from nntrace_cli.attribute.attribution import Attribution
-from nntrace_cli.columns.arrays import Codes
+from nntrace_cli.columns.arrays import Codes, take_rows
 from nntrace_cli.columns.intervals import covered
 from nntrace_cli.columns.sorting import order_by
+from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
 from nntrace_cli.runtimes.registry import stable_name
 from nntrace_cli.support.errors import NO_INFERENCES, NntraceError
@@ -55,19 +57,27 @@ class CallTree:
         self.layer_phase = frame({"index": np.full(len(shown), index), **cell_names(profile.cells, shown)}).assign(
             self_ns=own[shown], median_ns=usual[shown], delta_ns=(own - usual)[shown]
         )
-        self.cause = self._cause(int(inferences.latency[index]), int(inferences.latency[median]))
+        self.cause = self._cause(
+            int(inferences.latency[index]), int(inferences.latency[median]), _more_waiting(profile, index, median)
+        )
+        if scheduled := cause_of(profile, index, median):
+            about = {key: self.cause.figures[key] for key in ("index", "median_index", "latency_ns")}
+            self.cause = Finding(scheduled.code, **scheduled.figures, **about)
         shapes = profile.shapes[[index, median]].tolist()
         if shapes[0] != shapes[1] and not are_near(profile, index, median):  # its input explains any difference
             about = {key: self.cause.figures[key] for key in ("index", "median_index", "latency_ns")}
             self.cause = Finding("unlike_any", shapes=shapes, nearest_ns=int(inferences.latency[median]), **about)
 
-    def _cause(self, latency: int, usual: int) -> Finding:
+    def _cause(self, latency: int, usual: int, waiting: Counter[tuple[str, str, str]]) -> Finding:
         """The cell that differs most in the way that the latency does, and the call that leads it."""
         about: dict[str, Any] = {"index": self.index, "median_index": self.median_index, "latency_ns": latency}
         if latency == usual:
             return Finding("like_the_median", **about)
         sign, tree = np.sign(latency - usual), self.tree
-        cell = self.layer_phase.loc[(self.layer_phase["delta_ns"] * sign).idxmax(), ["layer", "phase", "delta_ns"]]
+        cells = self.layer_phase
+        if sign > 0 and waiting:  # the kernel says that it is mostly work, so a call that only waited must not lead
+            tree, cells = _less_waiting(tree, cells, waiting)
+        cell = cells.loc[(cells["delta_ns"] * sign).idxmax(), ["layer", "phase", "delta_ns"]]
         change = (tree["self_delta_ns"] * sign)[(tree["layer"] == cell["layer"]) & (tree["phase"] == cell["phase"])]
         if (change > 0).any():
             about["call"], about["call_ns"] = tree.loc[change.idxmax(), ["name", "self_delta_ns"]]
@@ -85,6 +95,26 @@ class CallTree:
             if kept[row] or depths[row] <= needed_depth:
                 kept[row], needed_depth = True, depths[row] - 1
         return tree[kept]
+
+
+def _more_waiting(profile: Profile, index: int, median: int) -> Counter[tuple[str, str, str]]:
+    """For a core, by each call's name, layer and phase."""
+    rows, waiting = profile.scheduled("runnable in"), Counter[tuple[str, str, str]]()
+    for part, inference, ns in zip(*take_rows(rows, np.isin(rows.inference, (index, median))), strict=True):
+        figure = profile.scheduler_figures[part]
+        waiting[figure.name, figure.layer, figure.phase] += int(ns) if inference == index else -int(ns)
+    return +waiting
+
+
+def _less_waiting(
+    tree: pd.DataFrame, cells: pd.DataFrame, waiting: Counter[tuple[str, str, str]]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    tree, cells = tree.copy(), cells.copy()
+    for (name, layer, phase), ns in waiting.items():
+        cells.loc[(cells["layer"] == layer) & (cells["phase"] == phase), "delta_ns"] -= ns
+        if len(namesakes := tree.loc[tree["name"] == name, "self_delta_ns"]):
+            tree.loc[namesakes.idxmax(), "self_delta_ns"] = namesakes.max() - ns
+    return tree, cells
 
 
 def _beside(recordings: Recordings, index: int, median: int) -> pd.DataFrame:

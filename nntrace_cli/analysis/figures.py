@@ -31,6 +31,7 @@ class Figure(NamedTuple):
     # latency, in most parts at once.
     delayed_count: int = 0
     delay_ns: float = 0
+    preempted_share: float = math.nan  # of the inferences, if the kernel says. Its uninterrupted time is then measured.
     calls: float = math.nan  # in an inference
     has_steady_calls: bool = False  # nearly every inference makes just that many
     stall_ns: float = 0  # if it is a mean, what one stall would add to it

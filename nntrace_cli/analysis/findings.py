@@ -7,6 +7,7 @@ import numpy as np
 from nntrace_cli.analysis.comparable import expected_latency
 from nntrace_cli.analysis.device_use import device_findings
 from nntrace_cli.analysis.finding import Finding
+from nntrace_cli.analysis.scheduling import energy, scheduler_findings
 from nntrace_cli.analysis.statistics import statistic
 from nntrace_cli.columns.arrays import sum_by
 from nntrace_cli.model.profile import Profile
@@ -29,13 +30,17 @@ def findings(profile: Profile) -> list[Finding]:
     by_model = [each for each in profile.by_model if not each.lists_no_inferences]
     by_stage = [each for each in profile.by_stage if not each.lists_no_inferences]
     of_models = ((own, own.models[0].title, finder) for own in by_model for finder in (_cpu_fallback, _set_up))
-    of_stages = ((own, _title(own), finder) for own in by_stage for finder in (device_findings, _slow_first, _patterns))
+    of_stages = (
+        (own, _title(own), finder)
+        for own in by_stage
+        for finder in (device_findings, _slow_first, _patterns, scheduler_findings)
+    )
     listed = [
         Finding(each.code, title, **each.figures)
         for own, title, finder in (*of_models, *of_stages)
         for each in finder(own)
     ]
-    return [*listed, *_of_means(profile), *_left_out(profile)]
+    return [*listed, *_of_means(profile), *energy(profile), *_left_out(profile)]
 
 
 def _of_means(profile: Profile) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from nntrace_cli.analysis.comparable import expected_latency, most_alike, stage_codes
 from nntrace_cli.analysis.frames import categorical, diagnostics_frame, frame, nullable
+from nntrace_cli.analysis.scheduling import scheduler_columns
 from nntrace_cli.analysis.statistics import quartiles_by
 from nntrace_cli.analysis.tables import long_cells
 from nntrace_cli.columns.arrays import Bools, Floats
@@ -36,6 +37,7 @@ class InferenceList:
         for kind in ("host", "device", "queued"):
             time = profile.device_amounts(kind)
             columns[f"{kind}_ns"] = nullable(time, time < 0)
+        columns |= scheduler_columns(profile)
         for layer in LAYER_NAMES:
             if (time := profile.layer_time(layer)).any():
                 columns[f"{layer}_ns"] = nullable(time, time == 0)

@@ -11,6 +11,7 @@ import numpy as np
 from nntrace_cli.analysis.figures import FIRST_INFERENCE, Figure, PartKind
 from nntrace_cli.analysis.means import as_mean, grouped_means, latency_and_cells
 from nntrace_cli.analysis.operator_groups import group_namer, time_by_group
+from nntrace_cli.analysis.preemption import on_a_slower_processor, waits_for_a_core
 from nntrace_cli.analysis.statistics import (
     ERROR_OF_FEW,
     OUTVOTES_A_STALL,
@@ -56,9 +57,16 @@ def _of_inferences(profile: Profile) -> list[Figure]:
     rest = _outside_operators(profile, cell_time, operators, operator_time)
     outside = _rows_of(rest.clip(0))
     leaf_time = stack_rows(operator_time, outside._replace(part=outside.part + len(operators)))
-    leaves, lows = measuring.figures(
-        operators + cells, leaf_time, np.append(operator_calls.amount, np.ones_like(outside.amount))
-    )
+    leaf_calls = np.append(operator_calls.amount, np.ones_like(outside.amount))
+    leaves, lows = measuring.figures(operators + cells, leaf_time, leaf_calls)
+    if (waited := waits_for_a_core(profile, operators + cells, leaf_time)) is not None:
+        leaf_time = leaf_time._replace(amount=leaf_time.amount - waited)
+        measured, lows = measuring.figures(leaves, leaf_time, leaf_calls)
+        shares = np.bincount(leaf_time.part, waited > _LEAST_DELAY * lows, len(leaves)) / profile.counted.sum()
+        leaves = [
+            leaf._replace(**summed([own]), preempted_share=share)
+            for leaf, own, share in zip(leaves, measured, shares.tolist(), strict=True)
+        ]
     leaves, slowed = measuring.with_delays(leaves, leaf_time, lows)
     operators, outside_operators = (
         measuring.with_calls(leaves[: len(operators)], operator_calls),
@@ -71,7 +79,9 @@ def _of_inferences(profile: Profile) -> list[Figure]:
     )  # unless operators run at once, or span other cells
     cells = _ran(list(map(partial(_from_its_leaves, operators), cells, outside_operators, adds_up)))
     operators = _ran(operators)
-    whole = measuring.latency(profile.models[0].title)._replace(**summed(cells), **slowed)
+    whole = measuring.latency(profile.models[0].title)._replace(
+        **summed(cells), **slowed, preempted_share=math.nan if waited is None else 0
+    )
     whole = whole._replace(calls=sum(each.calls for each in operators) if operators else math.nan)
     return [whole, *cells, *operators, *_backends(operators, whole)]
 
@@ -165,13 +175,14 @@ class _Measuring:
         (part, inference, time), inferences = times, self._profile.inferences
         total = partial(np.bincount, inference, minlength=len(inferences.latency))
         is_steady_state = inferences.position > 0  # the first is compared apart, as set-up
+        is_steady_state &= ~on_a_slower_processor(self._profile)
         usual = np.minimum(total(lows), inferences.latency)
         is_slowed = is_steady_state & (total(time > _SLOW_DOWN * lows) >= np.maximum(_MOST_PARTS * total(), 3))
         is_delayed = (time - lows > _LEAST_DELAY * usual[inference]) & (is_steady_state & ~is_slowed)[inference]
         delays = Groups(part[is_delayed], (time - lows)[is_delayed].astype(np.int64), len(leaves))
         rows = zip(leaves, delays.count.tolist(), np.nan_to_num(delays.percentile(50)).tolist(), strict=True)
         bursts = np.count_nonzero(np.diff(is_slowed.astype(np.int8), prepend=0) > 0)  # one or two may be the machine
-        losses = (inferences.latency - usual)[is_slowed & (bursts >= OUTVOTES_A_STALL)]
+        losses = (np.minimum(total(time), inferences.latency) - usual)[is_slowed & (bursts >= OUTVOTES_A_STALL)]
         slowed = {"delayed_count": len(losses), "delay_ns": statistic(losses, "p50") if len(losses) else 0}
         return [each._replace(delayed_count=count, delay_ns=ns) for each, count, ns in rows], slowed
 
@@ -213,7 +224,13 @@ def _from_its_leaves(operators: list[Figure], cell: Figure, rest: Figure, adds_u
     own = [each for each in operators if (each.layer, each.phase) == cell.cell]
     totals = summed([rest, *own]) if adds_up else {}
     calls = sum(each.calls for each in own) if own else math.nan
-    return cell._replace(**totals, calls=calls, delayed_count=rest.delayed_count, delay_ns=rest.delay_ns)
+    return cell._replace(
+        **totals,
+        calls=calls,
+        delayed_count=rest.delayed_count,
+        delay_ns=rest.delay_ns,
+        preempted_share=rest.preempted_share,
+    )
 
 
 def _outside_operators(profile: Profile, cell_time: Ints, operators: list[Figure], times: AmountTable) -> Ints:

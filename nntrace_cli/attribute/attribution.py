@@ -10,6 +10,7 @@ from nntrace_cli.attribute.callers import RemoteWork, follow_links
 from nntrace_cli.attribute.cells import Claimants, inference_cells, run_cells
 from nntrace_cli.attribute.devices import DeviceTime, device_time_of_whole
 from nntrace_cli.attribute.inheritance import cells_of_all_slices, with_inherited_cells
+from nntrace_cli.attribute.scheduling import scheduling_of
 from nntrace_cli.attribute.scope import Scope, chosen_pids, find_scope
 from nntrace_cli.columns.arrays import Bools, Ints, bools, mask_of, sum_by, take_rows
 from nntrace_cli.columns.intervals import covered
@@ -18,7 +19,7 @@ from nntrace_cli.columns.trees import nearest_of
 from nntrace_cli.model.annotation import Annotation
 from nntrace_cli.model.diagnostics import Diagnostic, Diagnostics, TraceNote
 from nntrace_cli.model.options import ReadOptions
-from nntrace_cli.model.profile import InferenceTable, Model, RunTable
+from nntrace_cli.model.profile import NO_AMOUNTS, AmountTable, InferenceTable, Model, RunTable, SchedulerFigure
 from nntrace_cli.model.timeline import CounterSamples, Timeline
 from nntrace_cli.model.vocabulary import CELLS, WARM_UP_PHASES, Cell, Workload
 from nntrace_cli.runtimes.annotating import annotate
@@ -44,6 +45,8 @@ class Attribution:
     runs: RunTable
     unfinished_ns: dict[str, int]
     device_time: DeviceTime | None
+    scheduler_figures: list[SchedulerFigure]
+    scheduling: AmountTable
 
     @property
     def timeline(self) -> Timeline:
@@ -120,6 +123,8 @@ def attribute(timeline: Timeline, options: ReadOptions) -> Attribution:
         _run_table(scope, wall, by_run[:, in_use]),
         scope.unfinished_ns,
         device_time,
+        # The scheduler knows nothing of the time that a device adds after an inference's label.
+        *(([], NO_AMOUNTS) if device_time else scheduling_of(claimants, scope.inferences, np.argsort(by_start))),
     )
 
 

@@ -1,7 +1,9 @@
 """The layer × phase cells of each inference and each run."""
 
-from functools import partial
+from collections.abc import Callable
+from copy import copy
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from nntrace_cli.columns.arrays import (
     Bools,
     Ints,
     ints,
+    join,
     lookup,
     mask_of,
     max_by,
@@ -42,12 +45,14 @@ _UNCLAIMED_IN_INFERENCE = cell_of(Layer.APPLICATION, Phase.EXECUTION)
 _UNCLAIMED_IN_RUN = cell_of(Layer.APPLICATION, Phase.OTHER)
 _SLICES_PER_BATCH = 1 << 16
 
+Used = TypeVar("Used")
+
 
 class Claimants:
     """Every claim on time: the calling threads' own slices, and the work that others do for them."""
 
     def __init__(self, annotation: Annotation, remote: RemoteWork, selected: Bools) -> None:
-        self.annotation, self.remote = annotation, remote
+        self.annotation, self.remote, self._selected = annotation, remote, selected
         self.cell = cells_of(annotation.layer, annotation.phase)
         self.cell[~(annotation.classified & selected)] = UNSET
         self._tier = _tiers(annotation)
@@ -65,6 +70,15 @@ class Claimants:
         self.columns = np.union1d(self.columns, [_UNCLAIMED_IN_INFERENCE, _UNCLAIMED_IN_RUN, BETWEEN_KERNELS])
         self._column_of = np.zeros(len(CELLS), np.int32)
         self._column_of[self.columns] = np.arange(len(self.columns))
+
+    def with_slices(self) -> "Claimants":
+        """The same claims, each with its slice's row too: `divmod(cell, len(CELLS))`. Row 0 is none, and 1 the first."""
+        other, remote = copy(self), self.remote
+        floors = (floor.call[self._selected[floor.call]] for floor in self.annotation.floors)
+        rows = join([remote.row[self.cell[remote.row] != UNSET], *floors])
+        other.cell = self.cell + np.arange(1, len(self.cell) + 1) * len(CELLS)
+        other.served = self.served._replace(cell=self.served.cell + (rows + 1) * len(CELLS))
+        return other
 
     def own(self, rows: Ints, context: Ints) -> Claims:
         start, until = self.annotation.timeline.start, self.annotation.until
@@ -102,29 +116,44 @@ def _tiers(annotation: Annotation) -> Ints:
 
 
 def inference_cells(claimants: Claimants, inferences: Stretches) -> Ints:
-    """Each inference is attributed on its own, in batches that fit the processor's cache."""
+    def table_of(claims: Claims, painted: Painted, chosen: Stretches, _first: int) -> Ints:
+        won = sum_by(painted.claim, painted.length, len(claims.cell))
+        table = claimants.table(claims.context, claims.cell, won, len(chosen.row))
+        if np.any(table.sum(axis=1) != chosen.end - chosen.start):
+            raise AssertionError("the cells of an inference do not add up to its latency")
+        return table
+
+    batches = paint_inferences(claimants, inferences, table_of)
+    return np.concatenate([np.zeros((0, len(claimants.columns)), np.int64), *batches])
+
+
+def paint_inferences(
+    claimants: Claimants, inferences: Stretches, use: Callable[[Claims, Painted, Stretches, int], Used]
+) -> list[Used]:
+    """Each inference is painted on its own, in batches that fit the processor's cache.
+
+    `use` gets a batch's claims, who won what, its inferences, and the position of the first of them.
+    """
     served = claimants.served._replace(context=inferences.holding(claimants.served.context))
     served = take_rows(served, stable_order(served.context))
     size = inferences.stop - inferences.row + np.bincount(served.context + 1, minlength=len(inferences.row) + 1)[1:]
     edges = np.append(np.flatnonzero(np.diff(np.cumsum(size) // _SLICES_PER_BATCH, prepend=-1)), len(size)).tolist()
-    batches = map_blocks(partial(_batch_cells, claimants, inferences, served), pairwise(edges))
-    return np.concatenate([np.zeros((0, len(claimants.columns)), np.int64), *batches])
+
+    def paint_batch(batch: tuple[int, int]) -> Used:
+        chosen = take_rows(inferences, slice(*batch))
+        claims = _batch_claims(claimants, chosen, served, batch)
+        return use(claims, paint(claims, chosen.start, chosen.end), chosen, batch[0])
+
+    return list(map_blocks(paint_batch, pairwise(edges)))
 
 
-def _batch_cells(claimants: Claimants, inferences: Stretches, served: Claims, batch: tuple[int, int]) -> Ints:
-    chosen = take_rows(inferences, slice(*batch))
+def _batch_claims(claimants: Claimants, chosen: Stretches, served: Claims, batch: tuple[int, int]) -> Claims:
     context, rows = spread(chosen.row, chosen.stop)
     if not (is_own := claimants.is_own.take(rows)).all():
         context, rows = context[is_own], rows[is_own]
     served = take_rows(served, slice(*np.searchsorted(served.context, np.array(batch, served.context.dtype))))
     unclaimed = _spanning(chosen, _UNCLAIMED, _UNCLAIMED_IN_INFERENCE)._replace(context=np.arange(len(chosen.row)))
-    claims = stack_rows(unclaimed, claimants.own(rows, context), served._replace(context=served.context - batch[0]))
-    painted = paint(claims, chosen.start, chosen.end)
-    won = sum_by(painted.claim, painted.length, len(claims.cell))
-    table = claimants.table(claims.context, claims.cell, won, len(chosen.row))
-    if np.any(table.sum(axis=1) != chosen.end - chosen.start):
-        raise AssertionError("the cells of an inference do not add up to its latency")
-    return table
+    return stack_rows(unclaimed, claimants.own(rows, context), served._replace(context=served.context - batch[0]))
 
 
 def run_cells(claimants: Claimants, scope: Scope, by_inference: Ints, notes: Diagnostics) -> tuple[Ints, Ints]:

@@ -48,6 +48,8 @@ def profile_of(attributed: Attribution, source: str) -> Profile:
         left_out_ns=int(own_time[is_left_out].sum()),
         host_drives_device=annotation.host_drives_device,
         fragment=annotation.fragment,
+        scheduler_figures=attributed.scheduler_figures,
+        scheduling=attributed.scheduling,
         modules=modules,
         module_time=module_time,
         device_figures=device_figures,

@@ -18,7 +18,13 @@ from nntrace_cli.model.vocabulary import Cell, Operator, Workload
 
 _Rows: TypeAlias = Ints | slice
 # The tables whose first two columns are a part and an inference, each with the list of its parts.
-PART_TABLES = {"calls": "operators", "spans": "names", "module_time": "modules", "device_use": "device_figures"}
+PART_TABLES = {
+    "calls": "operators",
+    "spans": "names",
+    "module_time": "modules",
+    "device_use": "device_figures",
+    "scheduling": "scheduler_figures",
+}
 
 
 class Model(NamedTuple):
@@ -91,6 +97,20 @@ class DeviceFigure(NamedTuple):
     name: str = ""  # of the operator, for a wait
 
 
+class SchedulerFigure(NamedTuple):
+    """An amount that the kernel's events give for an inference. It is a time, unless the kind is a unit.
+
+    The kinds are running, runnable and sleeping; "runnable in" and "asleep in" a call; "held by" a task, "on core",
+    "on cluster" and "throttled by" a cooling device; the means "kHz" and "kHz limit"; and "nJ" of a power rail.
+    """
+
+    kind: str
+    name: str = ""
+    operator: str = ""  # these three are a call's
+    layer: str = ""
+    phase: str = ""
+
+
 class CounterValues(NamedTuple):
     name: str
     unit: str
@@ -139,6 +159,8 @@ class Profile:
     module_time: AmountTable = NO_AMOUNTS  # outside its operators and inner modules
     device_figures: Sequence[DeviceFigure] = ()
     device_use: AmountTable = NO_AMOUNTS  # with no inferences, of the whole trace
+    scheduler_figures: Sequence[SchedulerFigure] = ()
+    scheduling: AmountTable = NO_AMOUNTS
     averages: Sequence[Averages] = ()  # such a model may have no row in `inferences`, and has none in `calls`
 
     # These are as large as the timeline, so they are filled only for a baseline, or a budget that selects slices.
@@ -184,6 +206,17 @@ class Profile:
             self.device_use, bools(each.kind == kind for each in self.device_figures)[self.device_use.part]
         )
         return max_by(rows.inference, rows.amount, len(self.counted), -1)
+
+    def scheduled(self, kind: str) -> AmountTable:
+        return take_rows(
+            self.scheduling, bools(each.kind == kind for each in self.scheduler_figures)[self.scheduling.part]
+        )
+
+    def scheduled_amounts(self, kind: str) -> Floats:
+        """For each inference; NaN where the trace does not tell."""
+        amounts, rows = np.full(len(self.counted), np.nan), self.scheduled(kind)
+        amounts[rows.inference] = rows.amount
+        return amounts
 
     @property
     def held_back(self) -> Ints:

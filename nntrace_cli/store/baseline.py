@@ -24,6 +24,7 @@ from nntrace_cli.model.profile import (
     InferenceTable,
     Model,
     Profile,
+    SchedulerFigure,
     SliceName,
     SpanTable,
 )
@@ -65,6 +66,7 @@ class _StoredModel(msgspec.Struct, forbid_unknown_fields=True):
     operator_time: list[_PartRow[Operator]]
     module_time: list[_PartRow[str]]
     slices: list[_PartRow[SliceName]]
+    scheduling: list[_PartRow[SchedulerFigure]] = []  # not in `unit_ns`
 
 
 class _StoredMeans(msgspec.Struct, forbid_unknown_fields=True):
@@ -166,6 +168,7 @@ def _stored_model(profile: Profile) -> _StoredModel:
             each=module_time // unit,
         ),
         _rows(profile.names, spans.name, spans.inference, count, **open_for),
+        _rows(profile.scheduler_figures, *profile.scheduling[:2], count, each=profile.scheduling.amount),
     )
 
 
@@ -224,6 +227,7 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
     call_table = CallTable(operator, inference, calls, time, np.full(len(time), -1), 0 * time)
     modules, (module, inference, time, _, _) = _columns(stored, "module_time")
     module_time = AmountTable(module, inference, time)
+    scheduler_figures, scheduling = _columns(stored, "scheduling", is_in_units=False)
     names, (name, inference, time, slices, start) = _columns(stored, "slices")
     if not set(cells) | {each.cell for each in operators} <= set(CELLS):
         raise ValueError("it has an unknown layer or phase")
@@ -248,6 +252,8 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
         module_time=module_time,
         device_figures=[HELD_BACK] if len(held) else [],
         device_use=AmountTable(0 * held, held, held_back[held]),
+        scheduler_figures=scheduler_figures,
+        scheduling=AmountTable(*scheduling[:3]),
         names=names,
         spans=SpanTable(name, inference, slices, start, start + time),
     )
@@ -272,11 +278,11 @@ def _with_means(profile: Profile, means: _StoredMeans | None) -> Profile:
     )
 
 
-def _columns(models: list[_StoredModel], table: str) -> tuple[list[Any], list[Ints]]:
+def _columns(models: list[_StoredModel], table: str, *, is_in_units: bool = True) -> tuple[list[Any], list[Ints]]:
     """The keys of one table of every model; and each amount's key, inference, time, calls and start."""
     keys, parts, first = Codes[Any](), [], 0
     for model in models:
-        everyone, unit = first + np.arange(len(model.latency)), model.unit_ns
+        everyone, unit = first + np.arange(len(model.latency)), model.unit_ns if is_in_units else 1
         first += len(everyone)
         for row in getattr(model, table):
             inference = everyone if row.only_in is None else everyone[row.only_in]

@@ -25,7 +25,7 @@ WORKLOAD_COLUMNS = ("inference_stage", "module_path", "shape_counts", "typical_b
 _NOISE_COLUMNS = [
     *((name, pa.float64()) for name in ("uninterrupted_ns", "uninterrupted_error")),
     *((name, pa.int64()) for name in ("inference_count", "delayed_count")),
-    *((name, pa.float64()) for name in ("delay_ns", "calls")),
+    *((name, pa.float64()) for name in ("delay_ns", "preempted_share", "calls")),
     ("has_steady_calls", pa.bool_()),
     *((name, pa.float64()) for name in ("stall_ns", "run_share", "tail_ns", "steady_mean_ns")),
 ]

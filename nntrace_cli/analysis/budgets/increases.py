@@ -67,6 +67,7 @@ def judge_increase(
         outcome = outcome.because(Finding("uninterrupted_rise", share=calm.ratio - 1))
     if is_certain or (rise.is_over and _is_confirmed_with_waiting(rise, changes, tolerance)):
         return outcome
+    outcome = outcome.because(*(changes.processor_remarks if changes else ()))
     return outcome._replace(status="inconclusive").because(Finding("within_noise"), next_step(changes, tolerance))
 
 

@@ -66,6 +66,8 @@ def _suspects(changes: ModelChanges) -> list[Change]:
 
 
 def _doubt(changes: ModelChanges, tolerance: Tolerance) -> Finding:
+    if changes.processor_remarks and changes.latency.verdict != "unchanged":
+        return Finding("other_conditions", why=changes.processor_remarks[0].code)
     if suspects := _suspects(changes):
         return Finding("part_in_doubt", cause=suspects[0])
     if changes.latency.verdict == "unchanged":
@@ -106,6 +108,7 @@ def _model_remarks(changes: ModelChanges, tolerance: Tolerance) -> Iterator[Find
     for change in operators:
         if change.base_backend:
             moves[change.base_backend, change.figure.backend].append(change.figure.title)
+    yield from changes.processor_remarks
     if changes.is_interrupted:
         yield Finding("interrupted", latency=changes.latency)
     for (old, new), titles in moves.items():

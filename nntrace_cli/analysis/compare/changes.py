@@ -1,10 +1,12 @@
 """What happened to each part of one model, and which parts are the cause."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from nntrace_cli.analysis.compare.noise import Conditions
 from nntrace_cli.analysis.figures import Figure, PartKind
+from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.columns.arrays import Floats
 from nntrace_cli.model.vocabulary import Cell
 
@@ -99,6 +101,7 @@ class ModelChanges(NamedTuple):
         Floats  # logarithms, a column for each pair: of uninterrupted time, the median latency, p90 and the mean
     )
     operator_cells: set[Cell]  # those that hold an operator, on either side
+    processor_remarks: Sequence[Finding]
 
     @property
     def regressed(self) -> bool:

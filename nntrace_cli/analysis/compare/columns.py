@@ -14,6 +14,7 @@ _FIELDS = (
         "inference_count",
         "delayed_count",
         "delay_ns",
+        "preempted_share",
         "calls",
         "has_steady_calls",
         "stall_ns",

@@ -30,6 +30,8 @@ class Delays:
         self.shares = delayed / table["inference_count"].clip(1)  # in each trace
         is_in_most_traces = np.median(delayed, axis=0) >= 1
         self.is_own = _concentrated(hits, exposure, is_in_most_traces) | (is_latency & is_in_most_traces)
+        if not np.isnan(table["preempted_share"][:, is_latency]).any():  # the machine's delays are already taken out
+            self.is_own = is_in_most_traces
 
         machine_hits = float(hits[~self.is_own].sum())
         by_machine = machine_hits * exposure / max(exposure[~self.is_own].sum(), 1)

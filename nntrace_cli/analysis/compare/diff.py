@@ -12,6 +12,7 @@ from nntrace_cli.analysis.compare.changes import CERTAIN, BothSides, Change, Mod
 from nntrace_cli.analysis.compare.mix import Mixes, like_for_like, mix_of, no_common_shapes
 from nntrace_cli.analysis.compare.noise import CEILING, Tolerance
 from nntrace_cli.analysis.compare.pair_names import pairs_among
+from nntrace_cli.analysis.compare.processors import processors_of
 from nntrace_cli.analysis.compare.verdicts import compare_figures
 from nntrace_cli.analysis.figures import Figure, PartKind
 from nntrace_cli.analysis.finding import Finding
@@ -207,7 +208,8 @@ def compare_model(
         raise UnmeasurableError("the sides have no input shape in common.")
     traces = like_for_like([each.figures + more(each.profile) for each in (*base.repeats, *new.repeats)], mixes)
     paired = pairs_among(*([each.source for each in side.repeats] for side in (base, new)))
-    return compare_figures(traces[: len(base.repeats)], traces[len(base.repeats) :], tolerance, paired)
+    processors = processors_of(*([each.profile for each in side.repeats] for side in (base, new)))
+    return compare_figures(traces[: len(base.repeats)], traces[len(base.repeats) :], tolerance, paired, processors)
 
 
 def different_bounds(base: list[Profile], new: list[Profile]) -> Finding | None:

@@ -59,6 +59,7 @@ class Conditions(NamedTuple):
     speeds: list[Floats]  # as in `Measured`, for each side
     pairs: TracePairs | None = None  # if there are enough
     is_crowded: bool = False
+    excuses: tuple[float, float] = (0, 0)  # the logarithms of the fall and the rise that other cores or clocks explain
 
     @property
     def shift(self) -> float:
@@ -76,7 +77,9 @@ class Conditions(NamedTuple):
     ) -> "Case":
         """`times` and `errors` have a table for each side."""
         base, new = map(Measured, (np.log(each.clip(1e-9)) for each in times), errors, self.speeds)
-        return Case(base, new, tolerance, self.pairs, self.is_crowded, self.shift, is_single, is_whole, jitter)
+        return Case(
+            base, new, tolerance, self.pairs, self.is_crowded, self.shift, self.excuses, is_single, is_whole, jitter
+        )
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,7 @@ class Case:
     pairs: TracePairs | None
     is_crowded: bool
     shift: float
+    excuses: tuple[float, float]
     is_single: Bools  # for each part: it has too few values in a trace for a stall to be outvoted
     is_whole: Bools  # for each part: it is the latency, or is judged alone
     jitter: Floats | float  # for each part: its relative error from process to process, beyond the drift
@@ -203,10 +207,11 @@ def judge(case: Case, rules: Sequence[NoiseRule] = RULES) -> Judged:
     views = [(rule.__name__, evidence) for rule in rules if (evidence := rule(case))]
     centre, margin, _ = views[0][1] if views else (case.change, np.inf, None)
     name = np.full(len(case.change), "", object)
+    is_excused = np.abs(case.change) <= case.least + np.where(case.change < 0, *case.excuses)
     for rule, view in views:
         # A part whose own time rose is never faster, whatever the others did.
-        matters = np.minimum(view.centre * np.sign(case.change), np.abs(case.change)) > case.least
-        decides = view.is_real & matters & (name == "")
+        matters = view.centre * np.sign(case.change) > case.least
+        decides = view.is_real & matters & ~is_excused & (name == "")
         centre, margin = np.where(decides, view.centre, centre), np.where(decides, view.margin, margin)
         name[decides] = rule
     low, high = np.minimum(centre - margin, case.change), np.maximum(centre + margin, case.change)

@@ -19,6 +19,7 @@ from nntrace_cli.analysis.compare.noise import (
     TracePairs,
     judge,
 )
+from nntrace_cli.analysis.compare.processors import Processors
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.columns.arrays import Bools, Floats, bools, ints, mask_of
 
@@ -29,7 +30,12 @@ _INTERRUPTED = 1.5  # the median latency over its uninterrupted time
 
 class Parts:
     def __init__(
-        self, base: list[list[Figure]], new: list[list[Figure]], tolerance: Tolerance, paired: TracePairs | None
+        self,
+        base: list[list[Figure]],
+        new: list[list[Figure]],
+        tolerance: Tolerance,
+        paired: TracePairs | None,
+        processors: Processors,
     ) -> None:
         self.matches, self.tolerance, self.repeats = match_parts(base, new), tolerance, min(len(base), len(new))
         self.figures = [each.figure for each in self.matches]
@@ -50,8 +56,10 @@ class Parts:
         self.conditions = Conditions(
             self._speeds("uninterrupted_ns"),
             paired if paired and len(paired.new) >= FEWEST_PAIRS else None,
-            any(each.is_crowded for each in self.delays),
+            any(each.is_crowded for each in self.delays) or processors.are_uneven,
         )
+        if self.conditions.pairs is None:  # in pairs, a lasting difference in the clock is the build's doing
+            self.conditions = self.conditions._replace(excuses=processors.excuses)
 
     def of_latency(self, field: str) -> BothSides:
         return BothSides(*(float(side.median(field)[self.latency]) for side in self.sides))

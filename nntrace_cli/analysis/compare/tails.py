@@ -117,7 +117,7 @@ def with_waiting(parts: Parts, latency: Change, slow: list[Change], tails: list[
 def some_processes(parts: Parts, latency: Change) -> Change:
     """A median over the traces hides those that are slower than any machine could make them."""
     before, after = (side["uninterrupted_ns"][:, parts.latency] for side in parts.sides)
-    limit = max(CEILING * np.median(before), STANDS_OUT * before.max())
+    limit = max(CEILING * np.median(before), STANDS_OUT * before.max()) * math.exp(parts.conditions.excuses[1])
     if latency.verdict == "slower" or not (count := np.count_nonzero(after > limit)):
         return latency
     if count == 1 or parts.conditions.is_crowded or parts.is_single[parts.latency]:

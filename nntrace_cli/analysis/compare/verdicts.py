@@ -25,6 +25,7 @@ from nntrace_cli.analysis.compare.noise import (
     judge,
 )
 from nntrace_cli.analysis.compare.parts import ENOUGH_PARTS, SMALLEST_PART, Parts
+from nntrace_cli.analysis.compare.processors import NOT_KNOWN, Processors
 from nntrace_cli.analysis.compare.tails import latency_tail, some_processes, tail, with_waiting
 from nntrace_cli.analysis.compare.totals import its_parts
 from nntrace_cli.analysis.figures import Figure
@@ -35,10 +36,14 @@ _SELDOM = 0.25  # of the inferences
 
 
 def compare_figures(
-    base: list[list[Figure]], new: list[list[Figure]], tolerance: Tolerance, paired: TracePairs | None = None
+    base: list[list[Figure]],
+    new: list[list[Figure]],
+    tolerance: Tolerance,
+    paired: TracePairs | None = None,
+    processors: Processors = NOT_KNOWN,
 ) -> ModelChanges:
     """Each side holds the figures of one model, for each of its traces."""
-    parts = Parts(base, new, tolerance, paired)
+    parts = Parts(base, new, tolerance, paired, processors)
     judged = _judged(parts)
     shift = _machine_ratio(parts, judged)
     changes = _changes(parts, judged, shift)
@@ -61,6 +66,7 @@ def compare_figures(
         bool(parts.is_single[parts.latency]),
         parts.pair_rises(),
         {each.figure.cell for each in sides if each.figure.part == "operator"},
+        processors.remarks,
     )
 
 
@@ -98,6 +104,7 @@ def medians(parts: Parts, judged: Judged, can_accuse: Bools) -> None:
     is_seldom_delayed = np.logical_and(
         *(count <= _SELDOM * each.inferences for count, each in zip(counts, parts.delays, strict=True))
     )
+    is_seldom_delayed &= ~(np.fmax(*(side.median("preempted_share") for side in parts.sides)) > _SELDOM)
     chosen = can_accuse & is_leaf & is_seldom_delayed & (judged.direction == 0)
     if chosen.any():
         second = judge(parts.case(chosen, "typical"), RULES_FOR_MEDIANS)

@@ -16,6 +16,8 @@ from nntrace_cli.support.text import counted, format_ns
 
 _DEFAULT_CALLS = 40
 _DEEPEST_INDENT = 16
+_STATES = ("running", "runnable", "sleeping")
+_NOTABLE_WAIT = 0.1  # of the latency
 _TONES: dict[str, Tone] = {"warm-up": "faint", "outlier": "warning", "": ""}
 
 
@@ -35,14 +37,23 @@ class Inferences(InferenceList, Result):
             Column("start", spare=2),
             Column("latency"),
         ]
-        columns += [*(Column(name.replace("application", "app")) for name in layers), Column("", "text")]
+        states = _STATES if (has_states := table["running_ns"].notna().any()) else ()
+        columns += [Column(name.replace("application", "app"), spare=3 * has_states) for name in layers]
+        columns += [*map(Column, states), *([Column("cpu", spare=1), Column("MHz", spare=1)] if has_states else ())]
+        columns.append(Column("", "text"))
         rows = []
         for row in records(table):
             remark = "warm-up" if row["warmup"] else "outlier" if row["outlier"] else ""
-            times = (time_cell(row[f"{name}_ns"]) for name in ("dur", *layers))
+            times = [time_cell(row[f"{name}_ns"]) for name in ("dur", *layers, *states)]
+            times += [NOT_RECORDED if pd.isna(row[key]) else f"{row[key]:,.0f}" for key in ("cpu", "cpu_mhz") if states]
+            is_held_up = isinstance(row["preempted_by"], str) and row["runnable_ns"] > _NOTABLE_WAIT * row["dur_ns"]
             start = time_cell(row["start_ns"] - origin, signed=True)
             rows.append(
-                Row([str(row["index"]), *(_text(row[name]) for name in names), start, *times, remark], _TONES[remark])
+                Row(
+                    [str(row["index"]), *(_text(row[name]) for name in names), start, *times, remark],
+                    _TONES[remark],
+                    f"preempted by {row['preempted_by']}" if is_held_up else "",
+                )
             )
         note = f"To see why one is slow, add its index: nntrace inferences TRACE {table['dur_ns'].idxmax()}"
         note = "" if table["start_ns"].hasnans else note

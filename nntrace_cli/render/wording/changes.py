@@ -117,6 +117,11 @@ def _budget_parts(parts: dict[str, float], unit: Unit, share: float) -> str:
 
 
 _MOST_NAMED, _MOST_TYPES = 2, 4
+_CONDITIONS = {
+    "other_cores": "the sides ran on different cores",
+    "other_clocks": "the sides ran at different clocks",
+    "preempted_more": "one side was preempted more",
+}
 
 CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     "all_moved": lambda latency: (
@@ -144,6 +149,7 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     "part_in_doubt": lambda latency, cause: (
         f"Inconclusive: {cause.figure.title} rose by {_amount(cause)}, which may be noise; {_moved(latency)}."
     ),
+    "other_conditions": lambda latency, why: f"Inconclusive: latency {_span(latency.median)}, but {_CONDITIONS[why]}.",
     "no_change": lambda latency: f"No change beyond noise: {_moved(latency)}.",
     "latency_in_doubt": lambda latency: (
         f"Inconclusive: {_moved(latency)} ({format_share(latency.shown.ratio - 1, signed=True)}), "

@@ -6,6 +6,7 @@ from typing import Any
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.render.wording.changes import CHANGE_SENTENCES
 from nntrace_cli.render.wording.devices import DEVICE_SENTENCES
+from nntrace_cli.render.wording.scheduling import SCHEDULER_SENTENCES
 from nntrace_cli.support.errors import NO_INFERENCES
 from nntrace_cli.support.text import counted, format_ns, format_share, listing
 
@@ -39,6 +40,7 @@ _SENTENCES: dict[str, Callable[..., str]] = {
     "no_inferences": lambda: NO_INFERENCES,
     "no_whole_inference": lambda: "The trace holds no whole inference.",
     **DEVICE_SENTENCES,
+    **SCHEDULER_SENTENCES,
     "device_use": lambda op_type_shares: f"Device time goes first to the kernels of {_shares(op_type_shares)}.",
     "operators_on_cpu": lambda operators, backends, share: (
         f"{counted(len(operators), 'operator')} ran on the CPU beside {listing(backends)}, for "

@@ -1,0 +1,140 @@
+"""Why inferences were slow, by the kernel's own account: no core, asleep, a slower core or clock, or more work."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nntrace_cli.analysis.comparable import expected_latency
+from nntrace_cli.analysis.finding import Finding
+from nntrace_cli.analysis.frames import nullable
+from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL
+from nntrace_cli.columns.arrays import Bools, Column, Floats, Ints, ints, mask_of, sum_by, take_rows
+from nntrace_cli.model.profile import Profile
+
+CAUSES = ("preempted", "asleep", "slower_core", "slower_clock", "more_work")
+OTHER_CLOCK = 1.05  # a ratio of frequencies that is worth a word
+_SLOW = 1.2  # times the median
+
+
+def largest(profile: Profile, kind: str) -> Column:
+    """For each inference, the name that has most of this kind of amount; None if that is nameless, or there is none."""
+    rows, names = profile.scheduled(kind), np.full(len(profile.counted), None, object)
+    rows = take_rows(rows, np.argsort(rows.amount, kind="stable"))
+    names[rows.inference] = np.array([each.name or None for each in profile.scheduler_figures], object)[rows.part]
+    return names
+
+
+def by_name(profile: Profile, kind: str, chosen: Bools) -> Counter[str]:
+    """Summed over the chosen inferences."""
+    rows, totals = profile.scheduled(kind), Counter[str]()
+    amounts = sum_by(rows.part, rows.amount * chosen[rows.inference], len(profile.scheduler_figures))
+    for figure, amount in zip(profile.scheduler_figures, amounts.tolist(), strict=True):
+        totals[figure.name] += amount
+    return +totals
+
+
+def scheduler_columns(profile: Profile) -> dict[str, Any]:
+    times = {f"{kind}_ns": profile.scheduled_amounts(kind) for kind in ("running", "runnable", "sleeping")}
+    columns = {name: nullable(np.nan_to_num(ns).astype(np.int64), np.isnan(ns)) for name, ns in times.items()}
+    named = {"preempted_by": largest(profile, "held by"), "cpu": largest(profile, "on core")}
+    named["cpu"] = pd.array(named["cpu"].astype(float), "Int64")  # type: ignore[assignment]
+    return columns | named | {"cpu_mhz": profile.scheduled_amounts("kHz") / 1000}
+
+
+def excess_by_cause(profile: Profile, slow: Ints, usual: Ints) -> Floats:
+    """A row for each of `CAUSES`: what it adds to each `slow` inference over its `usual` one. NaN where unknown."""
+    running, runnable, sleeping, khz = map(profile.scheduled_amounts, ("running", "runnable", "sleeping", "kHz"))
+    cluster, more_running = largest(profile, "on cluster"), running[slow] - running[usual]
+    # Work in cycles would take this much longer at the other clock. What memory holds up would not.
+    most = np.nan_to_num(running[slow] * (1 - khz[slow] / khz[usual]))
+    clock = np.clip(most, np.minimum(more_running, 0), np.maximum(more_running, 0))
+    # Only frequencies tell one kind of core from another.
+    on_a_slower_core = (cluster[slow] != cluster[usual]) & (khz[slow] * OTHER_CLOCK < khz[usual])
+    core, clock = more_running * on_a_slower_core, clock * ~on_a_slower_core
+    waits = (each[slow] - each[usual] for each in (runnable, sleeping))
+    return np.array([*waits, core, clock, more_running - core - clock])
+
+
+def cause_of(profile: Profile, index: int, median: int) -> Finding | None:
+    """If the inference is slower than the median one, and not mostly from more work."""
+    excess = excess_by_cause(profile, ints([index]), ints([median]))[:, 0]
+    extra = int(profile.inferences.latency[index] - profile.inferences.latency[median])
+    if extra <= 0 or not np.nansum(excess[:-1]) > extra / 2:
+        return None
+    cause = int(np.nanargmax(excess[:-1]))
+    own, usual = (mask_of(ints([each]), len(profile.counted)) for each in (index, median))
+    return Finding(CAUSES[cause], ns=int(excess[cause]), extra_ns=extra, **_details(CAUSES[cause], profile, own, usual))
+
+
+def _details(cause: str, profile: Profile, own: Bools, usual: Bools) -> dict[str, Any]:
+    def grown(kind: str) -> str | None:
+        more = by_name(profile, kind, own) - by_name(profile, kind, usual)
+        return max(more, key=more.__getitem__, default="") or None
+
+    if cause == "preempted":
+        return {"task": grown("held by"), "call": grown("runnable in")}
+    if cause == "asleep":
+        return {"call": grown("asleep in")}
+    khz, limit, cpu = (
+        profile.scheduled_amounts("kHz"),
+        profile.scheduled_amounts("kHz limit"),
+        largest(profile, "on core"),
+    )
+    is_capped = bool(limit[own][0] < khz[usual][0])
+    return {
+        "mhz": [khz[each][0] / 1000 for each in (own, usual)],
+        "cpus": [int(cpu[each][0]) for each in (own, usual)],
+        "limit_mhz": limit[own][0] / 1000 if is_capped else None,
+        "cooling_device": grown("throttled by"),
+    }
+
+
+def scheduler_findings(profile: Profile) -> Iterator[Finding]:
+    """For one model and stage."""
+    if profile.scheduler_figures and profile.counted.any():
+        yield from _tail_causes(profile)
+        yield from _falling_clock(profile)
+
+
+def _tail_causes(profile: Profile) -> Iterator[Finding]:
+    latency, is_known = profile.inferences.latency, ~np.isnan(profile.scheduled_amounts("runnable"))
+    is_slow = profile.counted & (latency > _SLOW * expected_latency(profile)) & (profile.inferences.position > 0)
+    slow, known = np.flatnonzero(is_slow & is_known), np.flatnonzero(profile.counted & is_known)
+    if not len(slow):
+        return
+    shape = profile.of_workloads("shape")[0]
+    by_latency = pd.Series(known[np.argsort(latency[known], kind="stable")])
+    middle = by_latency.groupby(shape[by_latency]).agg(lambda rows: rows.iloc[(len(rows) - 1) // 2])
+    totals = excess_by_cause(profile, slow, middle[shape[slow]].to_numpy()).sum(axis=1).clip(0)
+    if totals.any():
+        shares = {cause: ns / totals.sum() for cause, ns in zip(CAUSES, totals.tolist(), strict=True)}
+        tasks = by_name(profile, "held by", is_slow & is_known)
+        names = [name for name, ns in tasks.most_common() if name and ns > tasks.total() / 10]
+        yield Finding(
+            "tail_causes", count=len(slow), shares=shares, tasks=names, unknown=int((is_slow & ~is_known).sum())
+        )
+
+
+def _falling_clock(profile: Profile) -> Iterator[Finding]:
+    khz = profile.scheduled_amounts("kHz")
+    rows = np.flatnonzero(profile.counted & ~np.isnan(khz))
+    if len(rows) < 2 * OUTVOTES_A_STALL:
+        return
+    early, _, late = np.array_split(rows, 3)
+    mhz, ns = (
+        [float(np.mean(column[each])) for each in (early, late)] for column in (khz / 1000, profile.inferences.latency)
+    )
+    if mhz[1] * OTHER_CLOCK < mhz[0] and ns[1] > ns[0] * OTHER_CLOCK:
+        cooling = by_name(profile, "throttled by", mask_of(late, len(khz)))
+        yield Finding("falling_clock", mhz=mhz, latency_ns=ns, cooling_devices=list(cooling))
+
+
+def energy(profile: Profile) -> Iterator[Finding]:
+    rows = profile.scheduled("nJ")
+    if len(rows.part):
+        names = np.array([each.name for each in profile.scheduler_figures], object)[rows.part]
+        rails = pd.Series(rows.amount / 1000).groupby(names).mean().sort_values(ascending=False)
+        yield Finding("energy", microjoules=float(rails.sum()), rails=rails.to_dict())
