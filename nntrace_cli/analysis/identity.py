@@ -39,6 +39,7 @@ class Sighting:
     _: KW_ONLY
     stage: str = ""
     only_shape: str = ""  # if all its inferences have one
+    is_summary: bool = False  # its operators are all that there are, and nothing in it says what else ran
     shares: dict[Node, float] = field(default_factory=dict)  # of operator time, for the nodes that always run
 
 
@@ -170,8 +171,16 @@ def _are_akin(one: Sighting, other: Sighting) -> bool:
     return _shared(one.graph, other.graph) > _MOST
 
 
+def _are_one_engine(one: Sighting, other: Sighting) -> bool:
+    """Without a graph, only a like latency says that two summaries are repeats."""
+    slower, faster = sorted((one.latency_ns, other.latency_ns), reverse=True)
+    return one.graph == other.graph and bool(one.graph or slower < 2 * faster)
+
+
 def _are_repeats(one: Sighting, other: Sighting) -> bool:
     """Sizes of one family share most of their nodes, and one graph may run at several sizes. Neither is a repeat."""
+    if one.is_summary and other.is_summary and not _are_one_engine(one, other):
+        return False
     lacking = (
         sum(share for node, share in own.shares.items() if node not in graph)
         for own, graph in ((one, other.graph), (other, one.graph))
@@ -179,9 +188,17 @@ def _are_repeats(one: Sighting, other: Sighting) -> bool:
     return _are_akin(one, other) and max(lacking) < _LITTLE and len({one.only_shape, other.only_shape} - {""}) < 2
 
 
+def _whole_identity(each: Sighting) -> Hashable:
+    return (
+        None
+        if each.is_summary and not each.graph
+        else (each.model.name, each.model.process, each.graph, each.only_shape)
+    )
+
+
 def _by_name(test: Callable[[Sighting, Sighting], bool]) -> list[_Rule]:
     return [
-        (lambda each: (each.model.name, each.model.process, each.graph, each.only_shape), _by_speed),
+        (_whole_identity, _by_speed),
         (lambda each: (each.model.name,), partial(_by_graph, test)),
         (lambda each: (stable_name(each.model.name),), partial(_by_graph, test)),
     ]

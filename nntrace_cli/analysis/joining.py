@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from nntrace_cli.analysis.identity import Subject, subjects_of
+from nntrace_cli.analysis.identity import subjects_of
+from nntrace_cli.analysis.means import pooled
 from nntrace_cli.analysis.repeats import all_diagnostics, repeat_of
 from nntrace_cli.attribute.attribution import WHOLE_TRACE
 from nntrace_cli.columns.arrays import Codes, Ints, bools, ints, stack_rows
 from nntrace_cli.columns.sorting import occurrence
-from nntrace_cli.model.profile import PART_TABLES, CounterValues, Model, Profile, RunTable
+from nntrace_cli.model.profile import PART_TABLES, Averages, CounterValues, Model, Profile, RunTable
 from nntrace_cli.model.vocabulary import CELLS, Cell, Workload
 from nntrace_cli.support.files import stem_of
-from nntrace_cli.support.text import numbered_namesakes
 
 
 def recordings_in(profiles: Sequence[Profile]) -> list[list[int]]:
@@ -77,17 +77,17 @@ def as_one_profile(recordings: list[list[Profile]]) -> Profile:
         workloads=list(workloads),
         inferences=inferences._replace(position=position),
         cells=cells,
-        outside_inferences=dict(sum((Counter(each.outside_inferences) for each in profiles), Counter())),
+        outside_inferences={
+            cell: ns / len(recordings)
+            for cell, ns in sum((Counter(each.outside_inferences) for each in profiles), Counter[Cell]()).items()
+        },
         runs=_runs(recordings, cells),
         unfinished_ns=unfinished,
         left_out_ns=sum(each.left_out_ns for each in profiles),
         host_drives_device=any(each.host_drives_device for each in profiles),
         fragment=None,
-        averages=[
-            own._replace(model=int(code[own.model]))
-            for each, code in zip(profiles, model_codes, strict=True)
-            for own in each.averages
-        ],
+        has_timeline=all(each.has_timeline for each in profiles),
+        averages=_averages(profiles, model_codes),
         **_part_tables(profiles, np.cumsum([0, *sizes[:-1]]).tolist()),
     )
 
@@ -97,23 +97,19 @@ def _models(profiles: list[Profile]) -> tuple[list[Model], list[Ints]]:
     sightings = [
         [repeat_of(own, trace, is_whole_model=True) for own in each.by_model] for trace, each in enumerate(profiles)
     ]
-    subjects = subjects_of(own for own, each in zip(sightings, profiles, strict=True) if not each.averages)
-    # The statistics that two files state cannot be pooled.
-    apart = [own[0] for own, each in zip(sightings, profiles, strict=True) if each.averages]
-    titles = numbered_namesakes(
-        [*(each.model_title for each in subjects), *_shortest_names([each.source for each in apart])]
-    )
-    subjects += [Subject(title, [each]) for title, each in zip(titles[len(subjects) :], apart, strict=True)]
+    subjects = subjects_of(sightings)
     code = {each: position for position, subject in enumerate(subjects) for each in subject.repeats}
     models = [each.repeats[0].model._replace(title=each.model_title) for each in subjects]
     return models, [ints(map(code.__getitem__, own)) for own in sightings]
 
 
-def _shortest_names(sources: list[str]) -> list[str]:
-    """The files' own, or their folders' where a tool always uses one name."""
-    stems, folders = list(map(stem_of, sources)), [PurePath(each).parent.name for each in sources]
-    distinct = (names for names in (stems, folders) if len(set(names)) == len(names) and all(names))
-    return next(distinct, [f"{folder}/{stem}" for folder, stem in zip(folders, stems, strict=True)])
+def _averages(profiles: list[Profile], model_codes: list[Ints]) -> list[Averages]:
+    repeats = defaultdict(list)
+    for each, codes in zip(profiles, model_codes, strict=True):
+        for own in each.averages:
+            model = int(codes[own.model])
+            repeats[model].append(own._replace(model=model))
+    return list(map(pooled, repeats.values()))
 
 
 def _in_columns(table: Ints, own: list[Cell], cells: list[Cell]) -> Ints:

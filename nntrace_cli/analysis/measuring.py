@@ -36,14 +36,14 @@ _LEAST_DELAY = 0.1  # of an inference's uninterrupted time
 def model_figures(profile: Profile) -> list[Figure]:
     """The latency comes first. Without a counted inference, there is only set-up."""
     if profile.lists_no_inferences:
-        figures = latency_and_cells(profile.models[0].title, profile.averages[0])
+        figures = latency_and_cells(profile.models[0].title, profile.workloads[0].shape, profile.averages[0])
     elif profile.counted.any():
         figures = _of_inferences(profile)
     else:
         return _set_up(profile)
     for averages in profile.averages:
         figures += [as_mean(operator_figure(each.operator), [each], averages) for each in averages.operators]
-        figures += grouped_means(averages, "backend", attrgetter("backend"))
+        figures += grouped_means(averages, "backend", lambda operator: operator.backend or "unknown")
     return figures + _set_up(profile)
 
 
@@ -181,8 +181,10 @@ class _Measuring:
         is_delayed = (time - lows > _LEAST_DELAY * usual[inference]) & (is_steady_state & ~is_slowed)[inference]
         delays = Groups(part[is_delayed], (time - lows)[is_delayed].astype(np.int64), len(leaves))
         rows = zip(leaves, delays.count.tolist(), np.nan_to_num(delays.percentile(50)).tolist(), strict=True)
-        bursts = np.count_nonzero(np.diff(is_slowed.astype(np.int8), prepend=0) > 0)  # one or two may be the machine
-        losses = (np.minimum(total(time), inferences.latency) - usual)[is_slowed & (bursts >= OUTVOTES_A_STALL)]
+        losses = (np.minimum(total(time), inferences.latency) - usual)[is_slowed]
+        bursts = np.count_nonzero(np.diff(is_slowed.astype(np.int8), prepend=0) > 0)
+        if bursts < OUTVOTES_A_STALL:  # the machine may have slowed for a while, though not without limit
+            losses = losses[losses > _SLOW_DOWN * usual[is_slowed]]
         slowed = {"delayed_count": len(losses), "delay_ns": statistic(losses, "p50") if len(losses) else 0}
         return [each._replace(delayed_count=count, delay_ns=ns) for each, count, ns in rows], slowed
 

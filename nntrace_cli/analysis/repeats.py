@@ -16,7 +16,7 @@ from nntrace_cli.analysis.identity import Sighting, Subject, graph_of, shares_of
 from nntrace_cli.analysis.means import stated_latency
 from nntrace_cli.analysis.measuring import model_figures
 from nntrace_cli.analysis.statistics import statistic
-from nntrace_cli.columns.arrays import sum_by
+from nntrace_cli.columns.arrays import sum_by, take_rows
 from nntrace_cli.model.diagnostics import SEVERITIES, Diagnostic
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.vocabulary import stage_title
@@ -52,6 +52,7 @@ def repeat_of(own: Profile, trace: int, *, is_whole_model: bool = False) -> Repe
         own,
         stage="" if is_whole_model else own.workloads[0].stage,
         only_shape="" if is_whole_model or len(shapes) > 1 else shapes.pop(),
+        is_summary=not own.has_timeline,
         shares=shares_of(stated or zip(own.operators, time.tolist(), strict=True)),
     )
 
@@ -108,6 +109,11 @@ def read_alike(base: list[Profile], new: list[Profile]) -> tuple[list[Profile], 
         if held_back := max(each.held_back.max(initial=0) for each in (*base, *new)):
             remarks.append(Finding("on_an_idle_device", most_ns=int(held_back)))
             sides = [list(map(_on_an_idle_device, side)) for side in sides]
+        for side, name in enumerate(("base", "new")):
+            is_blind = not any(each.has_timeline or each.operators for each in sides[side])
+            if is_blind and any(each.operators for each in sides[1 - side]):
+                remarks.append(Finding("no_operators", side=name))
+                sides[1 - side] = list(map(_without_operators, sides[1 - side]))
         sides[1], untold = _telling_no_more(sides[1], than=sides[0])
         remarks += [Finding("not_told", what=each, side="base") for each in untold]
         sides[0], untold = _telling_no_more(sides[0], than=sides[1])
@@ -119,6 +125,11 @@ def _on_an_idle_device(profile: Profile) -> Profile:
     """How far a backlog adds to latency depends on the loop and its length, and not on the build."""
     latency = profile.inferences.latency - profile.held_back
     return replace(profile, inferences=profile.inferences._replace(latency=latency))
+
+
+def _without_operators(profile: Profile) -> Profile:
+    averages = [each._replace(operators=[]) for each in profile.averages]
+    return replace(profile, operators=[], calls=take_rows(profile.calls, slice(0)), averages=averages)
 
 
 def _told(side: list[Profile], field: str) -> set[str]:

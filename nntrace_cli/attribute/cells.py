@@ -72,7 +72,7 @@ class Claimants:
         self._column_of[self.columns] = np.arange(len(self.columns))
 
     def with_slices(self) -> "Claimants":
-        """The same claims, each with its slice's row too: `divmod(cell, len(CELLS))`. Row 0 is none, and 1 the first."""
+        """The same claims, with `divmod(cell, len(CELLS))` giving the row of each one's slice plus 1, and its cell."""
         other, remote = copy(self), self.remote
         floors = (floor.call[self._selected[floor.call]] for floor in self.annotation.floors)
         rows = join([remote.row[self.cell[remote.row] != UNSET], *floors])

@@ -9,7 +9,19 @@ import numpy as np
 from nntrace_cli.attribute.cells import Claimants, paint_inferences
 from nntrace_cli.attribute.membership import Stretches
 from nntrace_cli.attribute.painting import Claims, Painted
-from nntrace_cli.columns.arrays import Codes, Ints, firsts, ints, join, lookup, spread, stack_rows, sum_by, take_rows
+from nntrace_cli.columns.arrays import (
+    Bools,
+    Codes,
+    Ints,
+    firsts,
+    ints,
+    join,
+    lookup,
+    spread,
+    stack_rows,
+    sum_by,
+    take_rows,
+)
 from nntrace_cli.columns.intervals import count_up_to
 from nntrace_cli.columns.sorting import group_codes, stable_order
 from nntrace_cli.model.annotation import Annotation
@@ -99,7 +111,7 @@ def _by_state(claimants: Claimants, inferences: Stretches, scheduler: Scheduler,
     spells, row = stack_rows(*parts), join(rows)
     spells, state = spells._replace(key=states.cpu[row]), states.state[row]
     times = [sum_by(spells.inference[state == each], spells.length[state == each], count) for each in ThreadState]
-    is_whole = sum(times) == inferences.end - inferences.start
+    is_whole: Bools = np.sum(times, axis=0) == inferences.end - inferences.start
     # Without wake-ups, the wait for a core after a sleep looks like more sleep.
     is_split = is_whole & (scheduler.has_wake_ups | (times[ThreadState.SLEEPING] == 0))
     known = is_whole, is_split, is_split

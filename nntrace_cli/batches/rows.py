@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from nntrace_cli.analysis.joining import as_one_profile
 from nntrace_cli.analysis.part_rows import part_rows
-from nntrace_cli.analysis.repeats import all_diagnostics
+from nntrace_cli.analysis.repeats import all_diagnostics, models_of
 from nntrace_cli.batches.urls import Remote, failure
 from nntrace_cli.ingest.summaries.formats import NamedSummary
 from nntrace_cli.ingest.summaries.registry import recordings_of
@@ -19,7 +20,6 @@ from nntrace_cli.model.options import ReadOptions
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.store.batch_table import ROWS, TABLE_VERSION
 from nntrace_cli.support.errors import NO_INFERENCES, NntraceError, TraceError
-from nntrace_cli.support.text import numbered_namesakes
 
 _Record = dict[str, Any]
 
@@ -79,10 +79,12 @@ def _of_summaries(task: TraceTask, name: str, pieces: FilePieces) -> TraceRows:
     else:
         recordings = recordings_of(pieces)
     profiles = [LoadedSummary(source, summary, task.options).profile for source, summary in recordings]
-    titles = numbered_namesakes(each.models[0].title for each in profiles)
+    # A trace has one row for each part of a model, so the repeats in one log are pooled.
+    models = models_of(profiles)
+    profiles = [as_one_profile([[each.profile] for each in model.repeats]) for model in models]
     profiles = [
-        replace(each, models=[each.models[0]._replace(title=title)])
-        for each, title in zip(profiles, titles, strict=True)
+        replace(each, models=[each.models[0]._replace(title=model.title)])
+        for each, model in zip(profiles, models, strict=True)
     ]
     return _of_profiles(profiles, None if has_companions else task.fingerprint)
 

@@ -161,6 +161,7 @@ class Profile:
     device_use: AmountTable = NO_AMOUNTS  # with no inferences, of the whole trace
     scheduler_figures: Sequence[SchedulerFigure] = ()
     scheduling: AmountTable = NO_AMOUNTS
+    has_timeline: bool = True
     averages: Sequence[Averages] = ()  # such a model may have no row in `inferences`, and has none in `calls`
 
     # These are as large as the timeline, so they are filled only for a baseline, or a budget that selects slices.

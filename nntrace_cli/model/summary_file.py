@@ -29,6 +29,7 @@ class SummaryFile:
     inferences: Sequence[ListedInference] = ()  # in order, if the file has each one
     stated_latency: Mapping[str, float] = field(default_factory=dict)  # else count, and first, min, avg, p50... in ns
     means: Sequence[OperatorTime] = ()  # in the order in which they run
+    shape: str = ""  # what it says of the input
     averaged_over: int | None = None  # inferences
     set_up: Mapping[Cell, float] = field(default_factory=dict)  # outside every inference
     diagnostics: Diagnostics = field(default_factory=Diagnostics)

@@ -71,6 +71,7 @@ class _StoredModel(msgspec.Struct, forbid_unknown_fields=True):
 
 class _StoredMeans(msgspec.Struct, forbid_unknown_fields=True):
     model: Model
+    shape: str
     latency: dict[str, _Mean]
     inference_count: _Amount | None
     operators: list[tuple[Operator, _Mean, _Mean]]  # with the time and the calls in an inference
@@ -87,6 +88,7 @@ class _StoredTrace(msgspec.Struct, forbid_unknown_fields=True):
     counters: list[tuple[str, str, Annotated[list[float], msgspec.Meta(min_length=1)]]]
     models: list[_StoredModel]
     means: _StoredMeans | None = None
+    has_timeline: bool = True
 
 
 class _BaselineFile(msgspec.Struct, forbid_unknown_fields=True):
@@ -108,6 +110,7 @@ def encode_baseline(profiles: list[Profile]) -> bytes:
             [(counter.name, counter.unit, counter.values.tolist()) for counter in each.counters],
             [_stored_model(own) for own in each.by_model if not own.lists_no_inferences],
             _stored_means(each),
+            each.has_timeline,
         )
         for each in profiles
     ]
@@ -129,7 +132,9 @@ def _in_lines(value: object, indent: bytes = b"") -> bytes:
 
 def _stored_means(profile: Profile) -> _StoredMeans | None:
     for own in profile.averages:
-        return _StoredMeans(profile.models[0], own.latency, own.inference_count, list(own.operators))
+        return _StoredMeans(
+            profile.models[0], profile.workloads[0].shape, own.latency, own.inference_count, list(own.operators)
+        )
     return None
 
 
@@ -248,6 +253,7 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
         dict(trace.outside_inferences),
         unfinished_ns={each.model.title: each.unfinished_ns for each in stored},
         host_drives_device=trace.host_drives_device,
+        has_timeline=trace.has_timeline,
         modules=modules,
         module_time=module_time,
         device_figures=[HELD_BACK] if len(held) else [],
@@ -270,7 +276,7 @@ def _with_means(profile: Profile, means: _StoredMeans | None) -> Profile:
     return replace(
         profile,
         models=[means.model],
-        workloads=[Workload()],
+        workloads=[Workload(shape=means.shape)],
         cells=profile.cells + more_cells,
         inferences=profile.inferences._replace(cell_time=cell_time),
         operators=[each.operator for each in times],

@@ -79,7 +79,7 @@ def test_a_tail_is_named(sides, machine, names):
     base, new = sides(machine(TIMES), machine(slow_now_and_then(names, every=4)))
     result = nntrace_cli.diff(base, new)
     slower = result.tail.query("verdict == 'slower'").set_index("name")
-    assert sorted(slower.index) == sorted([*names, "p90"])
+    assert sorted(slower.index) == sorted([*names, "p90", "mean"])
     assert slower.loc[names[0], "new_share"] == pytest.approx(0.24, abs=0.05)
     assert names[0] in result.headline
     assert status(base, new, f'stat = "p90"\n{TEN_PERCENT}') == "fail"

@@ -52,10 +52,10 @@ def assert_round_trip(trace, folder, suffix):
 def readable(folder):
     for path in sorted(each for each in folder.rglob("*") if each.is_file()):
         try:
-            trace = load(path)
+            has_slices = len((trace := load(path)).slices)
         except NntraceError:
             continue
-        if len(trace.slices):
+        if has_slices:
             yield path, trace
 
 

@@ -159,3 +159,35 @@ def test_the_samples_have_a_report_and_are_never_overwritten(folder):
 def test_work_that_a_file_cannot_show_passes_no_budget(shared):
     [qnn] = (shared / "traces/public/qnn").glob("*.csv")
     assert check(qnn, 'backend = "cpu"; stat = "count"; max = 0')["status"] == "error"
+
+
+def test_repeats_are_pooled_and_not_added():
+    stats = cli_json("stats", trtexec("a", count=100), trtexec("b", LAYERS | {"conv": 10}, count=300))
+    assert [(row["name"], row["count"], row["per_inference_ns"]) for row in stats["operators"][:1]] == [
+        ("conv", 400, 9e6)
+    ]
+    assert stats["backends"][0]["per_inference_ns"] == 13e6
+
+
+def test_another_engine_is_no_repeat():
+    engines = [trtexec("a", latencies=[4] * 5), trtexec("b", LAYERS | {"reformat": 0.01}, latencies=[12] * 5)]
+    assert check(engines, 'max = "10ms"')["measured"] == 12e6
+    for each in engines:
+        Path(each, "net.profile.json").unlink()
+    assert check(engines, 'max = "10ms"')["measured"] == 12e6
+
+
+def test_operators_that_were_not_recorded_are_not_removed():
+    base, new = trtexec("a", latencies=[10] * 5), trtexec("b", latencies=[10] * 5)
+    result = nntrace_cli.diff(base, Path(new, "net.times.json"))
+    assert (len(result.operators), result.remarks) == (
+        0,
+        ["The new side records no operators, so only latency is compared."],
+    )
+
+
+def test_trend_does_not_take_the_operators_sum_for_latency():
+    for build in range(8):
+        trtexec(f"farm/build={build}", latencies=[5] * 5 * (build < 4))
+    nntrace_cli.batch("farm", "t.parquet", jobs=1)
+    assert nntrace_cli.trend("t.parquet").steps.empty

@@ -34,7 +34,7 @@ def test_only_the_summary_tells_the_device(device, place):
     assert set(places(summary.means)) == {place}
     assert set(places(only(COUNTERS).means)) == {("", "other")}
     assert ("unknown_device" in notes(summary)) == (not place[0])
-    assert not place[0] or could_mean("backend", place[0], {"another"})
+    assert not place[0] or could_mean("backend", place[0], {"another"}, ["openvino"])
 
 
 def test_requests_are_averaged_but_for_those_that_never_ran():

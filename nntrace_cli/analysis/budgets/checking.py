@@ -15,7 +15,7 @@ from nntrace_cli.analysis.budgets.outcomes import (
     over_traces,
     traces_over,
 )
-from nntrace_cli.analysis.budgets.readings import Reading
+from nntrace_cli.analysis.budgets.readings import SET_UP, Reading
 from nntrace_cli.analysis.budgets.renumbering import require_same_modules
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.budgets.uninterrupted import can_be_uninterrupted, uninterrupted_readings
@@ -159,6 +159,8 @@ class _Judge:
     def _explained(self, outcome: Outcome, target: Target, readings: list[Reading]) -> Outcome:
         """With the selected operators or cells that have grown since the baseline, else the largest."""
         budget, presence = outcome.budget, join([each.calls for each in readings])
+        if target.name == SET_UP and "phase" not in budget.parts:
+            outcome = outcome.because(Finding("is_set_up"))
         if not budget.counts and budget.bound != "min" and presence.any() and not presence.all():
             outcome = outcome.because(Finding("not_in_all", count=int(presence.sum()), inferences=len(presence)))
         if outcome.status != "fail" or budget.bound == "min":

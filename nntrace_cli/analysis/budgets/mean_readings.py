@@ -16,9 +16,12 @@ from nntrace_cli.support.text import listing
 def needs_means(budget: Budget, profile: Profile) -> bool:
     if not profile.averages:
         return False
-    return (
-        profile.lists_no_inferences or budget.figure == "calls" or bool(budget.parts.keys() & set(OPERATOR_SELECTORS))
-    )
+    if profile.lists_no_inferences or budget.figure == "calls" or budget.parts.keys() & set(OPERATOR_SELECTORS):
+        return True
+    if "phase" not in budget.parts or "name" in budget.parts:
+        return False
+    test = part_test(budget.parts)  # only the operators may have this phase
+    return any(map(test, profile.operators)) and not profile.cell_time(test).any()
 
 
 def mean_reading(budget: Budget, profile: Profile) -> list[Reading]:

@@ -128,7 +128,7 @@ def _with_limit(budget: Budget, build: Build, model: Repeats) -> Proposal | None
             np.ptp(each.calls[1:] if len(each.calls) > 1 else each.calls) == 0 for each in readings
         )
         worst = max(each.value for each in readings)
-        if is_steady and not worst:  # any fall back at all
+        if not any(each.calls.any() for each in readings):  # any fall back at all
             return Proposal(replace(budget, stat="max"))
         most = worst if is_steady else max(each.calls.max() for each in readings) * (1 + _HEADROOM)
         return Proposal(replace(budget, limit=Quantity(math.ceil(most), "number")), worst)

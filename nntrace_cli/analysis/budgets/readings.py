@@ -125,6 +125,8 @@ def set_up_time(budget: Budget, profile: Profile, is_in_inferences: bool = False
     """
     if not budget.parts or budget.parts.keys() - {"layer", "phase"}:
         return 0
+    if "phase" not in budget.parts and not profile.has_timeline:  # it does not show that layer's part in an inference
+        return 0
     test = part_test(budget.parts)
     cells = [cell for cell in profile.cells if test(cell)]
     is_of_set_up = "phase" in budget.parts and all(cell.phase in SET_UP_PHASES for cell in cells)

@@ -28,14 +28,22 @@ def graph(changes: list[Change], is_steady: list[bool]) -> GraphChange | None:
     by_type = {kind: calls[kind] for kind in sorted(calls, key=lambda kind: -abs(time[kind])) if calls[kind]}
     if not by_type:  # they were only renamed
         return None
+    kept = [each for each in operators if each.verdict not in ("added", "removed")]
     base_calls, new_calls = np.sum([(each.base_calls, each.new_calls) for each in operators], axis=0).tolist()
-    return GraphChange(round(base_calls), round(new_calls), changed, by_type, _place(changed))
+    return GraphChange(round(base_calls), round(new_calls), changed, by_type, _place(changed, kept))
 
 
-def _place(changed: list[Change]) -> str:
+def _place(changed: list[Change], kept: list[Change]) -> str:
     """Nodes that an optimiser made have no path, and do not count."""
-    paths = [(each.figure.module or each.figure.name).split("/") for each in changed]
+    paths = [_path(each).split("/") for each in changed]
     paths = [each for each in paths if each[1:]]
     if len({each.verdict for each in changed}) > 1 or len(paths) < EXPLAINS * len(changed):
         return ""
-    return "/".join(steps[0] for steps in takewhile(lambda steps: len(set(steps)) == 1, zip(*paths, strict=False)))
+    common = [steps[0] for steps in takewhile(lambda steps: len(set(steps)) == 1, zip(*paths, strict=False))]
+    place = "/".join(common)
+    holds_others = any(_path(each).startswith(f"{place}/") for each in kept)
+    return "" if holds_others else place
+
+
+def _path(change: Change) -> str:
+    return change.figure.module or change.figure.name

@@ -59,6 +59,7 @@ class Conditions(NamedTuple):
     speeds: list[Floats]  # as in `Measured`, for each side
     pairs: TracePairs | None = None  # if there are enough
     is_crowded: bool = False
+    crowding: float = 0  # how much more the new side was interrupted, as a logarithm
     excuses: tuple[float, float] = (0, 0)  # the logarithms of the fall and the rise that other cores or clocks explain
 
     @property
@@ -78,7 +79,17 @@ class Conditions(NamedTuple):
         """`times` and `errors` have a table for each side."""
         base, new = map(Measured, (np.log(each.clip(1e-9)) for each in times), errors, self.speeds)
         return Case(
-            base, new, tolerance, self.pairs, self.is_crowded, self.shift, self.excuses, is_single, is_whole, jitter
+            base,
+            new,
+            tolerance,
+            self.pairs,
+            self.is_crowded,
+            self.crowding,
+            self.shift,
+            self.excuses,
+            is_single,
+            is_whole,
+            jitter,
         )
 
 
@@ -91,6 +102,7 @@ class Case:
     tolerance: Tolerance
     pairs: TracePairs | None
     is_crowded: bool
+    crowding: float
     shift: float
     excuses: tuple[float, float]
     is_single: Bools  # for each part: it has too few values in a trace for a stall to be outvoted
@@ -163,7 +175,9 @@ def repeats(case: Case) -> Evidence | None:
     """Welch's test of the times as they are, and with each trace's speed divided out. The surer one speaks."""
     if case.pairs or min(len(case.base.logs), len(case.new.logs)) < 2:
         return None
-    drift = (_CROWDED_DRIFT if case.is_crowded else _DRIFT) * np.where(case.is_single, CEILING_FOR_ONE, 1)
+    # What interrupts a process also evicts its caches, so the side that was interrupted more is slower between.
+    colder = _CROWDED_DRIFT * (case.crowding * np.sign(case.change)).clip(0, 1.5)
+    drift = ((_CROWDED_DRIFT if case.is_crowded else _DRIFT) + colder) * np.where(case.is_single, CEILING_FOR_ONE, 1)
     plain = _welch(case.base.logs, case.new.logs, np.hypot(drift, case.error))
     uneven = _MARGIN_PER_SHIFT * case.shift / _STANDARD_ERRORS
     adjusted = _welch(case.base.at_one_speed, case.new.at_one_speed, np.hypot(np.hypot(drift, uneven), case.error))

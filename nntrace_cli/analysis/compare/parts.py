@@ -25,6 +25,7 @@ from nntrace_cli.columns.arrays import Bools, Floats, bools, ints, mask_of
 
 SMALLEST_PART = 0.002  # of the latency. Cold caches move any part by this much, so a smaller one is never accused.
 ENOUGH_PARTS = 3  # for their median to be the machine's speed
+_BETWEEN_OPERATORS = 0.08  # a busy machine moves the runtime's own time more than an operator's
 _INTERRUPTED = 1.5  # the median latency over its uninterrupted time
 
 
@@ -57,6 +58,11 @@ class Parts:
             self._speeds("uninterrupted_ns"),
             paired if paired and len(paired.new) >= FEWEST_PAIRS else None,
             any(each.is_crowded for each in self.delays) or processors.are_uneven,
+            float(
+                np.nan_to_num(
+                    np.log(self.of_latency("steady_mean_ns").ratio / self.of_latency("uninterrupted_ns").ratio)
+                )
+            ),
         )
         if self.conditions.pairs is None:  # in pairs, a lasting difference in the clock is the build's doing
             self.conditions = self.conditions._replace(excuses=processors.excuses)
@@ -122,6 +128,9 @@ class Parts:
         # A single value holds all that interrupted it.
         stalls = np.nan_to_num(np.log(max(np.divide(self.of_latency("tail_ns"), self.of_latency("uninterrupted_ns")))))
         jitter = SMALLEST_PART / self.size.clip(SMALLEST_PART) + self.is_single * stalls / 2
+        jitter += _BETWEEN_OPERATORS * (
+            (self.kind == "cell") & np.isnan(self.new.median("calls")) & (self.kind == "operator").any()
+        )
         conditions = self.conditions._replace(speeds=self._speeds(f"{figure}_ns"))
         return conditions.case(
             self.tolerance, times, errors, self.is_single[chosen], (self.kind == "latency")[chosen], jitter[chosen]

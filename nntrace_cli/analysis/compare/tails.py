@@ -44,10 +44,9 @@ def _part_change(parts: Parts, part: int, direction: float) -> Change:
     slow = BothSides(usual.base_ns + delays[0], usual.new_ns + delays[1])
     before, after = (share * delay for share, delay in zip(shares, delays, strict=True))
     verdict = verdict_of(direction)
-    # A part that takes up to three times as long now and then may only have met cold memory.
-    is_large = max(delays) > min(
-        2 * usual.base_ns, max(EXPLAINS, parts.tolerance.threshold) * parts.before[parts.latency]
-    )
+    # A short delay now and then may only be cold memory.
+    whole = parts.before[parts.latency]
+    is_large = max(delays) > max(np.clip(2 * usual.base_ns, whole / 4, whole / 2), parts.tolerance.threshold * whole)
     if (after - before) * direction <= 0 or not is_large:
         verdict = "unchanged" if abs(after - before) <= parts.tolerance.threshold * before else "inconclusive"
     name = ALL_PARTS if figure.part == "latency" else figure.title

@@ -163,7 +163,7 @@ def _changes(parts: Parts, judged: Judged, shift: float) -> list[Change]:
         changes.append(
             Change(figure, median, low_times, shown, verdict, rule, low, high, tested.beyond(shift), *calls)._replace(
                 base_name=old.name if match.matched_by != "identity" else "",
-                base_backend=old.backend if old.backend != figure.backend else "",
+                base_backend=old.backend if figure.backend not in (old.backend, "") else "",
                 matched_by=match.matched_by,
             )
         )

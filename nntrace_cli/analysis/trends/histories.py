@@ -3,10 +3,10 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import filterfalse, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -34,6 +34,17 @@ class Observation(Sighting):
     labels: dict[str, str]
     figures: list[Figure]
     ends_before_its_kernels: bool
+
+
+def _is_a_sum(observation: Observation) -> bool:
+    latency, operators = observation.figures[0], (each for each in observation.figures if each.part == "operator")
+    return latency.stall_ns > 0 and math.isclose(latency.typical_ns, sum(each.typical_ns for each in operators))
+
+
+_OTHER_LATENCIES: list[tuple[str, str, Callable[[Observation], bool]]] = [
+    ("split_by_device_time", "on the host", attrgetter("ends_before_its_kernels")),
+    ("split_by_latency", "(sum of operators)", _is_a_sum),
+]
 
 
 class History(NamedTuple):
@@ -112,12 +123,13 @@ class Histories:
         return [key for key in keys if any(is_mixed(group.repeats, key) for group in groups)]
 
     def _by_ending(self, group: Subject[Observation]) -> list[Subject[Observation]]:
-        on_host = [each for each in group.repeats if each.ends_before_its_kernels]
-        whole = [each for each in group.repeats if not each.ends_before_its_kernels]
-        if not on_host or not whole:
-            return [group]
-        self.notes.append(Finding("split_by_device_time", title=group.title))
-        return [Subject(f"{group.model_title} on the host", on_host), Subject(group.model_title, whole)]
+        """Rows whose latency means something else have a history of their own."""
+        for code, suffix, test in _OTHER_LATENCIES:
+            others, usual = list(filter(test, group.repeats)), list(filterfalse(test, group.repeats))
+            if others and usual:
+                self.notes.append(Finding(code, title=group.title))
+                return [Subject(f"{group.model_title} {suffix}", others), Subject(group.model_title, usual)]
+        return [group]
 
     def _by_inputs(self, group: Subject[Observation]) -> list[Subject[Observation]]:
         """Histories whose traces share input shapes with their first, and have their figures at its mix."""

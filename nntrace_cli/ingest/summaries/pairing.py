@@ -11,7 +11,7 @@ from nntrace_cli.support.text import listing
 # The words of a file's name that say what it holds, and not which recording it is from.
 _KIND_WORD = re.compile(
     r"(export)?(prof(ile)?|tim(es?|ings?)|graph|layers?|(layer)?info)|export"
-    r"|benchmark|report|summary|detailed|average|sort(ed)?|counters|json|csv|gz|zst|zip|"
+    r"|benchmark|report|summary|detailed|average|sort(ed)?|counters|json|csv|log|txt|result|ops?|gz|zst|zip|"
 )
 
 
@@ -25,6 +25,8 @@ def recording_key(path: str) -> tuple[str, ...]:
 
 def paired(operators: list[FilePiece], latencies: list[FilePiece]) -> list[tuple[FilePiece | None, FilePiece | None]]:
     """Files of one kind are repeats. If some of each kind are left over, they might belong together."""
+    if len(operators) == len(latencies) == 1 and not all(recording_key(each[0][0]) for each in (operators, latencies)):
+        return [(operators[0], latencies[0])]
     groups: defaultdict[tuple[str, ...], tuple[list[FilePiece], list[FilePiece]]] = defaultdict(lambda: ([], []))
     for side, files in enumerate((operators, latencies)):
         for file in files:

@@ -13,7 +13,7 @@ import pandas as pd
 from nntrace_cli.analysis.counters import counter_table
 from nntrace_cli.analysis.inferences import InferenceList, median_and_slowest
 from nntrace_cli.analysis.recordings import Recordings
-from nntrace_cli.model.profile import NO_START, Profile
+from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.vocabulary import operator_title
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import Table, Text
@@ -149,9 +149,7 @@ class Report:
             Section("Layer × phase", [*run_tables(self.profile), *splits, *per_inference]),
             Section(
                 "Timeline",
-                []
-                if NO_START in self.profile.inferences.start or not self.recordings.has_slices
-                else list(self._timelines()),
+                list(self._timelines()) if self.profile.has_timeline else [],
             ),
             Section("Operators" if stats.by == "operator" else "Names", [stats.ranking_table(stats.by, _MOST_ROWS)]),
             Section("Backends", [stats.backend_table()] if len(stats.backends) else []),

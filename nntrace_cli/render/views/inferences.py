@@ -38,7 +38,7 @@ class Inferences(InferenceList, Result):
             Column("latency"),
         ]
         states = _STATES if (has_states := table["running_ns"].notna().any()) else ()
-        columns += [Column(name.replace("application", "app"), spare=3 * has_states) for name in layers]
+        columns += [Column(name.replace("application", "app"), spare=3 if has_states else 0) for name in layers]
         columns += [*map(Column, states), *([Column("cpu", spare=1), Column("MHz", spare=1)] if has_states else ())]
         columns.append(Column("", "text"))
         rows = []

@@ -66,6 +66,8 @@ def _tail_moved(latency: Change, cause: Change | None, tail: Change) -> str:
 
 
 def _slow_figures(latency: Change, tail: Change) -> str:
+    if math.isnan(tail.median.ratio):
+        return f"{'median' if latency.figure.inference_count else 'mean'} {_span(latency.median)}"
     return f"{tail.figure.name} {_span(tail.median)}, median {_span(latency.median)}"
 
 
@@ -189,6 +191,8 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     ),
     "one_side_lacks_device_time": lambda: "Only one side knows its operators' time on the device. Record both alike.",
     "other_mix": _other_mix,
+    "no_operators": lambda side: f"The {side} side records no operators, so only latency is compared.",
+    "is_set_up": lambda: "This is set-up, outside the counted inferences.",
     "not_told": lambda what, side: f"The {side} side does not tell each inference's {what}, so all {what}s are pooled.",
     "warm_up_of_base": lambda count: (
         f"The first {counted(count, 'inference')} of both sides are warm-up, as in the base."
@@ -224,6 +228,9 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     ),
     "split_by_device_time": lambda title: (
         f"{title} has two histories, as its rows of format version 1 end an inference before its kernels."
+    ),
+    "split_by_latency": lambda title: (
+        f"{title} has two histories, as some of its files have no latency, and only the operators' sum."
     ),
     "split_by_inputs": lambda title, count: (
         f"{title} has {count} histories, whose input shapes have nothing in common."

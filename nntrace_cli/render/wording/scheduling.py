@@ -12,6 +12,7 @@ _WORDS = {
     "slower_clock": "a slower clock",
     "more_work": "more work",
 }
+_NOT_BLAMED = "What that could explain is not blamed on the build."
 _MOST_RAILS = 3
 _NOTABLE_SHARE = 0.01
 
@@ -54,7 +55,8 @@ def _slower_processor(
 def _tail_causes(count: int, shares: dict[str, float], tasks: list[str], unknown: int) -> str:
     words = _WORDS | ({"preempted": f"waiting for a core (held by {listing(tasks)})"} if tasks else {})
     notable = sorted((each for each in shares if shares[each] >= _NOTABLE_SHARE), key=lambda each: -shares[each])
-    text = f"The extra time of {counted(count, 'slow inference')} is {listing([f'{format_share(shares[each])} {words[each]}' for each in notable], 5)}."
+    causes = listing([f"{format_share(shares[each])} {words[each]}" for each in notable], len(words))
+    text = f"The extra time of {counted(count, 'slow inference')} is {causes}."
     return text + (f" The scheduler's events do not cover {unknown:,} more." if unknown else "")
 
 
@@ -76,7 +78,7 @@ def _energy(microjoules: float, rails: dict[str, float]) -> str:
 
 def _other_cores(base: list[str], new: list[str]) -> str:
     before, after = (listing(each, 4) for each in (base, new))
-    return f"The sides ran on different cores, cpu {before} against cpu {after}. What that could explain is not blamed on the build."
+    return f"The sides ran on different cores, cpu {before} against cpu {after}. {_NOT_BLAMED}"
 
 
 SCHEDULER_SENTENCES: dict[str, Callable[..., str]] = {
@@ -89,8 +91,7 @@ SCHEDULER_SENTENCES: dict[str, Callable[..., str]] = {
     "energy": _energy,
     "other_cores": _other_cores,
     "other_clocks": lambda base, new: (
-        f"The sides ran at different clocks, {base:,.0f} MHz against {new:,.0f} MHz. "
-        "What that could explain is not blamed on the build."
+        f"The sides ran at different clocks, {base:,.0f} MHz against {new:,.0f} MHz. {_NOT_BLAMED}"
     ),
     "preempted_more": lambda side, ns, task: (
         f"The {side} side was preempted more{f', by {task}' if task else ''}: it waited {format_ns(ns)} longer for a "

@@ -1,18 +1,23 @@
 """What the benchmarks of LiteRT and TFLite print, and the summary of LiteRT's profiler."""
 
 import re
+from dataclasses import replace
+from pathlib import PurePath
 
-from nntrace_cli.ingest.summaries.formats import Piece, SummaryFormat
+from nntrace_cli.ingest.summaries.decoding import US
+from nntrace_cli.ingest.summaries.formats import FilePiece, NamedSummary, Piece, SummaryFormat, each_alone
 from nntrace_cli.ingest.summaries.litert import latency
 from nntrace_cli.ingest.summaries.litert.log import BenchmarkRun, runs_in
 from nntrace_cli.ingest.summaries.litert.means import means_of
 from nntrace_cli.ingest.summaries.naming import model_named_by, told_apart
 from nntrace_cli.ingest.summaries.notes import ProfilerNote, noted
+from nntrace_cli.ingest.summaries.pairing import of_kind, recording_key
 from nntrace_cli.model.summary_file import SummaryFile
 from nntrace_cli.model.vocabulary import Cell
 from nntrace_cli.support.errors import TraceError
 
 _NAME = "litert-benchmark"
+_OPERATORS, _LATENCY = "table of operators", "log"
 _SIGNS = (
     b"= Run Order =",
     b"[node type]",
@@ -43,7 +48,37 @@ def _parse(text: str) -> list[Piece]:
         )
     for each in finished:
         each.diagnostics.update(noted(ProfilerNote.BENCHMARK_WITHOUT_RESULTS, len(summaries) - len(finished)))
+    if len(finished) == 1 and not (finished[0].means and finished[0].stated_latency):
+        return [Piece(finished[0], _OPERATORS if finished[0].means else _LATENCY)]
     return list(map(Piece, finished))
+
+
+def _join(pieces: list[FilePiece]) -> list[NamedSummary]:
+    """A benchmark can write its tables to a file of their own, and its latency both to its log and as JSON."""
+    by_detail = sorted(pieces, key=lambda each: each[1].kind == _LATENCY)
+    distinct = [
+        each for at, each in enumerate(by_detail) if not any(_is_the_same_run(each, other) for other in by_detail[:at])
+    ]
+    logs, recordings = of_kind(_LATENCY, distinct), []
+    for path, piece in (each for each in distinct if each[1].kind != _LATENCY):
+        own = [each for each in logs if piece.kind and recording_key(each[0]) == recording_key(path)]
+        logs = [each for each in logs if not own or each is not own[0]]
+        recordings.append((path, _with_latency(piece.summary, own[0][1].summary) if own else piece.summary))
+    return recordings + each_alone(logs)
+
+
+def _with_latency(table: SummaryFile, log: SummaryFile) -> SummaryFile:
+    diagnostics = log.diagnostics + table.diagnostics
+    return replace(log, means=table.means, averaged_over=table.averaged_over, diagnostics=diagnostics)
+
+
+def _is_the_same_run(one: FilePiece, other: FilePiece) -> bool:
+    """No two runs agree in all their figures, but for rounding. A copy of a log is the user's own repeat."""
+    ours, theirs = one[1].summary.stated_latency, other[1].summary.stated_latency
+    common = ours.keys() & theirs.keys()
+    if one[1].kind != _LATENCY or PurePath(one[0]).suffix == PurePath(other[0]).suffix or len(common) < 4:
+        return False
+    return all(abs(ours[key] - theirs[key]) <= (0 if key == "count" else 10 * US) for key in common)
 
 
 def _summary(run: BenchmarkRun) -> SummaryFile:
@@ -62,4 +97,4 @@ def _summary(run: BenchmarkRun) -> SummaryFile:
     )
 
 
-FORMAT = SummaryFormat(_NAME, "LiteRT", _recognises, _parse)
+FORMAT = SummaryFormat(_NAME, "LiteRT", _recognises, _parse, _join)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from nntrace_cli.ingest.summaries.formats import FilePiece, NamedSummary, Piece, SummaryFormat
 from nntrace_cli.ingest.summaries.openvino import counters, report
-from nntrace_cli.ingest.summaries.pairing import of_kind, paired
+from nntrace_cli.ingest.summaries.pairing import of_kind, paired, recording_key
 from nntrace_cli.model.summary_file import SummaryFile
 from nntrace_cli.support.errors import TraceError
 
@@ -15,10 +15,10 @@ def _parse(text: str) -> list[Piece]:
 
 
 def _join(pieces: list[FilePiece]) -> list[NamedSummary]:
-    tables = of_kind(counters.COUNTERS, pieces) or of_kind(counters.SORTED, pieces)  # the same layers again
+    tables = of_kind(counters.COUNTERS, pieces)
+    known = {recording_key(path) for path, _ in tables}  # a sorted report beside counters has the same layers again
+    tables += [each for each in of_kind(counters.SORTED, pieces) if recording_key(each[0]) not in known]
     reports = of_kind(report.SUMMARY, pieces)
-    if len(tables) == len(reports) == 1:
-        return [_together(tables[0], reports[0])]
     recordings = []
     for table, summary in paired(tables, reports):
         if table and summary:

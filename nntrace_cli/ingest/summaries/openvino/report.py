@@ -66,6 +66,7 @@ def parse(text: str) -> Piece:
     summary = replace(
         EMPTY,
         model=model_named_by(_first_of(options, "m", "path_to_model")),
+        shape=f"batch {size}" if (size := _first_of(setup, "batch size", "batch_size")) else "",
         latency_basis="benchmark_app's infer request",
         stated_latency={"count": iterations} | from_rounded_ms(_latencies(results), diagnostics),
         set_up=set_up,
