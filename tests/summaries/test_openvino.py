@@ -45,7 +45,7 @@ def test_requests_are_averaged_but_for_those_that_never_ran():
 
 @pytest.mark.parametrize("files", [OPENVINO_CPP_CSV, OPENVINO_CPP_JSON], ids=["csv", "json"])
 def test_the_cpp_dialect(files):
-    summary = only(dict(zip("ab", files, strict=True)))
+    summary = only(dict(zip(("counters", "report"), files, strict=True)))
     assert (microseconds(summary.means), places(summary.means)) == ({"conv": 1500}, [("openvino-gpu", "driver")])
     assert (summary.model, summary.stated_latency) == ("net", {"count": 50, "avg": 2e6, "p90": 3e6})
 
@@ -74,7 +74,7 @@ def test_a_thousand_from_a_spreadsheet_does_not_pass():
 )
 def test_refusals(files, cause):
     with pytest.raises(TraceError, match=cause):
-        recordings(dict(zip("abc", files, strict=False)))
+        recordings(dict(zip(("counters", "report", "summary"), files, strict=False)))
 
 
 def test_repeats_pair_by_folder_or_by_name():
@@ -110,3 +110,8 @@ def test_recordings_against_the_console_and_the_executed_graph(shared):
 def test_the_sorted_report_alone_has_the_same_layers(shared):
     counters, _, in_order = sorted((shared / "traces/recorded/openvino/base_sorted_csv").iterdir())
     assert microseconds(from_paths([in_order]).means) == microseconds(from_paths([counters]).means)
+
+
+def test_files_of_two_runs_are_not_joined():
+    with pytest.raises(TraceError, match="their names do not say"):
+        recordings(dict(zip(("1_counters", "2_report"), OPENVINO_CPP_CSV, strict=True)))
