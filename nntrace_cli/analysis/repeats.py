@@ -15,6 +15,7 @@ from nntrace_cli.analysis.frames import diagnostics_frame
 from nntrace_cli.analysis.identity import Sighting, Subject, graph_of, shares_of, subjects_of
 from nntrace_cli.analysis.means import stated_latency
 from nntrace_cli.analysis.measuring import model_figures
+from nntrace_cli.analysis.preemption import is_measured, unmeasured
 from nntrace_cli.analysis.statistics import statistic
 from nntrace_cli.columns.arrays import sum_by, take_rows
 from nntrace_cli.model.diagnostics import SEVERITIES, Diagnostic
@@ -109,6 +110,9 @@ def read_alike(base: list[Profile], new: list[Profile]) -> tuple[list[Profile], 
         if held_back := max(each.held_back.max(initial=0) for each in (*base, *new)):
             remarks.append(Finding("on_an_idle_device", most_ns=int(held_back)))
             sides = [list(map(_on_an_idle_device, side)) for side in sides]
+        if len(set(map(is_measured, (*base, *new)))) > 1:
+            remarks.append(Finding("partly_measured"))
+            sides = [list(map(unmeasured, side)) for side in sides]
         for side, name in enumerate(("base", "new")):
             is_blind = not any(each.has_timeline or each.operators for each in sides[side])
             if is_blind and any(each.operators for each in sides[1 - side]):

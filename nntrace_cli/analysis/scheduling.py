@@ -16,6 +16,7 @@ from nntrace_cli.model.profile import Profile
 
 CAUSES = ("preempted", "asleep", "slower_core", "slower_clock", "more_work")
 OTHER_CLOCK = 1.05  # a ratio of frequencies that is worth a word
+CORE_RATIO = 2.5  # the most that a phone's large core does in a cycle, over its small one
 _SLOW = 1.2  # times the median
 
 
@@ -44,18 +45,29 @@ def scheduler_columns(profile: Profile) -> dict[str, Any]:
     return columns | named | {"cpu_mhz": profile.scheduled_amounts("kHz") / 1000}
 
 
+def waits(profile: Profile) -> tuple[Floats, Floats]:
+    """Each inference's wait for a core and its sleep, with a callee's wait counted as the first."""
+    of_callees = np.nan_to_num(profile.scheduled_amounts("callee runnable"))
+    return profile.scheduled_amounts("runnable") + of_callees, profile.scheduled_amounts("sleeping") - of_callees
+
+
+def cluster_ranks(profile: Profile) -> Floats:
+    """The first core of the kind that each inference ran on most. A phone numbers its cores from small to large."""
+    return np.array(
+        [np.nan if each is None else int(each.partition(",")[0]) for each in largest(profile, "on cluster")]
+    )
+
+
 def excess_by_cause(profile: Profile, slow: Ints, usual: Ints) -> Floats:
     """A row for each of `CAUSES`: what it adds to each `slow` inference over its `usual` one. NaN where unknown."""
-    running, runnable, sleeping, khz = map(profile.scheduled_amounts, ("running", "runnable", "sleeping", "kHz"))
-    cluster, more_running = largest(profile, "on cluster"), running[slow] - running[usual]
-    # Work in cycles would take this much longer at the other clock. What memory holds up would not.
-    most = np.nan_to_num(running[slow] * (1 - khz[slow] / khz[usual]))
-    clock = np.clip(most, np.minimum(more_running, 0), np.maximum(more_running, 0))
-    # Only frequencies tell one kind of core from another.
-    on_a_slower_core = (cluster[slow] != cluster[usual]) & (khz[slow] * OTHER_CLOCK < khz[usual])
-    core, clock = more_running * on_a_slower_core, clock * ~on_a_slower_core
-    waits = (each[slow] - each[usual] for each in (runnable, sleeping))
-    return np.array([*waits, core, clock, more_running - core - clock])
+    running, khz, rank = profile.scheduled_amounts("running"), profile.scheduled_amounts("kHz"), cluster_ranks(profile)
+    more_running = running[slow] - running[usual]
+    on_a_smaller_core = (rank[slow] < rank[usual]) & ~np.isnan(khz[slow] + khz[usual])
+    # The usual work, counted in cycles, would take this much longer. What memory holds up would not.
+    slowdown = np.nan_to_num(khz[usual] / khz[slow], nan=1) * np.where(on_a_smaller_core, CORE_RATIO, 1)
+    explained = np.clip(running[usual] * (slowdown - 1), np.minimum(more_running, 0), np.maximum(more_running, 0))
+    processor = explained * on_a_smaller_core, explained * ~on_a_smaller_core
+    return np.array([*(each[slow] - each[usual] for each in waits(profile)), *processor, more_running - explained])
 
 
 def cause_of(profile: Profile, index: int, median: int) -> Finding | None:
@@ -83,13 +95,17 @@ def _details(cause: str, profile: Profile, own: Bools, usual: Bools) -> dict[str
         profile.scheduled_amounts("kHz limit"),
         largest(profile, "on core"),
     )
-    is_capped = bool(limit[own][0] < khz[usual][0])
+    is_capped = bool(khz[own][0] / OTHER_CLOCK <= limit[own][0] < khz[usual][0])
     return {
         "mhz": [khz[each][0] / 1000 for each in (own, usual)],
         "cpus": [int(cpu[each][0]) for each in (own, usual)],
         "limit_mhz": limit[own][0] / 1000 if is_capped else None,
-        "cooling_device": grown("throttled by"),
+        "cooling_device": next(iter(_cooling_the_cores(profile, own)), None),
     }
+
+
+def _cooling_the_cores(profile: Profile, chosen: Bools) -> list[str]:
+    return [name for name, _ in by_name(profile, "throttled by", chosen).most_common() if "cpu" in name.lower()]
 
 
 def scheduler_findings(profile: Profile) -> Iterator[Finding]:
@@ -125,16 +141,18 @@ def _falling_clock(profile: Profile) -> Iterator[Finding]:
         return
     early, _, late = np.array_split(rows, 3)
     mhz, ns = (
-        [float(np.mean(column[each])) for each in (early, late)] for column in (khz / 1000, profile.inferences.latency)
+        [float(np.median(column[each])) for each in (early, late)]
+        for column in (khz / 1000, profile.inferences.latency)
     )
     if mhz[1] * OTHER_CLOCK < mhz[0] and ns[1] > ns[0] * OTHER_CLOCK:
-        cooling = by_name(profile, "throttled by", mask_of(late, len(khz)))
-        yield Finding("falling_clock", mhz=mhz, latency_ns=ns, cooling_devices=list(cooling))
+        cooling = _cooling_the_cores(profile, mask_of(late, len(khz)))
+        yield Finding("falling_clock", mhz=mhz, latency_ns=ns, cooling_devices=cooling)
 
 
 def energy(profile: Profile) -> Iterator[Finding]:
     rows = profile.scheduled("nJ")
-    if len(rows.part):
+    options = profile.options
+    if len(rows.part) and not (options.model or options.stage or options.shape or options.process):  # others used some
         names = np.array([each.name for each in profile.scheduler_figures], object)[rows.part]
         rails = pd.Series(rows.amount / 1000).groupby(names).mean().sort_values(ascending=False)
         yield Finding("energy", microjoules=float(rails.sum()), rails=rails.to_dict())

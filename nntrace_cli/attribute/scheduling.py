@@ -17,21 +17,23 @@ from nntrace_cli.columns.arrays import (
     ints,
     join,
     lookup,
+    min_by,
     spread,
     stack_rows,
     sum_by,
     take_rows,
 )
-from nntrace_cli.columns.intervals import count_up_to
-from nntrace_cli.columns.sorting import group_codes, stable_order
+from nntrace_cli.columns.intervals import count_up_to, overlaps_another
+from nntrace_cli.columns.sorting import group_codes, order_by, stable_order
 from nntrace_cli.model.annotation import Annotation
 from nntrace_cli.model.profile import NO_AMOUNTS, AmountTable, SchedulerFigure
-from nntrace_cli.model.scheduler import IDLE, Frequencies, Scheduler, ThreadState
-from nntrace_cli.model.timeline import CUMULATIVE_ENERGY, CounterSamples
+from nntrace_cli.model.scheduler import IDLE, Frequencies, LostStretches, Scheduler, ThreadState, ThreadStates
+from nntrace_cli.model.timeline import CUMULATIVE_ENERGY, Timeline
 from nntrace_cli.model.vocabulary import CELLS
 from nntrace_cli.support.limits import MAX_TIME_NS
 
 _NO_THREAD = -1
+_FIRST_FOUR, _THE_REST = "0,1,2,3", "4,5,6,7"  # a phone's usual kinds of core, where no frequency tells
 
 
 class _Spells(NamedTuple):
@@ -73,9 +75,12 @@ def scheduling_of(
 ) -> tuple[list[SchedulerFigure], AmountTable]:
     """`place` is the position of each inference in the profile."""
     timeline, amounts = claimants.annotation.timeline, _Amounts()
-    _add_energy(amounts, timeline.counters, inferences.start)
+    _add_energy(amounts, timeline, inferences.start)
     if (scheduler := timeline.scheduler) and len(inferences.row) and len(scheduler.states.tid):
         running, runnable, asleep = _by_state(claimants, inferences, scheduler, amounts)
+        late = _late_callees(claimants, inferences, scheduler, asleep)
+        amounts.add_plain("callee runnable", late.inference, late.length)
+        runnable = stack_rows(runnable, late)
         for kind, spells in (("runnable in", runnable), ("asleep in", asleep)):
             _add_calls(amounts, kind, spells, claimants.annotation, inferences)
         _add_holders(amounts, runnable, scheduler)
@@ -95,9 +100,7 @@ def _cut(spells: _Spells, key: Ints, start: Ints, end: Ints) -> tuple[_Spells, I
 def _by_state(claimants: Claimants, inferences: Stretches, scheduler: Scheduler, amounts: _Amounts) -> list[_Spells]:
     """The spells of each `ThreadState`, by core, in the inferences that are known throughout."""
     timeline, states, count = claimants.annotation.timeline, scheduler.states, len(inferences.row)
-    tid_of_track = ints(
-        int(each.tid) if each.tid.isdecimal() and not each.lane else _NO_THREAD for each in timeline.tracks
-    )
+    tid_of_track = _tids(timeline)
 
     def split(claims: Claims, painted: Painted, chosen: Stretches, first: int) -> tuple[_Spells, Ints]:
         inference, claim = claims.context[painted.claim], claims.cell[painted.claim].astype(np.int64)
@@ -109,7 +112,7 @@ def _by_state(claimants: Claimants, inferences: Stretches, scheduler: Scheduler,
 
     parts, rows = zip(*paint_inferences(claimants.with_slices(), inferences, split), strict=True)
     spells, row = stack_rows(*parts), join(rows)
-    spells, state = spells._replace(key=states.cpu[row]), states.state[row]
+    spells, state = spells._replace(key=_cores(states)[row]), states.state[row]
     times = [sum_by(spells.inference[state == each], spells.length[state == each], count) for each in ThreadState]
     is_whole: Bools = np.sum(times, axis=0) == inferences.end - inferences.start
     # Without wake-ups, the wait for a core after a sleep looks like more sleep.
@@ -118,6 +121,33 @@ def _by_state(claimants: Claimants, inferences: Stretches, scheduler: Scheduler,
     for each, time, is_known in zip(ThreadState, times, known, strict=True):
         amounts.add_plain(each.name.lower(), np.flatnonzero(is_known), time[is_known])
     return [take_rows(spells, (state == each) & known[each][spells.inference]) for each in ThreadState]
+
+
+def _tids(timeline: Timeline) -> Ints:
+    return ints(int(each.tid) if each.tid.isdecimal() and not each.lane else _NO_THREAD for each in timeline.tracks)
+
+
+def _cores(states: ThreadStates) -> Ints:
+    """A preempted thread waits for the core that it was put off, wherever it runs next."""
+    follows = ~firsts(states.tid) & (states.start == np.roll(states.end, 1))
+    was_preempted = follows & (states.state == ThreadState.RUNNABLE) & (np.roll(states.state, 1) == ThreadState.RUNNING)
+    return np.where(was_preempted, np.roll(states.cpu, 1), states.cpu)
+
+
+def _late_callees(claimants: Claimants, inferences: Stretches, scheduler: Scheduler, asleep: _Spells) -> _Spells:
+    """The sleep in which a thread that had been called, and had not yet begun its marks, waited for a core."""
+    annotation, states = claimants.annotation, scheduler.states
+    timeline, callees = annotation.timeline, annotation.callees
+    inference = inferences.of_slices(claimants.remote)[callees] if len(callees) and len(asleep.key) else 0 * callees - 1
+    callees, inference = callees[inference >= 0], inference[inference >= 0]
+    since = np.maximum(timeline.start[annotation.parent[callees]], inferences.start[inference])
+    before = _Spells(inference, _tids(timeline)[timeline.track[callees]], since, timeline.start[callees], callees)
+    waits, row = _cut(take_rows(before, before.length > 0), states.tid, states.start, states.end)
+    waits = take_rows(waits._replace(key=_cores(states)[row]), states.state[row] == ThreadState.RUNNABLE)
+    waits = take_rows(waits, order_by(waits.inference, waits.start))
+    waits = take_rows(waits, firsts(waits.inference) | ~overlaps_another(waits.inference, waits.start, waits.end))
+    late, row = _cut(asleep._replace(key=asleep.inference), waits.inference, waits.start, waits.end)
+    return late._replace(key=waits.key[row])
 
 
 def _joined_while_running(spells: _Spells, row: Ints, state: Ints) -> tuple[_Spells, Ints]:
@@ -158,13 +188,13 @@ def _add_cores(amounts: _Amounts, running: _Spells, scheduler: Scheduler, count:
         running.inference,
         running.key,
         running.length,
-        lambda cpu: SchedulerFigure("on cluster", clusters.get(cpu, str(cpu))),
+        lambda cpu: SchedulerFigure("on cluster", clusters.get(cpu, _FIRST_FOUR if cpu < 4 else _THE_REST)),
     )
-    _add_mean(amounts, "kHz", running, scheduler.frequency, count)
+    _add_mean(amounts, "kHz", running, scheduler.frequency, scheduler.lost, count)
     limits = scheduler.frequency_limit
     stated = np.unique(limits.cpu)  # for the first core of each cluster
     by_cluster = running._replace(key=lookup(stated, np.searchsorted(stated, running.key, "right") - 1))
-    _add_mean(amounts, "kHz limit", by_cluster, limits, count)
+    _add_mean(amounts, "kHz limit", by_cluster, limits, scheduler.lost, count)
 
     throttling = take_rows(scheduler.throttling, stable_order(scheduler.throttling.name))
     until = _until(throttling.name, throttling.time)
@@ -179,13 +209,17 @@ def _until(group: Ints, time: Ints) -> Ints:
     return np.where(np.roll(firsts(group), -1), MAX_TIME_NS, np.roll(time, -1))
 
 
-def _add_mean(amounts: _Amounts, kind: str, running: _Spells, settings: Frequencies, count: int) -> None:
+def _add_mean(
+    amounts: _Amounts, kind: str, running: _Spells, settings: Frequencies, lost: LostStretches, count: int
+) -> None:
     """Over the running time, where all of that has a setting."""
-    parts, row = _cut(running, settings.cpu, settings.time, _until(settings.cpu, settings.time))
+    next_loss = np.append(lost.start, MAX_TIME_NS)[np.searchsorted(lost.start, settings.time, "right")]
+    parts, row = _cut(running, settings.cpu, settings.time, np.minimum(_until(settings.cpu, settings.time), next_loss))
     covered, whole = (sum_by(each.inference, each.length, count) for each in (parts, running))
     known = np.flatnonzero((covered == whole) & (whole > 0))
     mean = np.bincount(parts.inference, parts.length * settings.khz[row].astype(float), count)[known] / whole[known]
     amounts.add_plain(kind, known, mean.round().astype(np.int64))
+    amounts.add_plain(f"least {kind}", known, min_by(parts.inference, settings.khz[row], count)[known])
 
 
 def _clusters(frequency: Frequencies) -> dict[int, str]:
@@ -196,10 +230,14 @@ def _clusters(frequency: Frequencies) -> dict[int, str]:
     return {cpu: ",".join(map(str, own)) for own in members.values() for cpu in own}
 
 
-def _add_energy(amounts: _Amounts, counters: CounterSamples, start: Ints) -> None:
+def _add_energy(amounts: _Amounts, timeline: Timeline, start: Ints) -> None:
     """A rail is sampled too seldom to see one inference, so those that start while it is sampled share alike."""
+    counters = timeline.counters
+    # The rails may go back further than the marks do.
+    since = start.min() if len(timeline.gaps.at_start.end) and len(start) else -MAX_TIME_NS
     for code, series in enumerate(counters.series):
         if series.unit == CUMULATIVE_ENERGY and len(rows := np.flatnonzero(counters.of_series == code)) > 1:
-            inside = np.flatnonzero((start >= counters.time[rows[0]]) & (start < counters.time[rows[-1]]))
-            each = round(1000 * np.diff(counters.value[rows]).clip(0).sum() / max(len(inside), 1))
+            time, used = counters.time[rows], np.append(0, np.diff(counters.value[rows]).clip(0).cumsum())
+            inside = np.flatnonzero((start >= time[0]) & (start < time[-1]))
+            each = round(1000 * (used[-1] - np.interp(since, time, used)) / max(len(inside), 1))
             amounts.add_plain("nJ", inside, np.full(len(inside), each), series.name)

@@ -100,8 +100,9 @@ class DeviceFigure(NamedTuple):
 class SchedulerFigure(NamedTuple):
     """An amount that the kernel's events give for an inference. It is a time, unless the kind is a unit.
 
-    The kinds are running, runnable and sleeping; "runnable in" and "asleep in" a call; "held by" a task, "on core",
-    "on cluster" and "throttled by" a cooling device; the means "kHz" and "kHz limit"; and "nJ" of a power rail.
+    The kinds are running, runnable and sleeping; "callee runnable", the sleep that a callee's wait for a core caused;
+    "runnable in" and "asleep in" a call; "held by" a task, "on core", "on cluster" and "throttled by" a cooling device;
+    the means "kHz" and "kHz limit", each also with "least " before it; and "nJ" of a power rail.
     """
 
     kind: str

@@ -155,3 +155,44 @@ def test_energy_is_shared_among_the_inferences():
     Path("t").write_bytes(packets.SerializeToString())
     [energy] = [each.figures for each in nntrace_cli.load("t").stats().finding_details if each.code == "energy"]
     assert energy == {"microjoules": 400, "rails": {"cpu": 400}}
+
+
+def test_a_driver_that_waits_for_a_core_before_its_mark_is_preempted():
+    client, server = (f"HIDL::IPreparedModel::executeSynchronously::{side}" for side in ("client", "server"))
+    events = [switch(1, 0, 0, "R", APP), switch(1, 1, DRIVER, "S", OTHER)]
+    for index, wait in enumerate([1, 1, 1, 900, 1]):
+        start = 10_000 * (index + 1)
+        begun = start + 10 + wait
+        events += [
+            *(mark(start, APP, f"B|{APP}|{name}") for name in ("[NN_LR_PE]ANeuralNetworksExecution_compute", client)),
+            *(wake(start + 10, DRIVER, 1), switch(start + 10, 0, APP, "S", 0), switch(begun, 1, OTHER, "R", DRIVER)),
+            *(mark(begun, DRIVER, f"B|{DRIVER}|{server}", 1), mark(begun + 50, DRIVER, "E", 1)),
+            *(switch(begun + 50, 1, DRIVER, "S", OTHER), wake(begun + 50, APP), switch(begun + 50, 0, 0, "R", APP)),
+            *[mark(begun + 60, APP, "E")] * 2,
+        ]
+    Path("t").write_bytes(as_text(events))
+    assert nntrace_cli.load("t").inference(3).finding.startswith("Inference 3 was preempted by task 30, and waited 899")
+
+
+def test_the_preemptor_is_on_the_core_that_was_left():
+    events = [switch(1, 0, 0, "R", APP), switch(1, 1, 0, "R", DRIVER), mark(10, APP, f"B|{APP}|Invoke@0/0")]
+    events += [switch(20, 0, APP, "R+", OTHER), switch(90, 1, DRIVER, "S", APP), mark(99, APP, "E", 1)]
+    Path("t").write_bytes(as_text(events))
+    assert nntrace_cli.load("t").inferences().inferences["preempted_by"].tolist() == ["task 30"]
+
+
+def test_a_side_without_the_events_is_measured_like_the_other():
+    events = recording(lambda index: {"preempted": 9000})
+    Path("new").write_bytes(as_text([each for each in events if each.name == "print"]))
+    assert not nntrace_cli.diff(trace("base", lambda index: {"preempted": 9000}), "new").regressed
+
+
+@pytest.mark.parametrize("plan", [{"cpu": 4, "mhz": 2400, "conv": 3000}, {"mhz": 1000, "asleep": 9000}])
+def test_neither_a_faster_core_nor_a_clock_in_sleep_is_an_excuse(plan):
+    assert nntrace_cli.diff(trace("base"), trace("new", lambda index: plan)).regressed
+
+
+def test_a_faster_clock_hides_no_regression():
+    base, new = trace("base", lambda index: {"mhz": 1000}), trace("new", lambda index: {"conv": 2500})
+    assert nntrace_cli.diff(base, new).latency["verdict"][0] != "unchanged"
+    assert not nntrace_cli.check(new, budget_file(Path(), 'max_increase = "10%"'), baseline=base).passed

@@ -1,5 +1,6 @@
 """A figure against its baseline's."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from nntrace_cli.analysis.compare.noise import (
     judge,
 )
 from nntrace_cli.analysis.compare.parts import SMALLEST_PART
+from nntrace_cli.analysis.compare.processors import processors_of
 from nntrace_cli.analysis.compare.tails import ALL_PARTS, certain_change
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.statistics import differ_beyond_chance
@@ -51,7 +53,7 @@ def judge_increase(
         outcome = outcome.because(Finding("more_often", base=_frequency(base), new=_frequency(new)))
     is_hidden = calm.is_over and calm.ratio > rise.ratio * (1 + DEFAULT_THRESHOLD)
     if not rise.is_over and not is_hidden:
-        return outcome
+        return _unless_the_processor_hides_it(outcome, rise)
     certain_factor = factor if factor == 1 or budget.is_per_inference or _is_surely_more_often(base, new) else 1
     # A count has no noise, and noise does not excuse a fall that is too small, or a part that runs more often.
     if rise.is_over and (budget.counts or rise._replace(new=base, factor=certain_factor).is_over):
@@ -69,6 +71,18 @@ def judge_increase(
         return outcome
     outcome = outcome.because(*(changes.processor_remarks if changes else ()))
     return outcome._replace(status="inconclusive").because(Finding("within_noise"), next_step(changes, tolerance))
+
+
+def _unless_the_processor_hides_it(outcome: Outcome, rise: "_Rise") -> Outcome:
+    processors = processors_of(
+        *([each.repeat.profile for each in side if each.repeat] for side in (rise.base, rise.new))
+    )
+    at_the_base_speed = [
+        each._replace(value=each.value * math.exp(processors.excuses[0].of(each.value))) for each in rise.new
+    ]
+    if rise.budget.counts or not processors.remarks or not rise._replace(new=at_the_base_speed).is_over:
+        return outcome
+    return outcome._replace(status="inconclusive").because(Finding("faster_processor"), *processors.remarks)
 
 
 class _Rise(NamedTuple):

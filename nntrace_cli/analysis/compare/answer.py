@@ -109,7 +109,7 @@ def _model_remarks(changes: ModelChanges, tolerance: Tolerance) -> Iterator[Find
         if change.base_backend:
             moves[change.base_backend, change.figure.backend].append(change.figure.title)
     yield from changes.processor_remarks
-    if changes.is_interrupted:
+    if changes.is_interrupted and not changes.processor_remarks:
         yield Finding("interrupted", latency=changes.latency)
     for (old, new), titles in moves.items():
         yield Finding("operators_moved", operators=titles, base=old, new=new)

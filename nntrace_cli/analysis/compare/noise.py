@@ -53,6 +53,20 @@ class TracePairs(NamedTuple):
     new: Ints
 
 
+class Excuse(NamedTuple):
+    """The most that slower cores or clocks add to a time."""
+
+    ratio: float
+    ns: float
+
+    def of(self, faster_ns: Floats | float) -> Floats:
+        """As a logarithm, given the time on the faster side."""
+        return np.asarray(np.log(np.minimum(self.ratio, 1 + self.ns / np.maximum(faster_ns, 1))))
+
+
+NO_EXCUSE = Excuse(1, 0)
+
+
 class Conditions(NamedTuple):
     """How the traces of both sides were recorded."""
 
@@ -60,7 +74,7 @@ class Conditions(NamedTuple):
     pairs: TracePairs | None = None  # if there are enough
     is_crowded: bool = False
     crowding: float = 0  # how much more the new side was interrupted, as a logarithm
-    excuses: tuple[float, float] = (0, 0)  # the logarithms of the fall and the rise that other cores or clocks explain
+    excuses: tuple[Excuse, Excuse] = (NO_EXCUSE, NO_EXCUSE)  # for a fall, and for a rise
 
     @property
     def shift(self) -> float:
@@ -104,7 +118,7 @@ class Case:
     is_crowded: bool
     crowding: float
     shift: float
-    excuses: tuple[float, float]
+    excuses: tuple[Excuse, Excuse]
     is_single: Bools  # for each part: it has too few values in a trace for a stall to be outvoted
     is_whole: Bools  # for each part: it is the latency, or is judged alone
     jitter: Floats | float  # for each part: its relative error from process to process, beyond the drift
@@ -221,7 +235,8 @@ def judge(case: Case, rules: Sequence[NoiseRule] = RULES) -> Judged:
     views = [(rule.__name__, evidence) for rule in rules if (evidence := rule(case))]
     centre, margin, _ = views[0][1] if views else (case.change, np.inf, None)
     name = np.full(len(case.change), "", object)
-    is_excused = np.abs(case.change) <= case.least + np.where(case.change < 0, *case.excuses)
+    fall, rise = (each.of(np.exp(side.typical)) for each, side in zip(case.excuses, (case.new, case.base), strict=True))
+    is_excused = np.abs(case.change) <= case.least + np.where(case.change < 0, fall, rise)
     for rule, view in views:
         # A part whose own time rose is never faster, whatever the others did.
         matters = view.centre * np.sign(case.change) > case.least

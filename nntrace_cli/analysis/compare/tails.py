@@ -108,6 +108,9 @@ def with_waiting(parts: Parts, latency: Change, slow: list[Change], tails: list[
     if has_moved and sum(in_most) / latency.median.delta_ns > EXPLAINS:
         return by_median._replace(verdict=verdict, decided_by="its_parts")
     could_hide = parts.conditions.is_crowded and latency.median.delta_ns != 0 and parts.tolerance.noise is None
+    could_hide |= not parts.threshold(
+        BothSides(latency.median.base_ns, latency.median.new_ns + parts.conditions.excuses[0].ns)
+    )
     if could_hide or has_moved or any(each.verdict != "unchanged" and each.shown.ratio > STANDS_OUT for each in slow):
         return latency._replace(verdict="inconclusive", decided_by="")
     return latency
@@ -116,7 +119,9 @@ def with_waiting(parts: Parts, latency: Change, slow: list[Change], tails: list[
 def some_processes(parts: Parts, latency: Change) -> Change:
     """A median over the traces hides those that are slower than any machine could make them."""
     before, after = (side["uninterrupted_ns"][:, parts.latency] for side in parts.sides)
-    limit = max(CEILING * np.median(before), STANDS_OUT * before.max()) * math.exp(parts.conditions.excuses[1])
+    limit = max(CEILING * np.median(before), STANDS_OUT * before.max()) * np.exp(
+        parts.conditions.excuses[1].of(np.median(before))
+    )
     if latency.verdict == "slower" or not (count := np.count_nonzero(after > limit)):
         return latency
     if count == 1 or parts.conditions.is_crowded or parts.is_single[parts.latency]:

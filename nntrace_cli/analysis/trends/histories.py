@@ -74,7 +74,10 @@ class Histories:
         observations = sorted(observations, key=lambda each: natural_key(each.labels[over]))
         if not all(each.figures[0].mix for each in observations):  # rows of version 1 have no shapes
             observations = [replace(each, only_shape="") for each in observations]
-        if any(math.isnan(each.figures[0].uninterrupted_ns) for each in observations):  # nor any uninterrupted time
+        # Nor have they uninterrupted times. And one that was measured is unlike one that was estimated.
+        latencies = [each.figures[0] for each in observations]
+        is_mixed = len({math.isnan(each.preempted_share) for each in latencies}) > 1
+        if is_mixed or any(math.isnan(each.uninterrupted_ns) for each in latencies):
             observations = [replace(each, figures=list(map(_by_its_median, each.figures))) for each in observations]
         others = [key for key in labels if key not in (over, *by, *pool)]
         groups = self._split(observations)

@@ -93,6 +93,10 @@ SCHEDULER_SENTENCES: dict[str, Callable[..., str]] = {
     "other_clocks": lambda base, new: (
         f"The sides ran at different clocks, {base:,.0f} MHz against {new:,.0f} MHz. {_NOT_BLAMED}"
     ),
+    "partly_measured": lambda: (
+        "Not every trace has the scheduler's switches and wake-ups, so interruptions are estimated in all."
+    ),
+    "faster_processor": lambda: "It holds only on the faster cores or clock that the new traces had.",
     "preempted_more": lambda side, ns, task: (
         f"The {side} side was preempted more{f', by {task}' if task else ''}: it waited {format_ns(ns)} longer for a "
         "core in each inference. That time is left out of the verdicts."
