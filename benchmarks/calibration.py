@@ -97,7 +97,7 @@ class Model:
     def is_hit(self, change, changes):
         if change in ("doubled", "mostly", "tail"):
             return [each.figure.title for each in changes.causes()[:1]] == [self.part.title]
-        return changes.regressed if change in ("same", "waiting") else changes.latency.verdict == "slower"
+        return changes.regressed
 
     def apart(self, change, size):
         """Each ordered pair of sets, with as many traces of each as `size`."""

@@ -82,4 +82,5 @@ def _result(rounds: Rounds, tolerance: Tolerance, file: BudgetFile | None) -> Ru
 def _is_settled(result: Run, tolerance: Tolerance) -> bool:
     if result.diff is None or (result.check and result.check.status == "inconclusive"):
         return False
-    return result.regressed or all(is_clear(each, tolerance) for each in result.diff.changes.values())
+    models = result.diff.changes.values()
+    return all(is_clear(each, tolerance) for each in models if each.regressed or not result.regressed)

@@ -10,8 +10,8 @@ def is_clear(changes: ModelChanges, tolerance: Tolerance) -> bool:
     """Something is slower; or the whole has surely not risen by the threshold, and nothing else leans that way."""
     if changes.conditions.pairs is None:
         return False
-    if changes.regressed:
-        return True
+    if changes.regressed:  # if all parts rose, the steadiest are confirmed first, and must not take the blame
+        return changes.latency.verdict == "slower" or changes.shift <= 1 + tolerance.threshold
     uninterrupted, *with_waiting = math.log1p(tolerance.threshold) - changes.pair_rises
     # Waiting is too noisy to bound. It is enough that most pairs show none.
     leans_slower = any(2 * (each < 0).sum() >= len(each) for each in with_waiting)
