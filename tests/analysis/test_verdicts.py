@@ -64,7 +64,7 @@ def test_a_busy_base_hides_no_regression(sides):
 
 
 def test_a_rise_under_the_limit_does_not_fail_for_its_interruptions(sides):
-    base, new = sides(TIMES, crowded(scaled(1.2)))
+    base, new = sides(TIMES, crowded(scaled(1.25)))
     assert nntrace_cli.diff(base, new).regressed
     assert status(base, new, 'max_increase = "50%"') == "inconclusive"
 

@@ -19,6 +19,7 @@ FEWEST_PAIRS = math.ceil(-math.log2(PAIR_RATE))  # fewer cannot reach it
 
 _DRIFT = 0.025  # the spread between sets of traces recorded at different times,
 _CROWDED_DRIFT = 0.05  # and on a machine that interrupts them
+_MOST_CROWDING = 0.9  # caches get no colder, and a rise of a quarter must still show
 _PART_MARGIN = math.log(1.25)
 _MARGIN_PER_SHIFT = 0.5  # a loaded machine does not slow all parts equally
 _STANDARD_ERRORS = 2.5
@@ -190,7 +191,7 @@ def repeats(case: Case) -> Evidence | None:
     if case.pairs or min(len(case.base.logs), len(case.new.logs)) < 2:
         return None
     # What interrupts a process also evicts its caches, so the side that was interrupted more is slower between.
-    colder = _CROWDED_DRIFT * (case.crowding * np.sign(case.change)).clip(0, 1.5)
+    colder = _CROWDED_DRIFT * (case.crowding * np.sign(case.change)).clip(0, _MOST_CROWDING)
     drift = ((_CROWDED_DRIFT if case.is_crowded else _DRIFT) + colder) * np.where(case.is_single, CEILING_FOR_ONE, 1)
     plain = _welch(case.base.logs, case.new.logs, np.hypot(drift, case.error))
     uneven = _MARGIN_PER_SHIFT * case.shift / _STANDARD_ERRORS
