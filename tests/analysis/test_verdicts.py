@@ -10,6 +10,7 @@ import nntrace_cli
 
 from support.budgets import budget_file
 from support.ort import CPU, GPU, TIMES, ort, repeats
+from support.paths import SAMPLES
 
 TEN_PERCENT = 'max_increase = "10%"'
 
@@ -215,3 +216,8 @@ def test_nodes_that_only_changed_places_are_not_blamed(tmp_path):
         for times in ([900, 100, 600, 300], [100, 600, 300, 900])
     )
     assert nntrace_cli.diff(base, new).headline.startswith("No change")
+
+
+def test_a_written_budget_holds_where_cpu_work_has_no_operators(tmp_path):
+    nntrace_cli.suggest_budget(SAMPLES / "nnapi_simulated.txt", tmp_path / "b.toml")
+    assert nntrace_cli.check(SAMPLES / "nnapi_simulated.txt", tmp_path / "b.toml").passed

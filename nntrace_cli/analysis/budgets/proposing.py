@@ -10,6 +10,7 @@ import numpy as np
 
 from nntrace_cli.analysis.budgets.builds import Build, require_usable
 from nntrace_cli.analysis.budgets.mean_readings import needs_means
+from nntrace_cli.analysis.budgets.selection import has_unnamed_cpu_work
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.budgets.uninterrupted import uninterrupted_readings
 from nntrace_cli.analysis.repeats import Repeats
@@ -107,7 +108,8 @@ def _budgets(model: Repeats) -> Iterator[Budget]:
 
 def _fall_backs(profiles: list[Profile]) -> Iterator[Budget]:
     has_a_device = all(any(cell.layer == "driver" for cell in each.cells) for each in profiles)
-    for backend in {*(["cpu"] if has_a_device else ()), *filter(None, map(FALL_BACKS.get, profiles[0].runtimes))}:
+    can_count = has_a_device and not any(map(has_unnamed_cpu_work, profiles))  # that has slices, and no operators
+    for backend in sorted({*(["cpu"] if can_count else ()), *filter(None, map(FALL_BACKS.get, profiles[0].runtimes))}):
         yield Budget("fall_back", {"backend": backend}, "p90", "max", Quantity(0, "number"), "calls")
 
 

@@ -60,7 +60,7 @@ def select(budget: Budget, profile: Profile) -> Selection | None:
     if (
         _means_any_cpu(selectors)
         and not selectors.keys() & {"operator", "op_type", "module"}
-        and _has_unnamed_cpu_work(profile)
+        and has_unnamed_cpu_work(profile)
     ):
         selectors = {key: value for key, value in selectors.items() if key != "backend"} | {"layer": "cpu"}
     test = part_test(selectors)
@@ -89,7 +89,7 @@ def _titles(operators: Iterable[Operator], cells: Iterable[Cell]) -> set[tuple[s
     return {("operator", each.title) for each in operators} | {("cell", " ".join(each)) for each in cells}
 
 
-def _has_unnamed_cpu_work(profile: Profile) -> bool:
+def has_unnamed_cpu_work(profile: Profile) -> bool:
     """Some runtimes show a fall-back in the CPU layer, but mark no operators."""
     with_operators = {operator.cell for operator in profile.operators}
     return any(cell.layer == "cpu" and cell not in with_operators for cell in profile.cells)
