@@ -14,6 +14,8 @@ from nntrace_cli import __version__
 from nntrace_cli.cli import commands
 from nntrace_cli.cli.console import prepare_streams, print_error, print_remark
 from nntrace_cli.support.errors import NntraceError
+from nntrace_cli.support.forking import NO_HELPER_THREADS
+from nntrace_cli.support.memory import reuse_freed_memory
 
 _CANNOT_RUN = 2
 _INTERRUPTED = 130
@@ -67,9 +69,10 @@ def main() -> None:
 
 
 def run() -> None:
-    # A command makes no cycles worth the collector's passes, and does no algebra worth a pool of threads.
-    gc.set_threshold(200_000)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000)  # a command makes no cycles worth the collector's passes
+    for name in NO_HELPER_THREADS.keys() - os.environ.keys():
+        os.putenv(name, NO_HELPER_THREADS[name])  # not in `os.environ`, which the commands of `nntrace run` get
+    reuse_freed_memory()
     sys.setswitchinterval(1e-4)  # a thread that returns from a numpy kernel should not wait long for the GIL
     prepare_streams()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files and workers are cleaned up

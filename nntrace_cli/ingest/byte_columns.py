@@ -61,10 +61,16 @@ def cut_out(block: bytes, start: Ints, end: Ints) -> pa.Array:
     return _with_gaps(block, start, end).take(np.arange(0, 2 * len(start), 2, dtype=np.int32))
 
 
+def coded_ranges(block: bytes, start: Ints, end: Ints) -> tuple[Ints, pa.Array]:
+    """A code for each range, and the distinct ones."""
+    encoded = _with_gaps(block, start, end).dictionary_encode()
+    return np.frombuffer(encoded.indices.buffers()[1], np.int32, len(encoded))[::2], encoded.dictionary
+
+
 def distinct_ranges(block: bytes, start: Ints, end: Ints) -> tuple[Ints, list[bytes]]:
     """`distinct` of `cut_out`."""
-    encoded = _with_gaps(block, start, end).dictionary_encode()
-    return np.frombuffer(encoded.indices.buffers()[1], np.int32, len(encoded))[::2], encoded.dictionary.to_pylist()
+    code, texts = coded_ranges(block, start, end)
+    return code, texts.to_pylist()
 
 
 def distinct(values: pa.Array) -> tuple[Ints, list[bytes]]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable
-from pathlib import Path
 
 import pyarrow
 
@@ -31,9 +30,8 @@ FORMATS = (
 _OTHER_ARCHIVE = re.compile(rb".{257}ustar(\x0000|  \x00)|\xfd7zXZ\x00|BZh[1-9]1AY|7z\xbc\xaf", re.DOTALL)
 
 
-def read_timeline(chunks: Iterable[bytes], wanted_args: Collection[str] = (), file: Path | None = None) -> Timeline:
-    """`file` is where the chunks come from, if that is a plain file."""
-    return read_content(unwrap(Stream(chunks, file), is_trace), wanted_args)
+def read_timeline(chunks: Iterable[bytes], wanted_args: Collection[str] = ()) -> Timeline:
+    return read_content(unwrap(Stream(chunks), is_trace), wanted_args)
 
 
 def read_content(stream: Stream, wanted_args: Collection[str]) -> Timeline:

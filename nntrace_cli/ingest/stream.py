@@ -1,22 +1,32 @@
 """Bytes from a file, a pipe or a wrapper, read once from start to end."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from nntrace_cli.support.errors import TraceError
-from nntrace_cli.support.excerpts import Excerpt
+from nntrace_cli.support.excerpts import Excerpt, FilePart
 from nntrace_cli.support.limits import MAX_RECORD_BYTES, MIB
 
 # Large enough to hide the cost of each kernel call, small enough to stay in the processor's cache.
 BLOCK_BYTES = 4 * MIB
+_WINDOWS_PER_BLOCK = 128
+
+
+class PlainFile(NamedTuple):
+    """The file whose own bytes a stream's chunks are."""
+
+    path: Path
+    size: int
+    seek: Callable[[int], object]  # sets where the next chunk starts
 
 
 class Stream:
     """Chunks of bytes, with look-ahead."""
 
-    def __init__(self, chunks: Iterable[bytes], file: Path | None = None) -> None:
-        self._file = file  # if the chunks are that file's own bytes
+    def __init__(self, chunks: Iterable[bytes], file: PlainFile | None = None) -> None:
+        self._file = file
         self._chunks = iter(chunks)
         self._held: deque[bytes] = deque()
         self.position = 0
@@ -60,20 +70,41 @@ class Stream:
         size = min(len(held), MAX_RECORD_BYTES + 1 - len(held))
         return self.read(size if size > BLOCK_BYTES else None)
 
-    def excerpt(self, *parts: bytes | memoryview, before: bytes = b"") -> Excerpt:
-        """The bytes that were read last, but for those of `before`."""
-        return Excerpt(parts, self._file, self.position - len(before) - sum(map(len, parts)))
+    def excerpt(self, data: bytes, size: int) -> Excerpt:
+        """The first `size` bytes of `data`, which was read last."""
+        return FilePart(self._file.path, self.position - len(data), size) if self._file else data[:size]
+
+    def unread_block(self, last_end: Callable[[bytes], int]) -> FilePart | None:
+        """Pass over a block of whole records, reading only enough of its end for `last_end` to find where to cut.
+
+        None if that takes more: this is no plain file, it is nearly over, or the records are long.
+        """
+        file, window = self._file, BLOCK_BYTES // _WINDOWS_PER_BLOCK
+        start, window_start = self.position, self.position + BLOCK_BYTES - window
+        if not file or start + BLOCK_BYTES >= file.size:
+            return None
+        if not (cut := last_end(bytes(FilePart(file.path, window_start, window)))):
+            return None
+        self.position = window_start + cut
+        self._held.clear()
+        file.seek(self.position)
+        return FilePart(file.path, start, self.position - start)
 
     def whole_lines(self) -> Iterator[bytes]:
         return map(bytes, self.line_blocks())
 
     def line_blocks(self) -> Iterator[Excerpt]:
         """Blocks that end with a newline, but for the last if the input does not."""
+        while part := self.unread_block(_end_of_lines):
+            yield part
         rest = b""
         while block := self.more(rest, "a line"):
-            cut = block.rfind(b"\n") + 1
-            if cut:
-                yield self.excerpt(rest, memoryview(block)[:cut], before=block[cut:])
+            if cut := _end_of_lines(block):
+                yield b"".join([rest, memoryview(block)[:cut]])
             rest = block[cut:] if cut else rest + block
         if rest:
-            yield self.excerpt(rest)
+            yield rest
+
+
+def _end_of_lines(block: bytes) -> int:
+    return block.rfind(b"\n") + 1

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
@@ -17,7 +17,7 @@ from nntrace_cli.attribute.attribution import Attribution, attribute
 from nntrace_cli.attribute.profiling import profile_of
 from nntrace_cli.ingest import stream
 from nntrace_cli.ingest.registry import is_trace
-from nntrace_cli.ingest.stream import Stream
+from nntrace_cli.ingest.stream import PlainFile, Stream
 from nntrace_cli.ingest.ticks import at_tick_rate
 from nntrace_cli.ingest.wrappers import unwrap
 from nntrace_cli.inputs.options import Progress
@@ -152,7 +152,7 @@ def content_of(source: Source, progress: Progress | None = None) -> Iterator[Str
     name = source_name(source)
     with errors_naming(name), _opened(source) as file:
         path = _plain_file(source)
-        yield unwrap(Stream(_chunks(file, name, path.stat().st_size if path else None, progress), path), is_trace)
+        yield unwrap(_stream_of(file, path, partial(progress, name) if progress else lambda *_: None), is_trace)
 
 
 def _opened(source: Source) -> AbstractContextManager[BinaryIO]:
@@ -173,15 +173,22 @@ def _plain_file(source: Source) -> Path | None:
     return path if path.is_file() and path.stat().st_size and path.parts[1:3] != ("dev", "fd") else None
 
 
-def _chunks(file: BinaryIO, name: str, size: int | None, progress: Progress | None) -> Iterator[bytes]:
-    done = 0
-    while chunk := file.read(stream.BLOCK_BYTES):
-        done += len(chunk)
-        if progress:
-            progress(name, done, size)
-        yield chunk
-    if done > _LARGE_FILE_BYTES:  # the analysis leaves a core idle, and its result will need pandas
-        Thread(target=import_module, args=["pandas"]).start()
+def _stream_of(file: BinaryIO, path: Path | None, progress: Callable[[int, int | None], object]) -> Stream:
+    done, size = 0, path.stat().st_size if path else None
+
+    def chunks() -> Iterator[bytes]:
+        nonlocal done
+        while chunk := file.read(stream.BLOCK_BYTES):
+            progress(done := done + len(chunk), size)
+            yield chunk
+        if done > _LARGE_FILE_BYTES:  # the analysis leaves a core idle, and its result will need pandas
+            Thread(target=import_module, args=["pandas"]).start()
+
+    def seek(position: int) -> None:
+        nonlocal done
+        progress(done := file.seek(position), size)
+
+    return Stream(chunks(), PlainFile(path, size, seek) if path and size else None)
 
 
 def _refuse_overflow(timeline: Timeline) -> None:

@@ -1,26 +1,29 @@
-"""Blocks of input that are not copied until someone needs their bytes."""
+"""Blocks of input that are not read or copied until someone needs their bytes."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 
 @dataclass(frozen=True)
-class Excerpt:
-    """It unpickles as bytes. If it is part of a plain file, the worker reads it from there, and not from a pipe."""
+class FilePart:
+    """It unpickles as its bytes, so a worker reads them from the file and not from a pipe."""
 
-    parts: tuple[bytes | memoryview, ...]
-    file: Path | None = None
-    offset: int = 0
+    path: Path
+    offset: int
+    size: int
 
     def __bytes__(self) -> bytes:
-        return b"".join(self.parts)
+        return _read(self.path, self.offset, self.size)
 
     def __len__(self) -> int:
-        return sum(map(len, self.parts))
+        return self.size
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (_read, (self.file, self.offset, len(self))) if self.file else (bytes, (bytes(self),))
+        return _read, (self.path, self.offset, self.size)
+
+
+Excerpt: TypeAlias = bytes | FilePart
 
 
 def _read(path: Path, offset: int, size: int) -> bytes:

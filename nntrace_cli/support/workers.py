@@ -1,6 +1,6 @@
 """Worker processes, for work that holds the GIL or may kill its process.
 
-They are plain child processes that answer pickled calls on their pipes. Unlike multiprocessing's, they do not import
+They are child processes that answer pickled calls on their pipes. Unlike multiprocessing's, they do not import
 the user's script again, and they end with their parent however it dies.
 """
 
@@ -15,17 +15,14 @@ from contextlib import suppress
 from importlib import import_module
 from queue import SimpleQueue
 from threading import Thread
-from typing import IO, Any, cast
+from typing import IO, Any, TypeAlias, cast
 
 from nntrace_cli.support.errors import NntraceError
+from nntrace_cli.support.forking import NO_HELPER_THREADS, Fork, can_fork
+from nntrace_cli.support.memory import reuse_freed_memory
 
 _PIPE_BYTES = 1 << 20
-# Without these, glibc returns each block's memory to the kernel and takes page faults to get it back.
-_ENVIRONMENT = {
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 27),
-    "OPENBLAS_NUM_THREADS": "1",
-}
+_Worker: TypeAlias = "subprocess.Popen[bytes] | Fork"
 
 
 class WorkerDiedError(NntraceError):
@@ -36,23 +33,28 @@ class Workers:
     """Any thread may call them. They start in the background, with `module` imported."""
 
     def __init__(self, count: int, module: str, environment: Mapping[str, str] = {}, *, lean: bool = False) -> None:
-        self._command = [sys.executable, "-P", "-m", __name__, module, str(int(lean))]
-        self._environment = os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path), **environment}
-        self._started: list[subprocess.Popen[bytes]] = []
-        self._idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
+        self._module, self._is_lean = module, lean
+        self._environment = os.environ | NO_HELPER_THREADS | {"PYTHONPATH": os.pathsep.join(sys.path), **environment}
+        self._started: list[_Worker] = []
+        self._idle: SimpleQueue[_Worker] = SimpleQueue()
         self._is_closed = False
         for _ in range(count):
             self._idle.put(self._start())
 
-    def _start(self) -> "subprocess.Popen[bytes]":
-        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        self._started.append(worker := subprocess.Popen(self._command, env=self._environment, **pipes))
+    def _start(self) -> _Worker:
+        worker = Fork(lambda: _serve(self._module, True)) if self._is_lean and can_fork() else self._spawn()
+        self._started.append(worker)
         with suppress(ImportError, AttributeError, OSError):  # only Linux has it, and only up to a quota
             import fcntl
 
             for pipe in (worker.stdin, worker.stdout):
                 fcntl.fcntl(cast(IO[bytes], pipe), fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         return worker
+
+    def _spawn(self) -> _Worker:
+        command = [sys.executable, "-P", "-m", __name__, self._module, str(int(self._is_lean))]
+        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        return subprocess.Popen(command, env=self._environment, **pipes)
 
     def call(self, work: Callable[[Any], Any], argument: object) -> Any:
         """A worker that dies is replaced."""
@@ -73,8 +75,10 @@ class Workers:
 
     def close(self) -> None:
         self._is_closed = True
-        for worker in self._started:
+        started, self._started = self._started, []
+        for worker in started:
             worker.kill()
+        for worker in started:
             with suppress(OSError), worker:  # leaving it closes the pipes, and waits
                 pass
 
@@ -83,10 +87,12 @@ def _serve(module: str, is_lean: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must not be taken for an answer
+    reuse_freed_memory()
     calls: SimpleQueue[bytes] = SimpleQueue()
     Thread(target=_listen, args=[calls], daemon=True).start()
     if is_lean:
         gc.disable()
+        gc.freeze()  # what a copy inherits is not its own to finalise
         sys.meta_path.insert(0, _NoPandas())
     import_module(module)
     while message := calls.get():
@@ -103,8 +109,9 @@ def _serve(module: str, is_lean: bool) -> None:
 def _listen(calls: "SimpleQueue[bytes]") -> None:
     """The pipe closes when the parent ends, even in the middle of a call."""
     try:
+        pipe = os.fdopen(0, "rb")  # a copy's `sys.stdin` may hold what its parent had read ahead
         while True:
-            calls.put(pickle.load(sys.stdin.buffer))
+            calls.put(pickle.load(pipe))
     finally:
         os._exit(0)
 

@@ -32,17 +32,19 @@ def read_array(stream: Stream, events: EventReader) -> bool:
 
 
 def _blocks(stream: Stream, mender: "_Mender") -> Iterator[Excerpt]:
+    while not mender.closed and (part := stream.unread_block(_last_boundary)):
+        yield part
     held = b""
     while not mender.closed and (more := stream.more(held, "an event")):
         cut = _last_boundary(more)
         if cut:
-            yield stream.excerpt(held, memoryview(more)[:cut], before=more[cut:])
+            yield b"".join([held, memoryview(more)[:cut]])
             held = more[cut:]
         elif len(held := held + more) > 2 * len(more):  # perhaps the array is over, and this is some other value
-            yield stream.excerpt(held)
+            yield held
             held = b""
     if held:
-        yield stream.excerpt(held)
+        yield held
 
 
 def _last_boundary(block: bytes) -> int:
@@ -65,7 +67,7 @@ class _Mender:
         self.held = b""  # the start of an event that the last block cut; once closed, all after the array
         self._retry_at = 0
 
-    def add(self, excerpt: Excerpt | bytes, decoded: EventBlock | None) -> None:
+    def add(self, excerpt: Excerpt, decoded: EventBlock | None) -> None:
         if decoded and not self.held and not self.closed:
             self._position += len(excerpt)
             self._events.add(decoded)

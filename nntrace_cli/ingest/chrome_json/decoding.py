@@ -89,10 +89,11 @@ def _forms_and_threads(fields: Fields) -> tuple[list[EventForm], Ints, list[tupl
         args = tuple((key, _text(value)) for key, value in event["args"].items() if value is not None)
         return EventForm(_text(event.get("ph")), _text(event.get("name")), _text(event.get("cat")), args)
 
-    (code, events), forms, threads = fields.forms(), Codes[EventForm](), Codes[tuple[str, str]]()
+    (place, places), (event, events) = fields.threads_and_forms()
+    forms, threads = Codes[EventForm](), Codes[tuple[str, str]]()
     form = forms.of(map(form_of, events))
-    thread = threads.of((_text(each.get("pid")), _text(each.get("tid"))) for each in events)
-    return list(forms), narrow(form).take(code), list(threads), narrow(thread).take(code)
+    thread = threads.of((_text(each["pid"]), _text(each["tid"])) for each in places)
+    return list(forms), narrow(form).take(event), list(threads), narrow(thread).take(place)
 
 
 def _text(value: object) -> str:

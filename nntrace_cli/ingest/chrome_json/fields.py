@@ -4,21 +4,22 @@ Touching each field of each event from Python costs more than parsing it. So the
 encoded again in a fixed order, with a NUL between the groups of fields. No JSON holds a NUL, so numpy can find them.
 
 >>> fields = Fields(b'{"name":"a","args":{"x":1,"correlation":7},"ts":5},{"ts":6,"name":"a"}', ())
->>> fields.times("ts").to_pylist(), fields.forms()[0].tolist(), fields.varying().correlation.tolist()
+>>> fields.times("ts").to_pylist(), fields.threads_and_forms()[1][0].tolist(), fields.varying().correlation.tolist()
 ([b'5', b'6'], [0, 0], [7, -1])
 """
 
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nntrace_cli.columns.arrays import Ints, bools, ints
-from nntrace_cli.ingest.byte_columns import cut_out, distinct_ranges
+from nntrace_cli.ingest.byte_columns import coded_ranges, cut_out, distinct, distinct_ranges
 from nntrace_cli.ingest.chrome_json.repair import EVENT_START
 
 # What ONNX Runtime says of its arena after each node.
@@ -26,13 +27,15 @@ MEMORY_KEYS = {"mem_bytes_in_use": "memory in use", "mem_in_use_peak": "memory p
 _SHAPE_KEYS = ("input_type_shape", "Input Dims", "output_type_shape")
 _GROUPS = ("ts", "dur", "form", "correlation", "shapes", "memory")
 
-_NUL, _NO_TIME = msgspec.Raw(b"\0"), msgspec.Raw(b"nan")
+_NUL, _NO_TIME, _NULL = msgspec.Raw(b"\0"), msgspec.Raw(b"nan"), msgspec.Raw(b"null")
 # It looks like the end of one event and the start of the next. Decoding what lies before it proves that it is.
 BOUNDARY = re.compile(rb"\}(?=\s*+,?\s*+%b)" % EVENT_START.encode())
 _LEADING_COMMAS = re.compile(rb"[ \t\r\n,]*")
 _PIECE_BYTES = 1 << 17
 _ENCODER = msgspec.json.Encoder()
 _SEPARATOR_BYTES = len(b',"~0":')
+
+Coded: TypeAlias = tuple[Ints, list[dict[str, Any]]]  # a code for each event, and the distinct objects
 
 
 class VaryingArguments(NamedTuple):
@@ -83,7 +86,8 @@ def _decoder(wanted_args: tuple[str, ...]) -> tuple[msgspec.json.Decoder[list[An
     )
     times = [*group(["ts"], _NO_TIME), *ends[0], *group(["dur"], _NO_TIME), *ends[1]]
     any_args = ("args", args | list[msgspec.Raw] | str | float | bool | None, args())
-    event = struct("Event", [*times, *group(("ph", "name", "cat", "pid", "tid")), any_args])
+    thread, phase = group(("pid", "tid"), _NULL), group(["ph"], _NULL)
+    event = struct("Event", [*times, *thread, *phase, *group(("name", "cat")), any_args])
     return msgspec.json.Decoder(list[event]), args()  # type: ignore[valid-type]
 
 
@@ -137,12 +141,14 @@ class Fields:
         """`nan` where there is none."""
         return cut_out(self._text, *self._range(key, b'}}\n{"ts":' if key == "ts" else b',"dur":'))
 
-    def forms(self) -> tuple[Ints, list[dict[str, Any]]]:
-        """Each event without its times and its varying arguments: a code, and the distinct ones."""
-        code, texts = distinct_ranges(self._text, *self._range("form", b","))
+    def threads_and_forms(self) -> tuple[Coded, Coded]:
+        """Each event's pid and tid; and the rest of it, without its times and its varying arguments."""
+        code, texts = coded_ranges(self._text, *self._range("form", b","))
+        halves = pc.split_pattern(texts, b',"ph":', max_splits=1).flatten()
+        (thread, threads), (form, forms) = (distinct(halves.take(np.arange(at, len(halves), 2))) for at in (0, 1))
         # With no wanted arguments, the range ends just before their opening brace.
-        closed = (b"{%b%b}}" % (text, b"{" if text.endswith(b'"args":') else b"") for text in texts)
-        return code, msgspec.json.decode(b"[%b]" % b",".join(closed))
+        closed = (b'"ph":%b%b}' % (text, b"{" if text.endswith(b'"args":') else b"") for text in forms)
+        return (thread.take(code), _objects(threads)), (form.take(code), _objects(closed))
 
     def varying(self) -> VaryingArguments:
         correlation = shape = None
@@ -161,6 +167,10 @@ class Fields:
     def _distinct(self, group: str, skipped: bytes) -> tuple[Ints, list[bytes]] | None:
         start, end = self._range(group, skipped)
         return distinct_ranges(self._text, start, end) if (end > start).any() else None
+
+
+def _objects(members: Iterable[bytes]) -> list[dict[str, Any]]:
+    return msgspec.json.decode(b"[%b]" % b",".join(b"{%b}" % each for each in members), type=list[dict[str, Any]])
 
 
 def _whole_number(raw: bytes) -> int:

@@ -1,11 +1,12 @@
 """Folding repeated events, so that each is decoded once.
 
 Begins and ends differ from one inference to the next in nothing but their time. With that cut out, a block of fifty
-thousand events has a few hundred distinct ones. Here 4,000 events fold into two:
+thousand events has a few hundred distinct ones. Here 4,000 events fold into two, beside the first and
+the last:
 
 >>> folded = fold(b",".join(b'{"ph":"B","ts":%d},{"ph":"E","ts":%d}' % (n, n + 1) for n in range(2000)))
->>> folded.events, folded.original[:4].tolist(), folded.times[:4].to_pylist()
-(b'{"ph":"B","ts":-0.0e-0},{"ph":"E","ts":-0.0e-0}', [0, 1, 0, 1], [b'0', b'1', b'1', b'2'])
+>>> folded.events.split(b"},")[1:3], folded.original[:5].tolist(), folded.times[:5].to_pylist()
+([b'{"ph":"E","ts":-0.0e-0', b'{"ph":"B","ts":-0.0e-0'], [0, 1, 2, 1, 2], [b'0', b'1', b'1', b'2', b'2'])
 """
 
 import re
@@ -13,10 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from nntrace_cli.columns.arrays import Codes, Column, Ints
+from nntrace_cli.columns.arrays import Column, Ints
 from nntrace_cli.columns.sorting import group_codes
-from nntrace_cli.ingest.byte_columns import cut_out, distinct_ranges, find_all
+from nntrace_cli.ingest.byte_columns import coded_ranges, cut_out, distinct, find_all
 
 PLACEHOLDER = b"-0.0e-0"  # stands where the time was; a decoded event must have it as its own `ts`
 
@@ -46,18 +48,19 @@ def fold(block: bytes) -> Folded | None:
         return None
 
     # Between two times lie the tail of one event and the head of the next.
-    between, texts = distinct_ranges(block, time_end[:-1], time_start[1:])
-    halves = [text.split(separator[0]) for text in texts]
-    if any(len(each) != 2 for each in halves) or len(texts) > len(between) // 2:
+    between, texts = coded_ranges(block, time_end[:-1], time_start[1:])
+    halves = pc.split_pattern(texts, separator[0])
+    if len(texts) > len(between) // 2 or np.any(np.diff(halves.offsets) != 2):
         return None
-    heads, tails = Codes[bytes](), Codes[bytes]()
-    first_head = heads[block[: time_start[0]].lstrip(b" \t\r\n,")]
-    head = np.append(np.int32(first_head), heads.of(b"{" + after for _, after in halves).take(between))
-    last_tail = block[time_end[-1] :]
-    tail = np.append(tails.of(before + b"}" for before, _ in halves).take(between), np.int32(tails[last_tail]))
+    half, distinct_halves = distinct(halves.flatten())
+    # The first event's head and the last one's tail lie between no two times.
+    head, tail = np.append(-1, half[1::2].take(between)), np.append(half[::2].take(between), -1)
+    heads = [b"{" + each for each in distinct_halves] + [block[: time_start[0]].lstrip(b" \t\r\n,")]
+    tails = [each + b"}" for each in distinct_halves] + [block[time_end[-1] :]]
     original, first = group_codes(head, tail)
-    pairs = zip(heads.decode(head[first]), tails.decode(tail[first]), strict=True)
-    return Folded(b",".join(map(PLACEHOLDER.join, pairs)), len(first), original, cut_out(block, time_start, time_end))
+    pairs = zip(head[first].tolist(), tail[first].tolist(), strict=True)
+    events = b",".join([heads[before] + PLACEHOLDER + tails[after] for before, after in pairs])
+    return Folded(events, len(first), original, cut_out(block, time_start, time_end))
 
 
 def _number_ends(data: Column, start: Ints) -> Ints:

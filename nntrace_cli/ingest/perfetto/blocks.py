@@ -67,7 +67,7 @@ def _blocks(stream: Stream, notes: Diagnostics) -> Iterator[Excerpt]:
     while more := stream.more(held, "a packet"):
         held += more
         if cut := _end_of_whole_packets(held):
-            yield stream.excerpt(memoryview(held)[:cut], before=held[cut:])
+            yield stream.excerpt(held, cut)
             held = held[cut:]
         place = f"byte {stream.position - len(held):,}"
         try:
@@ -132,7 +132,7 @@ def _inflated(codec: str, data: bytes) -> bytes:
 
 
 def _with_compressed_in_place(
-    excerpt: Excerpt | bytes, packets: Messages, notes: Diagnostics, depth: int
+    excerpt: Excerpt, packets: Messages, notes: Diagnostics, depth: int
 ) -> Iterator[Messages | Damage]:
     if not any(field in packets for field in _CODECS):
         yield packets

@@ -106,14 +106,14 @@ def _whole_lines(text: Stream, builder: TimelineBuilder) -> Iterator[Excerpt]:
     """Editors drop the last newline, so a line without one is kept if it can be whole."""
     ends_early = False
     for lines in text.line_blocks():
-        if lines.parts[-1][-1:] == b"\n":
+        if not isinstance(lines, bytes) or lines.endswith(b"\n"):
             yield lines
-        elif not (block := bytes(lines)).strip(b" \t\r\0\x1a") or block.startswith(b"#"):
+        elif not lines.strip(b" \t\r\0\x1a") or lines.startswith(b"#"):
             continue
-        elif text.cut or not _WHOLE_LINE.search(block):
+        elif text.cut or not _WHOLE_LINE.search(lines):
             ends_early = True
         else:
-            builder.diagnostics.add(ReadNote.LAST_LINE_IN_DOUBT, not _END_MARK.search(block))
+            builder.diagnostics.add(ReadNote.LAST_LINE_IN_DOUBT, not _END_MARK.search(lines))
             yield lines
     builder.diagnostics.add(ReadNote.FILE_CUT, ends_early or text.cut)
 
