@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis.comparable import are_near
-from nntrace_cli.analysis.finding import Finding
+from nntrace_cli.analysis.finding import Finding, offset
 from nntrace_cli.analysis.frames import diagnostics_frame, frame, frame_of
 from nntrace_cli.analysis.inferences import InferenceList, median_inference
 from nntrace_cli.analysis.recordings import Recordings
@@ -81,6 +81,7 @@ class CallTree:
         change = (tree["self_delta_ns"] * sign)[(tree["layer"] == cell["layer"]) & (tree["phase"] == cell["phase"])]
         if (change > 0).any():
             about["call"], about["call_ns"] = tree.loc[change.idxmax(), ["name", "self_delta_ns"]]
+        about["offset_ns"] = offset(latency - usual, cell["delta_ns"])
         return Finding("unlike_the_median", extra_ns=latency - usual, **cell.to_dict(), **about)
 
     def weightiest(self, top: int | None) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 
 from nntrace_cli.analysis.tables import with_called
 from nntrace_cli.model.profile import Profile
-from nntrace_cli.model.vocabulary import PHASE_NAMES
+from nntrace_cli.model.vocabulary import PHASE_NAMES, Cell
 
 
 class GridRow(NamedTuple):
@@ -23,6 +23,7 @@ class CellGrid(NamedTuple):
     layer_shares: list[float]
     wall_ns: int
     cut_runs: int
+    cells: list[tuple[Cell, int, float]]  # each with its self time and share, largest first
 
 
 def cell_grid(profile: Profile, runs: list[int], *, total_times: bool) -> CellGrid:
@@ -45,4 +46,5 @@ def cell_grid(profile: Profile, runs: list[int], *, total_times: bool) -> CellGr
         [ns / everything for ns in row("total").times],
         int(profile.runs.wall[runs].sum()),
         int(np.count_nonzero(~profile.runs.complete[runs])),
+        [(cell, own[cell], own[cell] / everything) for cell in sorted(own, key=lambda cell: -own[cell])],
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis.comparable import expected_latency
-from nntrace_cli.analysis.finding import Finding
+from nntrace_cli.analysis.finding import Finding, offset
 from nntrace_cli.analysis.frames import nullable
 from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL
 from nntrace_cli.columns.arrays import Bools, Column, Floats, Ints, ints, mask_of, sum_by, take_rows
@@ -78,7 +78,8 @@ def cause_of(profile: Profile, index: int, median: int) -> Finding | None:
         return None
     cause = int(np.nanargmax(excess[:-1]))
     own, usual = (mask_of(ints([each]), len(profile.counted)) for each in (index, median))
-    return Finding(CAUSES[cause], ns=int(excess[cause]), extra_ns=extra, **_details(CAUSES[cause], profile, own, usual))
+    ns, details = int(excess[cause]), _details(CAUSES[cause], profile, own, usual)
+    return Finding(CAUSES[cause], ns=ns, extra_ns=extra, offset_ns=offset(extra, ns), **details)
 
 
 def _details(cause: str, profile: Profile, own: Bools, usual: Bools) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from nntrace_cli.analysis.findings import findings
 from nntrace_cli.analysis.frames import Columns, diagnostics_frame, frame
 from nntrace_cli.analysis.mean_tables import mean_groups, with_mean_operators, with_stated_latency
 from nntrace_cli.analysis.operator_groups import telling_depth
+from nntrace_cli.analysis.profiling_cost import costly_profiling
 from nntrace_cli.analysis.recordings import Recordings
 from nntrace_cli.analysis.workload_tables import generation, latency_by
 from nntrace_cli.support.errors import NntraceError
@@ -27,6 +28,7 @@ GROUPINGS = {
     "prefix": "prefixes",
     "module": "modules",
 }
+SLICE_GROUPINGS = ("name", "thread")  # the others group operators
 _FEW_OPERATORS = 10
 SORT_KEYS = {"self": "self_ns", "count": "count", "name": "name"} | {
     key: f"{key}_ns" for key in ("total", "min", "avg", "max", "p50", "p90", "p99")
@@ -52,19 +54,20 @@ class Summary:
     def __init__(self, recordings: Recordings, by: str | None, sort: str, depth: int | None) -> None:
         self._recordings, self._depth = recordings, depth
         self.profile = profile = recordings.profile
+        self.has_slices = recordings.has_slices
         self.sort = one_of(sort, SORT_KEYS, "order", "sort")
         self.is_by_default = not by
         self.by = one_of(by.replace("_", "-"), GROUPINGS, "grouping", "by") if by else "name"
-        if not by and (len(profile.counted_calls.operator) or not recordings.has_slices):
+        if not by and (len(profile.counted_calls.operator) or not self.has_slices):
             self.by = "operator"
-        if self.by in ("name", "thread") and not recordings.has_slices:
+        if self.by in SLICE_GROUPINGS and not self.has_slices:
             raise NntraceError(f"{profile.source}: it has no timeline, so no table by {self.by}. Try --by operator.")
         if profile.averages and self.sort in ("min", "max", "p50", "p90", "p99"):
             raise NntraceError(f"{profile.source}: it has only means, so there is no {self.sort} to sort by.")
         self.format, self.runtimes, self.inference_basis = profile.format, profile.runtimes, profile.inference_basis
         self.slice_count = sum(int(np.count_nonzero(each.selected)) for each in recordings.attributions)
         self.diagnostics = diagnostics_frame(profile.diagnostics)
-        self.finding_details = findings(profile)
+        self.finding_details = [*findings(profile), *costly_profiling(recordings)]
         self.latency = with_stated_latency(frame(tables.latency(profile)), profile)
         runs = profile.runs
         self.runs = frame(
@@ -143,7 +146,7 @@ class Summary:
         return "per_inference_ns" if self.profile.averages else "self_ns"
 
     def _table(self, by: str) -> pd.DataFrame:
-        if not self.profile.averages or by in ("name", "thread"):
+        if not self.profile.averages or by in SLICE_GROUPINGS:
             return frame(self._columns(by))
         if by == "operator":
             return with_mean_operators(frame(self._columns(by)), self.profile)
@@ -164,7 +167,8 @@ class Summary:
 
     def ranking(self, by: str, top: int) -> Ranking:
         """By default, a known runtime's names are ranked alone, less their waiting for other threads."""
-        rows, figure, unrelated = self.grouped(by), "self_ns" if by in ("name", "thread") else self._figure, 0
+        rows, unrelated = self.grouped(by), 0
+        figure = "self_ns" if by in SLICE_GROUPINGS else self._figure
         if by == "name":
             rows = rows[~rows["summary"]]
             if self.is_by_default and self.runtimes and rows["classified"].any():

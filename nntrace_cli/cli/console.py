@@ -74,7 +74,7 @@ def show(result: "Result", output_format: str, **view: Any) -> None:
         print_result(result.to_text(width, colour=colour, **view))
     else:  # UTF-8 whatever the console's encoding, since programs read it
         print_result(getattr(result, f"to_{output_format}")(**view).encode(errors="replace"))
-    show_diagnostics(result.diagnostics)
+    show_diagnostics(result.shown_diagnostics(**view))
 
 
 def show_diagnostics(diagnostics: "pd.DataFrame") -> None:

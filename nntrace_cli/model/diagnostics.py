@@ -11,6 +11,7 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 Understated: TypeAlias = Literal["device time", "counters", "set-up", "CPU work", "shares"]
 
 NO_ACTION = "No action is needed."
+_OMISSIONS = ("empty_step", "unrelated_loss")  # harmless, but never passed over in silence
 WHOLE_RECORDING = "Start recording before the work, and stop after it."
 
 
@@ -112,6 +113,11 @@ class Diagnostic(NamedTuple):
     @property
     def is_loss(self) -> bool:
         return self.severity == "error"
+
+    @property
+    def is_routine(self) -> bool:
+        """Whether it asks nothing of the reader, and tells of no inference or data that is missing."""
+        return self.severity == "info" and NO_ACTION.lower() in self.remedy.lower() and self.code not in _OMISSIONS
 
     def understates(self, figures: Understated) -> bool:
         note = all_notes().get(self.code)

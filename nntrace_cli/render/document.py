@@ -1,6 +1,6 @@
 """A result as sentences and tables of plain text. The terminal, Markdown and HTML all show the same document."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import pandas as pd
@@ -44,8 +44,17 @@ class Table(NamedTuple):
 Document: TypeAlias = list[Text | Table]
 
 
+def paragraph(lines: Iterable[str], tone: Tone = "") -> Document:
+    """Each starts on a new line, with no gap between them."""
+    return [Text(line, tone, attached=index > 0) for index, line in enumerate(lines)]
+
+
 def time_cell(ns: Any, *, signed: bool = False) -> str:
     return NOT_RECORDED if pd.isna(ns) else format_ns(ns, signed=signed)
+
+
+def count_cell(count: Any) -> str:
+    return NOT_RECORDED if pd.isna(count) else f"{count:,}"
 
 
 def bar(share: float) -> str:

@@ -19,11 +19,15 @@ class Result:
     payload: Callable[..., dict[str, Any]]
     table: Callable[..., pd.DataFrame]  # the one that CSV holds
 
+    def shown_diagnostics(self, **_view: Any) -> pd.DataFrame:
+        """Those that a person is shown. JSON has them all."""
+        return self.diagnostics
+
     def to_text(self, width: int = 120, *, colour: bool = False, **view: Any) -> str:
         return terminal.render(self.document(**view), width, colour=colour)
 
     def to_markdown(self, **view: Any) -> str:
-        return markup.markdown([*self.document(**view), *markup.diagnostic_lines(self.diagnostics)])
+        return markup.markdown([*self.document(**view), *markup.diagnostic_lines(self.shown_diagnostics(**view))])
 
     def to_json(self, **view: Any) -> str:
         return data.json_text(self.payload(**view) | {"diagnostics": data.records(self.diagnostics)})
@@ -35,4 +39,4 @@ class Result:
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        return markup.html([*self.document(), *markup.diagnostic_lines(self.diagnostics)])
+        return markup.html([*self.document(), *markup.diagnostic_lines(self.shown_diagnostics())])

@@ -116,6 +116,14 @@ def op_types_of(family: str) -> list[str]:
     return (Path(__file__).with_name("op_types") / f"{family}.txt").read_text("utf-8").split()
 
 
+class ProfilingCost(NamedTuple):
+    """What a profiler spends on each event of some kinds, as benchmarks/profiling_cost.py finds on a fast machine."""
+
+    is_paid_by: Callable[[Kind], object]
+    ns: int
+    option: str = ""  # of the profiler, if only that records them
+
+
 @dataclass(frozen=True)
 class Runtime:
     """One line of the registry."""
@@ -132,3 +140,4 @@ class Runtime:
     fall_back: str = ""  # the backend of the operators that no delegate took
     on_one_clock: Callable[[Timeline], Timeline] = lambda timeline: timeline
     unstable_names: str = ""  # a regular expression for the parts of names that differ between recordings
+    profiling_costs: Sequence[ProfilingCost] = ()

@@ -9,7 +9,7 @@ import numpy as np
 from nntrace_cli.analysis.compare.changes import EXPLAINS, STANDS_OUT, Change, ModelChanges, verdict_of
 from nntrace_cli.analysis.compare.diff import Comparison
 from nntrace_cli.analysis.compare.noise import CEILING, Tolerance
-from nntrace_cli.analysis.finding import Finding
+from nntrace_cli.analysis.finding import Finding, offset
 from nntrace_cli.analysis.repeats import missing_repeats
 
 
@@ -50,15 +50,25 @@ def _movement(changes: ModelChanges, sign: int) -> Finding | None:
         is_waiting = latency.uninterrupted.delta_ns / latency.delta_ns < 1 - EXPLAINS
         return Finding("waiting_moved" if is_waiting else "all_moved")
     if causes:
-        return Finding("part_moved", cause=causes[0], share=share)
+        return _part_moved(changes, causes[0])
     if changes.tail.verdict == verdict_of(sign):
         return Finding("tail_moved", cause=None, tail=changes.tail)
     slower = [change for change in changes.parts if change.verdict == "slower"]
-    return (
-        Finding("set_up_moved" if slower[0].figure.part == "setup" else "part_moved", cause=slower[0])
-        if slower
-        else None
-    )
+    if not slower:
+        return None
+    return Finding("set_up_moved" if slower[0].figure.part == "setup" else "part_moved", cause=slower[0])
+
+
+def _part_moved(changes: ModelChanges, cause: Change) -> Finding:
+    """With its share of the change; or, where the rest went the other way, with what offset it."""
+    latency = changes.latency
+    if not (rest := offset(latency.delta_ns, cause.delta_ns)):
+        return Finding("part_moved", cause=cause, share=cause.delta_ns / latency.delta_ns if latency.delta_ns else 0)
+    if cause.shown != cause.median and latency.shown != latency.uninterrupted:  # these two cannot be subtracted
+        return Finding("part_moved", cause=cause)
+    opposed = (each for each in changes.causes(1 if rest > 0 else -1) if each.figure.part == cause.figure.part)
+    against = next((each for each in opposed if each.delta_ns / rest > EXPLAINS), None)
+    return Finding("part_offset", cause=cause, against=against, rest_ns=rest - (against.delta_ns if against else 0))
 
 
 def _suspects(changes: ModelChanges) -> list[Change]:

@@ -25,6 +25,7 @@ from nntrace_cli.cli.console import progress_bar, show
 @click.option("--per-run", is_flag=True, help="Split runs of the same name.")
 @click.option("--per-execution", is_flag=True, help="Each cell's min, avg, max and total over inferences.")
 @click.option("--total-times", is_flag=True, help="Each layer with the layers that it called.")
+@click.option("-v", "--verbose", is_flag=True, help="Every table in full, and info that needs no action.")
 @options.output_format
 @options.filters
 def command(
@@ -41,7 +42,7 @@ def command(
     """
     if depth and by not in (None, "prefix", "module"):
         raise click.UsageError("--depth goes with --by prefix or --by module.")
-    view = {key: rest.pop(key) for key in ("top", "per_run", "per_execution", "total_times")}
+    view = {key: rest.pop(key) for key in ("top", "per_run", "per_execution", "total_times", "verbose")}
     with progress_bar() as progress:
         result = nntrace_cli.load(traces, progress=progress, **rest).stats(
             by=by or ("prefix" if depth else None), sort=sort, depth=depth

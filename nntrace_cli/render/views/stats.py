@@ -10,27 +10,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nntrace_cli.analysis.summary import GROUPINGS, Ranking, Summary
+from nntrace_cli.analysis.summary import GROUPINGS, Summary
 from nntrace_cli.attribute.summaries import SUM_OF_OPERATORS
-from nntrace_cli.model.vocabulary import operator_title
+from nntrace_cli.model.diagnostics import Diagnostic
+from nntrace_cli.model.vocabulary import stage_title
 from nntrace_cli.render.data import records, with_cells
 from nntrace_cli.render.document import (
-    NOT_RECORDED,
     Column,
     Document,
     Row,
     Table,
     Text,
-    share_cells,
+    count_cell,
+    paragraph,
     sparkline,
     time_cell,
 )
 from nntrace_cli.render.result import Result
-from nntrace_cli.render.views.cell_tables import per_execution_tables, run_tables
+from nntrace_cli.render.views import rankings
+from nntrace_cli.render.views.cell_tables import brief_run_tables, per_execution_tables, run_tables
 from nntrace_cli.render.views.workloads import generation_lines, shape_tables
 from nntrace_cli.render.wording.findings import sentence
 from nntrace_cli.support.errors import NntraceError
-from nntrace_cli.support.text import counted, format_ns, format_share
+from nntrace_cli.support.text import counted, format_ns
 
 _LATENCY_FIGURES = ("first", "min", "avg", "p50", "p90", "p95", "p99", "max")
 _DEFAULT_TOP = 10
@@ -39,7 +41,6 @@ _BINS = 30
 _FEWEST_FOR_HISTOGRAM = 5
 _MOST_HISTOGRAMS = 4
 _MOST_MODELS_WITH_FINDINGS = 8
-NOUNS = {"op-type": "operator type", "prefix": "group"}
 
 
 class Stats(Summary, Result):
@@ -59,39 +60,62 @@ class Stats(Summary, Result):
         return [text for text, each in pairs if each.code == "bottleneck"][:_MOST_MODELS_WITH_FINDINGS]
 
     def shown_findings(self) -> list[str]:
+        """Those of the first few models, but for the bottlenecks, which are shown first."""
         models = {None, *list(dict.fromkeys(each.model for each in self.finding_details))[:_MOST_MODELS_WITH_FINDINGS]}
-        shown = [text for text, each in zip(self.findings, self.finding_details, strict=True) if each.model in models]
-        hidden, shown = (
-            len(self.finding_details) - len(shown),
-            [each for each in shown if each not in self.bottlenecks()],
-        )
-        return [*shown, f"--format json has {counted(hidden, 'more finding')}."] if hidden else shown
+        listed = [text for text, each in zip(self.findings, self.finding_details, strict=True) if each.model in models]
+        shown = [each for each in listed if each not in self.bottlenecks()]
+        if hidden := len(self.findings) - len(listed):
+            shown.append(f"--format json has {counted(hidden, 'more finding')}.")
+        return shown
+
+    def shown_diagnostics(self, *, verbose: bool = False, **_: Any) -> pd.DataFrame:
+        rows = self.diagnostics.itertuples(index=False)
+        return self.diagnostics.loc[[verbose or not Diagnostic(*each).is_routine for each in rows]]
 
     def document(
-        self, *, top: int | None = None, per_run: bool = False, total_times: bool = False, per_execution: bool = False
+        self,
+        *,
+        top: int | None = None,
+        per_run: bool = False,
+        total_times: bool = False,
+        per_execution: bool = False,
+        verbose: bool = False,
     ) -> Document:
-        blocks: Document = [Text(f"{PurePath(self.profile.source).name}: {self.about()}", "strong")]
-        blocks += [Text(text, "strong", attached=index > 0) for index, text in enumerate(self.bottlenecks())]
-        if len(self.latency):
-            blocks += [*generation_lines(self), self.latency_table(), *islice(self._histograms(), _MOST_HISTOGRAMS)]
-            blocks += shape_tables(self)
-        blocks += [Text(finding, "warning", attached=index > 0) for index, finding in enumerate(self.shown_findings())]
         if per_execution and self.profile.lists_no_inferences:
             raise NntraceError(f"{self.profile.source}: it has only means, and lists no inference.")
+        blocks: Document = [Text(f"{PurePath(self.profile.source).name}: {self.about()}", "strong")]
+        blocks += paragraph(self.bottlenecks(), "strong")
+        if len(self.latency):
+            blocks += [*generation_lines(self), *self._latency_blocks(verbose=verbose), *shape_tables(self)]
+        blocks += paragraph(self.shown_findings(), "warning")
+
         if per_execution:
             blocks += per_execution_tables(self, self.listed_models, total_times=total_times)
-        if per_run or not per_execution:
+        if per_run or (not per_execution and (total_times or verbose)):
             blocks += run_tables(self.profile, per_run=per_run, total_times=total_times)
-        if len(self.backends) and self.by != "backend":
+        elif not per_execution:
+            blocks += brief_run_tables(self.profile)
+
+        fewest_rows = 1 if verbose else 2  # one row can only say 100%
+        if self.by != "backend" and len(self.backends) >= fewest_rows:
             blocks.append(self.backend_table())
-        if self.is_by_default and self.is_spread and self.grouped("op-type")["name"].any():
-            blocks.append(self.ranking_table("op-type", _TOP_TYPES))
+        if self.is_by_default and self.is_spread:
+            types = self.grouped("op-type")["name"]
+            if types.any() and len(types) >= fewest_rows:
+                blocks.append(self.ranking_table("op-type", _TOP_TYPES))
         return [*blocks, self.ranking_table(self.by, _DEFAULT_TOP if top is None else top)]
 
     def about(self) -> str:
         runtimes = f"runtime {' + '.join(self.runtimes)}" if self.runtimes else "no known runtime"
-        size = counted(self.slice_count, "slice") if self._recordings.has_slices else "no timeline"
+        size = counted(self.slice_count, "slice") if self.has_slices else "no timeline"
         return f"{self.format}, {runtimes}, {size}"
+
+    def _latency_blocks(self, *, verbose: bool) -> Document:
+        if verbose or len(self.profile.counted) != 1 or not self.profile.counted.all() or self.profile.averages:
+            return [self.latency_table(), *islice(self._histograms(), _MOST_HISTOGRAMS)]
+        (only,), stage = records(self.latency), self.profile.workloads[self.profile.inferences.workload[0]].stage
+        title = stage_title(only["model"], stage)
+        return [Text(f"Latency of {self.inference_basis}: {format_ns(only['p50_ns'])}, in one inference of {title}.")]
 
     def latency_table(self) -> Table | Text:
         if self.inference_basis == SUM_OF_OPERATORS:
@@ -112,7 +136,7 @@ class Stats(Summary, Result):
             if model["model"] in always_set_up and model["count"]:
                 notes.append(f"Execution alone: p50 {format_ns(model['execution_p50_ns'])}.")
             times = (time_cell(model[f"{each}_ns"]) for each in figures)
-            rows.append(Row([model["model"], _count_cell(model["count"]), *times], "", " ".join(notes)))
+            rows.append(Row([model["model"], count_cell(model["count"]), *times], "", " ".join(notes)))
             for stage in stages[model["model"]]:
                 times = (time_cell(stage.get(f"{each}_ns")) if each != "first" else "" for each in figures)
                 rows.append(Row([f"  {stage['stage']}", f"{stage['count']:,}", *times]))
@@ -130,66 +154,10 @@ class Stats(Summary, Result):
                 yield Text(f"{text}  {model['model']}" if len(self.latency) > 1 else text, attached=True)
 
     def backend_table(self) -> Table:
-        ranking = self.ranking("backend", 0)
-        rows = [
-            Row(
-                [
-                    row["name"] or "unknown",
-                    f"{row['operator_count']:,}",
-                    format_ns(row[ranking.figure]),
-                    *share_cells(row["share"]),
-                ]
-            )
-            for row in records(ranking.rows)
-        ]
-        note = "Backends work at the same time, so these add up to more than the time that passed."
-        columns = [
-            Column("backend", "name"),
-            *map(Column, ("operators", _heading(ranking.figure), "share")),
-            Column("", "chart", 1),
-        ]
-        return Table("", columns, rows, note if self.backends_overlap else "")
+        return rankings.backend_table(self)
 
     def ranking_table(self, by: str, top: int) -> Table | Text:
-        ranking, noun = self.ranking(by, top), NOUNS.get(by, by)
-        if not ranking.count and not self._recordings.has_slices:
-            return Text("Operators are not recorded.")
-        if not ranking.count:
-            return Text(
-                "No slice is finished." if by in ("name", "thread") else "No operator is counted. See --by name."
-            )
-        shown, figures = ranking.rows, ["min", "avg", "max", "total"]
-        if self.sort not in (*figures, "self", "count", "name"):
-            figures.insert(2, self.sort)
-        if self.profile.averages:
-            figures = ["avg", "total", "per_inference"] if ranking.figure == "per_inference_ns" else figures
-        elif (shown[ranking.figure] != shown["total_ns"]).any():
-            figures.append(ranking.figure.removesuffix("_ns"))
-        if "device_ns" in shown and shown["device_ns"].any():
-            figures.append("device")
-        several = "model" in shown and self.operators["model"].nunique() > 1
-        rows = []
-        for row in records(shown):
-            title = operator_title(row["name"], row.get("scope", ""))
-            cells = [
-                _count_cell(row["count"]),
-                *(time_cell(row[f"{each}_ns"] or None if each == "device" else row[f"{each}_ns"]) for each in figures),
-                *share_cells(row["share"]),
-            ]
-            rows.append(Row([f"{row['model']}: {title}" if several else title, *cells]))
-        order = {
-            "self": "time per inference" if self.profile.averages else f"{_heading(ranking.figure)} time",
-            "total": "total time",
-        }.get(self.sort, self.sort)
-        title = f"{counted(ranking.count, noun)} by {order}"
-        columns = [
-            Column(noun, "name"),
-            *map(Column, ("count", *map(_heading, figures), "share")),
-            Column("", "chart", 2),
-        ]
-        return Table(
-            f"Top {len(rows):,} of {title}" if len(rows) < ranking.count else title, columns, rows, _footnote(ranking)
-        )
+        return rankings.ranking_table(self, by, top)
 
     def payload(self, *, top: int | None = None, total_times: bool = False, **_: bool) -> dict[str, Any]:
         runs = with_cells(self.runs, self.run_cells, "run")
@@ -217,7 +185,13 @@ class Stats(Summary, Result):
         }
 
     def table(
-        self, *, top: int | None = None, per_run: bool = False, total_times: bool = False, per_execution: bool = False
+        self,
+        *,
+        top: int | None = None,
+        per_run: bool = False,
+        total_times: bool = False,
+        per_execution: bool = False,
+        **_: bool,
     ) -> pd.DataFrame:
         """The cells if an option asks about them; otherwise the table that `by` names."""
         if per_execution:
@@ -226,23 +200,3 @@ class Stats(Summary, Result):
             cells = self.run_total_cells if total_times else self.run_cells
             return cells.join(self.runs["name"], on="run")[["run", "name", *cells.columns[1:]]]
         return self.groups[: top or None]
-
-
-def _heading(figure: str) -> str:
-    return figure.removesuffix("_ns").replace("_", " ")
-
-
-def _count_cell(count: int | None) -> str:
-    return NOT_RECORDED if pd.isna(count) else f"{count:,}"
-
-
-def _footnote(ranking: Ranking) -> str:
-    less_waiting = ", less waiting for other threads" if ranking.figure == "busy_ns" else ""
-    what = "operator time per inference" if ranking.figure == "per_inference_ns" else "self time"
-    note = f"Shares are of {format_ns(ranking.total_ns)} of {what}{less_waiting}."
-    if hidden := ranking.count - len(ranking.rows):
-        left_out = f"{format_ns(ranking.left_out_ns)} ({format_share(ranking.left_out_share)})"
-        note += f" Left out: {counted(hidden, NOUNS.get(ranking.by, ranking.by))}, {left_out}."
-    if ranking.unrelated_count:
-        note += f" --by name adds {counted(ranking.unrelated_count, 'name')} from outside the runtime."
-    return note

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from nntrace_cli.analysis.compare.changes import EXPLAINS, BothSides, Change, GraphChange, verdict_of
 from nntrace_cli.analysis.compare.mix import no_common_shapes
+from nntrace_cli.render.wording.amounts import more_or_less
 from nntrace_cli.support.text import counted, format_ns, format_quantity, format_share, listing
 from nntrace_cli.support.units import Unit
 
@@ -54,10 +55,15 @@ def _moved(latency: Change) -> str:
 
 
 def _part_moved(latency: Change, cause: Change, share: float = 0) -> str:
-    part = (
-        "" if share <= 0 else f", {format_share(share)} of the change" if share <= 1 else ", more than the whole change"
-    )
+    part = f", {format_share(share)} of the change" if share else ""
     return f"{describe(cause)}{part}; {_moved(latency)}."
+
+
+def _part_offset(latency: Change, cause: Change, against: Change | None, rest_ns: float) -> str:
+    clauses = [describe(against)] if against else []
+    if round(rest_ns):
+        clauses.append(f"the rest took {more_or_less(rest_ns)}")
+    return f"{describe(cause)}, while {listing(clauses)}; {_moved(latency)}."
 
 
 def _tail_moved(latency: Change, cause: Change | None, tail: Change) -> str:
@@ -138,6 +144,7 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
         f"Some processes of the new build are slower by {_amount(latency)}: {_moved(latency)}."
     ),
     "part_moved": _part_moved,
+    "part_offset": _part_offset,
     "tail_moved": _tail_moved,
     "graph_changed": _graph_changed,
     "interrupted": _interrupted,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from nntrace_cli.analysis.finding import Finding
+from nntrace_cli.render.wording.amounts import more_or_less, offset_sentence
 from nntrace_cli.render.wording.changes import CHANGE_SENTENCES
 from nntrace_cli.render.wording.devices import DEVICE_SENTENCES
 from nntrace_cli.render.wording.scheduling import SCHEDULER_SENTENCES
@@ -17,13 +18,22 @@ def sentence(finding: Finding, *, with_model: bool = False) -> str:
 
 
 def _unlike_the_median(
-    index: int, median_index: int, latency_ns: int, extra_ns: int, call: str = "", call_ns: int = 0, **cell: Any
+    index: int,
+    median_index: int,
+    latency_ns: int,
+    extra_ns: int,
+    layer: str,
+    phase: str,
+    delta_ns: int,
+    offset_ns: int,
+    call: str = "",
+    call_ns: int = 0,
 ) -> str:
     led_by = f", led by {call} ({format_ns(call_ns, signed=True)})" if call else ""
     return (
-        f"Inference {index} took {format_ns(latency_ns)}, {format_ns(abs(extra_ns))} "
-        f"{'more' if extra_ns > 0 else 'less'} than the median (inference {median_index}). The largest difference is "
-        f"{format_ns(cell['delta_ns'], signed=True)} in {cell['layer']} {cell['phase']}{led_by}."
+        f"Inference {index} took {format_ns(latency_ns)}, {more_or_less(extra_ns)} than the median "
+        f"(inference {median_index}). The largest difference is "
+        f"{format_ns(delta_ns, signed=True)} in {layer} {phase}{led_by}.{offset_sentence(offset_ns)}"
     )
 
 
@@ -34,6 +44,14 @@ def _shares(shares: dict[str, float]) -> str:
 def _groups(groups: list[dict[str, Any]]) -> str:
     near = listing([f"{each['count']:,} near {format_ns(each['p50_ns'])}" for each in groups], 6)
     return f"Latencies fall into {len(groups)} separate groups: {near}. Inputs, backends or load may differ."
+
+
+def _costly_profiling(events: int, every_ns: float, options: list[str]) -> str:
+    advice = f"Record without {listing(options)}, and take" if options else "Take"
+    return (
+        f"Profiling itself is likely to be much of this time: an inference records {counted(events, 'event')}, one "
+        f"every {format_ns(every_ns)}. {advice} the latency from a run without the profiler."
+    )
 
 
 _SENTENCES: dict[str, Callable[..., str]] = {
@@ -71,6 +89,7 @@ _SENTENCES: dict[str, Callable[..., str]] = {
         f"to {format_ns(late_ns)} in the last."
     ),
     "groups": _groups,
+    "costly_profiling": _costly_profiling,
     "left_out": lambda ns, share: (
         f"{format_ns(ns)} of operator time ({format_share(share)}) lies outside every inference, and is left out of "
         "the tables of operators. --by name shows it, and --inference-marker sets other bounds."

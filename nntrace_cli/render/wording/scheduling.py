@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from nntrace_cli.render.wording.amounts import offset_sentence
 from nntrace_cli.support.text import counted, format_ns, format_share, listing
 
 _WORDS = {
@@ -17,10 +18,10 @@ _MOST_RAILS = 3
 _NOTABLE_SHARE = 0.01
 
 
-def _slower(lead: str, index: int, median_index: int, latency_ns: int, extra_ns: int) -> str:
+def _slower(lead: str, index: int, median_index: int, latency_ns: int, extra_ns: int, offset_ns: int) -> str:
     return (
         f"Inference {index} {lead}. It took {format_ns(latency_ns)}, {format_ns(extra_ns)} more than the median "
-        f"(inference {median_index})."
+        f"(inference {median_index}).{offset_sentence(offset_ns)}"
     )
 
 

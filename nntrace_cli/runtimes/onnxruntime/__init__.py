@@ -11,7 +11,7 @@ from nntrace_cli.model.annotation import Fragment, Naming
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
 from nntrace_cli.model.timeline import Kind
 from nntrace_cli.model.vocabulary import Layer, Operator, Phase
-from nntrace_cli.runtimes.draft import Draft, Label, Runtime, op_types_of
+from nntrace_cli.runtimes.draft import Draft, Label, ProfilingCost, Runtime, op_types_of
 from nntrace_cli.runtimes.linking import Intervals, adopt_helpers, link
 from nntrace_cli.runtimes.onnxruntime.devices import (
     NODE_SUFFIX,
@@ -133,4 +133,5 @@ RUNTIME = Runtime(
     backends=[f"{name}ExecutionProvider" for name in _PROVIDERS.split()],
     op_types=op_types_of("onnx"),
     on_one_clock=with_webgpu_on_the_hosts_clock,
+    profiling_costs=(ProfilingCost(is_a_node, 5000),),
 )

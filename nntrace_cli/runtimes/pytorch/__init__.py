@@ -2,7 +2,7 @@
 
 from nntrace_cli.columns.arrays import Codes
 from nntrace_cli.model.timeline import Kind
-from nntrace_cli.runtimes.draft import Draft, Runtime
+from nntrace_cli.runtimes.draft import Draft, ProfilingCost, Runtime
 from nntrace_cli.runtimes.linking import adopt_helpers
 from nntrace_cli.runtimes.pytorch.devices import VENDORS, link_device_work
 from nntrace_cli.runtimes.pytorch.events import (
@@ -44,4 +44,8 @@ RUNTIME = Runtime(
     rival_backends=VENDORS,
     op_types=("aten::*",),
     unstable_names=UNSTABLE.pattern,
+    profiling_costs=(
+        ProfilingCost(lambda kind: kind.category in OPERATOR_CATEGORIES, 400),
+        ProfilingCost(lambda kind: kind.category == "python_function", 400, "with_stack"),
+    ),
 )
