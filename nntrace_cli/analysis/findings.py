@@ -1,6 +1,7 @@
 """What a reader should not miss, as codes and figures."""
 
 from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from nntrace_cli.analysis.device_use import device_findings
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.scheduling import energy, scheduler_findings
 from nntrace_cli.analysis.statistics import statistic
-from nntrace_cli.columns.arrays import sum_by
+from nntrace_cli.columns.arrays import Floats, sum_by
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.vocabulary import WARM_UP_PHASES, Operator, stage_title
 from nntrace_cli.runtimes.registry import FALL_BACKS
@@ -20,6 +21,8 @@ _GROUP_GAP = 1.25  # between the slowest of one group and the fastest of the nex
 _SMALLEST_GROUP = 0.15  # of the inferences
 _ENOUGH_FOR_A_PATTERN = 9
 
+_OperatorTimes: TypeAlias = Sequence[tuple[Operator, float]]  # largest first
+
 
 def findings(profile: Profile) -> list[Finding]:
     if not profile.models:
@@ -27,42 +30,41 @@ def findings(profile: Profile) -> list[Finding]:
             Finding("no_whole_inference" if profile.inference_basis else "no_inferences"),
             *device_findings(profile),
         ]
-    by_model = [each for each in profile.by_model if not each.lists_no_inferences]
-    by_stage = [each for each in profile.by_stage if not each.lists_no_inferences]
-    of_models = ((own, own.models[0].title, finder) for own in by_model for finder in (_cpu_fallback, _set_up))
-    of_stages = (
-        (own, _title(own), finder)
-        for own in by_stage
-        for finder in (device_findings, _slow_first, _patterns, scheduler_findings)
-    )
-    listed = [
-        Finding(each.code, title, **each.figures)
-        for own, title, finder in (*of_models, *of_stages)
-        for each in finder(own)
-    ]
-    return [*listed, *_of_means(profile), *energy(profile), *_left_out(profile)]
+    found: list[Finding] = []
+    for own in profile.by_model:
+        if not own.lists_no_inferences:
+            found += _about(own.models[0].title, *_cpu_fallback(own), *_set_up(own))
+    for own in profile.by_stage:
+        if not own.lists_no_inferences:
+            title = stage_title(own.models[0].title, own.workloads[0].stage)
+            found += _about(title, *device_findings(own), *_slow_first(own), *_patterns(own), *scheduler_findings(own))
+    return [*found, *_of_means(profile), *energy(profile), *_left_out(profile)]
+
+
+def _about(title: str, *found: Finding) -> list[Finding]:
+    return [Finding(each.code, title, **each.figures) for each in found]
 
 
 def _of_means(profile: Profile) -> Iterator[Finding]:
     for averages in profile.averages:
         times = sorted(((each.operator, each.time_ns) for each in averages.operators), key=lambda each: -each[1])
         if fall_back := _beside_an_accelerator(times):
-            yield Finding(fall_back.code, profile.models[averages.model].title, **fall_back.figures)
+            yield from _about(profile.models[averages.model].title, fall_back)
     if profile.lists_no_inferences and len(profile.models) == 1 and profile.outside_inferences:
         yield Finding("stated_set_up", times={cell.phase: ns for cell, ns in profile.outside_inferences.items()})
 
 
-def _beside_an_accelerator(times: Sequence[tuple[Operator, float]]) -> Finding | None:
-    on_cpu = [(operator.title, ns) for operator, ns in times if operator.is_cpu_work]
+def _beside_an_accelerator(times: _OperatorTimes) -> Finding | None:
+    on_cpu = [(operator, ns) for operator, ns in times if operator.is_cpu_work]
     accelerators = list(dict.fromkeys(operator.backend for operator, _ in times if operator.is_accelerated))
     if not on_cpu or not accelerators:
         return None
-    share = sum(ns for _, ns in on_cpu) / max(sum(ns for _, ns in times), 1)
-    return Finding("operators_on_cpu", operators=[title for title, _ in on_cpu], backends=accelerators, share=share)
+    return _fall_back("operators_on_cpu", on_cpu, times, backends=accelerators)
 
 
-def _title(own: Profile) -> str:
-    return stage_title(own.models[0].title, own.workloads[0].stage)
+def _fall_back(code: str, fallen: _OperatorTimes, times: _OperatorTimes, **more: object) -> Finding:
+    share = sum(ns for _, ns in fallen) / max(sum(ns for _, ns in times), 1)
+    return Finding(code, None, operators=[operator.title for operator, _ in fallen], **more, share=share)
 
 
 def _left_out(profile: Profile) -> Iterator[Finding]:
@@ -74,8 +76,7 @@ def _left_out(profile: Profile) -> Iterator[Finding]:
         )
 
 
-def _operator_times(profile: Profile) -> list[tuple[Operator, int]]:
-    """Largest first."""
+def _operator_times(profile: Profile) -> _OperatorTimes:
     time = sum_by(profile.counted_calls.operator, profile.counted_calls.self_time, len(profile.operators))
     return sorted(zip(profile.operators, time.tolist(), strict=True), key=lambda each: -each[1])
 
@@ -94,15 +95,13 @@ def _cpu_fallback(profile: Profile) -> Iterator[Finding]:
         yield from _outside_delegate(profile, times)
 
 
-def _outside_delegate(profile: Profile, times: list[tuple[Operator, int]]) -> Iterator[Finding]:
+def _outside_delegate(profile: Profile, times: _OperatorTimes) -> Iterator[Finding]:
     """A delegate that runs on the CPU can be fallen back from too."""
     for backend in filter(None, map(FALL_BACKS.get, profile.runtimes)):
-        left = [(operator.title, ns) for operator, ns in times if operator.backend == backend]
+        left = [(operator, ns) for operator, ns in times if operator.backend == backend]
         delegates = list(dict.fromkeys(operator.backend for operator, _ in times if operator.backend != backend))
         if left and delegates:
-            share = sum(ns for _, ns in left) / max(sum(ns for _, ns in times), 1)
-            titles = [title for title, _ in left]
-            yield Finding("outside_delegate", operators=titles, backend=backend, backends=delegates, share=share)
+            yield _fall_back("outside_delegate", left, times, backend=backend, backends=delegates)
 
 
 def _set_up(profile: Profile) -> Iterator[Finding]:
@@ -132,10 +131,20 @@ def _patterns(profile: Profile) -> Iterator[Finding]:
     latency = latency[1:][(profile.counted & ~np.isnan(latency))[1:]].clip(1)  # the first has a finding of its own
     if len(latency) < _ENOUGH_FOR_A_PATTERN:
         return
+    yield from _drift(latency)
+    yield from _groups(latency)
+
+
+def _drift(latency: Floats) -> Iterator[Finding]:
     third = len(latency) // 3
-    early, late = (np.percentile(part, (25, 50, 75)) for part in (latency[:third], latency[-third:]))
-    if max(late[1] / early[1], early[1] / late[1]) > _DRIFT and (late[0] > early[2] or early[0] > late[2]):
-        yield Finding("drift", early_ns=early[1], late_ns=late[1])
+    early_low, early, early_high = np.percentile(latency[:third], (25, 50, 75))
+    late_low, late, late_high = np.percentile(latency[-third:], (25, 50, 75))
+    are_apart = late_low > early_high or early_low > late_high
+    if are_apart and max(late / early, early / late) > _DRIFT:
+        yield Finding("drift", early_ns=early, late_ns=late)
+
+
+def _groups(latency: Floats) -> Iterator[Finding]:
     ordered = np.sort(latency)
     parts = np.split(ordered, np.flatnonzero(ordered[1:] > _GROUP_GAP * ordered[:-1]) + 1)
     groups = [part for part in parts if len(part) >= max(_SMALLEST_GROUP * len(latency), 3)]

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nntrace_cli.analysis.comparable import stage_codes
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.recordings import Recordings
 from nntrace_cli.attribute.attribution import Attribution
 from nntrace_cli.columns.arrays import Ints, ints, sum_by
-from nntrace_cli.columns.sorting import group_codes, split_by
+from nntrace_cli.columns.sorting import split_by
 from nntrace_cli.model.vocabulary import stage_title
 from nntrace_cli.runtimes.draft import ProfilingCost
 from nntrace_cli.runtimes.registry import RUNTIMES
@@ -27,8 +28,8 @@ def costly_profiling(recordings: Recordings) -> Iterator[Finding]:
     events = np.array([np.concatenate([_events(each, cost) for each in recordings.attributions]) for cost in costs])
     spent = events * ints(cost.ns for cost in costs)[:, None]
     inferences, counted = profile.inferences, np.flatnonzero(profile.counted)
-    group, first = group_codes(inferences.model[counted], profile.of_workloads("stage")[0][counted])
-    for rows in split_by(group, counted, len(first)):
+    stage, first = stage_codes(profile)
+    for rows in filter(len, split_by(stage[counted], counted, len(first))):
         latency = inferences.latency[rows]
         if np.median(spent[:, rows].sum(axis=0) / latency.clip(1)) < _MUCH:
             continue

@@ -64,7 +64,11 @@ def _part_moved(changes: ModelChanges, cause: Change) -> Finding:
     latency = changes.latency
     if not (rest := offset(latency.delta_ns, cause.delta_ns)):
         return Finding("part_moved", cause=cause, share=cause.delta_ns / latency.delta_ns if latency.delta_ns else 0)
-    if cause.shown != cause.median and latency.shown != latency.uninterrupted:  # these two cannot be subtracted
+    if (cause.shown, latency.shown) not in (
+        (cause.median, latency.median),
+        (cause.uninterrupted, latency.uninterrupted),
+    ):
+        # A median and an uninterrupted time cannot be subtracted.
         return Finding("part_moved", cause=cause)
     opposed = (each for each in changes.causes(1 if rest > 0 else -1) if each.figure.part == cause.figure.part)
     against = next((each for each in opposed if each.delta_ns / rest > EXPLAINS), None)

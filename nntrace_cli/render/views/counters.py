@@ -21,37 +21,43 @@ class Counters(CounterSummary, Result):
             unit = f" [{row['unit']}]" if isinstance(row["unit"], str) else ""
             row["title"] = row["name"] + unit + (f" (pid {row['pid']})" if is_repeated and row["pid"] else "")
             row["trend"] = sparkline(self.averages(position, _TREND_POINTS))
-        blocks: Document = []
-        for increments, title, figures in (
-            (False, "Counters", ("first", "last", "min", "avg", "max")),
-            (True, "Counters whose samples are increments", ("sum", "min", "avg", "max")),
-        ):
-            if chosen := [row for row in rows if row["increments"] == increments and row["count"]]:
-                columns = [
-                    Column("counter", "name"),
-                    Column("samples", spare=1),
-                    *map(Column, figures),
-                    Column("over time", "chart"),
-                ]
-                cells = [
-                    [row["title"], f"{row['count']:,}", *(_short(row[each]) for each in figures), row["trend"]]
-                    for row in chosen
-                ]
-                blocks.append(Table(title, columns, list(map(Row, cells))))
-        if declared := [row for row in rows if row["description"] or not row["count"]]:
-            columns = [Column("counter", "name"), Column("category", "text"), Column("samples")]
-            listed = [
-                Row([row["title"], row["category"] or NOT_RECORDED, f"{row['count']:,}"], "", row["description"])
-                for row in declared
-            ]
-            blocks.append(Table("Counter directory", columns, listed))
-        return blocks
+        levels = [row for row in rows if row["count"] and not row["increments"]]
+        increments = [row for row in rows if row["count"] and row["increments"]]
+        tables = [
+            _figure_table("Counters", levels, ("first", "last", "min", "avg", "max")),
+            _figure_table("Counters whose samples are increments", increments, ("sum", "min", "avg", "max")),
+            _directory([row for row in rows if row["description"] or not row["count"]]),
+        ]
+        return [table for table in tables if table.rows]
 
     def payload(self) -> dict[str, Any]:
         return {"counters": records(self.counters)}
 
     def table(self) -> pd.DataFrame:
         return self.counters
+
+
+def _figure_table(title: str, counters: list[dict[str, Any]], figures: tuple[str, ...]) -> Table:
+    columns = [
+        Column("counter", "name"),
+        Column("samples", spare=1),
+        *map(Column, figures),
+        Column("over time", "chart"),
+    ]
+    rows = [
+        Row([row["title"], f"{row['count']:,}", *(_short(row[each]) for each in figures), row["trend"]])
+        for row in counters
+    ]
+    return Table(title, columns, rows)
+
+
+def _directory(counters: list[dict[str, Any]]) -> Table:
+    columns = [Column("counter", "name"), Column("category", "text"), Column("samples")]
+    rows = [
+        Row([row["title"], row["category"] or NOT_RECORDED, f"{row['count']:,}"], "", row["description"])
+        for row in counters
+    ]
+    return Table("Counter directory", columns, rows)
 
 
 def _short(value: float) -> str:

@@ -17,6 +17,7 @@ from nntrace_cli.support.text import counted, format_ns
 _DEFAULT_CALLS = 40
 _DEEPEST_INDENT = 16
 _STATES = ("running", "runnable", "sleeping")
+_SCHEDULER_COLUMNS = (*map(Column, _STATES), Column("cpu", spare=1), Column("MHz", spare=1))
 _NOTABLE_WAIT = 0.1  # of the latency
 _TONES: dict[str, Tone] = {"warm-up": "faint", "outlier": "warning", "": ""}
 
@@ -26,35 +27,33 @@ class Inferences(InferenceList, Result):
         table = self.table(top=top)
         if table.empty:
             return [Text(NO_INFERENCES)]
-        layers = [name for name in LAYER_NAMES if f"{name}_ns" in table]
-        noun = "host and device time" if (has_device := table["host_ns"].notna().any()) else "self time by layer"
-        layers = ["host", "device", "queued"] if has_device else layers
         names = [name for name in ("model", "stage", "shape") if self.inferences[name].nunique() > 1]
-        origin = self.inferences["start_ns"].min()
+        if table["host_ns"].notna().any():
+            noun, parts = "host and device time", ["host", "device", "queued"]
+        else:
+            noun, parts = "self time by layer", [name for name in LAYER_NAMES if f"{name}_ns" in table]
+        has_states = bool(table["running_ns"].notna().any())
         columns = [
             Column("index"),
             *(Column(name, "name") for name in names),
             Column("start", spare=2),
             Column("latency"),
+            *(Column(name.replace("application", "app"), spare=3 if has_states else 0) for name in parts),
+            *(_SCHEDULER_COLUMNS if has_states else ()),
+            Column("", "text"),
         ]
-        states = _STATES if (has_states := table["running_ns"].notna().any()) else ()
-        columns += [Column(name.replace("application", "app"), spare=3 if has_states else 0) for name in layers]
-        columns += [*map(Column, states), *([Column("cpu", spare=1), Column("MHz", spare=1)] if has_states else ())]
-        columns.append(Column("", "text"))
-        rows = []
+        origin, rows = self.inferences["start_ns"].min(), []
         for row in records(table):
             remark = "warm-up" if row["warmup"] else "outlier" if row["outlier"] else ""
-            times = [time_cell(row[f"{name}_ns"]) for name in ("dur", *layers, *states)]
-            times += [NOT_RECORDED if pd.isna(row[key]) else f"{row[key]:,.0f}" for key in ("cpu", "cpu_mhz") if states]
-            is_held_up = isinstance(row["preempted_by"], str) and row["runnable_ns"] > _NOTABLE_WAIT * row["dur_ns"]
-            start = time_cell(row["start_ns"] - origin, signed=True)
-            rows.append(
-                Row(
-                    [str(row["index"]), *(_text(row[name]) for name in names), start, *times, remark],
-                    _TONES[remark],
-                    f"preempted by {row['preempted_by']}" if is_held_up else "",
-                )
-            )
+            cells = [
+                str(row["index"]),
+                *(_text(row[name]) for name in names),
+                time_cell(row["start_ns"] - origin, signed=True),
+                *(time_cell(row[f"{name}_ns"]) for name in ("dur", *parts)),
+                *(_scheduler_cells(row) if has_states else ()),
+                remark,
+            ]
+            rows.append(Row(cells, _TONES[remark], _preemption_note(row)))
         note = f"To see why one is slow, add its index: nntrace inferences TRACE {table['dur_ns'].idxmax()}"
         note = "" if table["start_ns"].hasnans else note
         if len(table) < len(self.inferences):
@@ -106,6 +105,16 @@ class Inference(CallTree, Result):
 
 def _text(value: object) -> str:
     return value if isinstance(value, str) else NOT_RECORDED
+
+
+def _scheduler_cells(row: dict[str, Any]) -> list[str]:
+    numbers = (NOT_RECORDED if pd.isna(row[key]) else f"{row[key]:,.0f}" for key in ("cpu", "cpu_mhz"))
+    return [*(time_cell(row[f"{state}_ns"]) for state in _STATES), *numbers]
+
+
+def _preemption_note(row: dict[str, Any]) -> str:
+    is_held_up = isinstance(row["preempted_by"], str) and row["runnable_ns"] > _NOTABLE_WAIT * row["dur_ns"]
+    return f"preempted by {row['preempted_by']}" if is_held_up else ""
 
 
 def _without_layers(inferences: pd.DataFrame) -> pd.DataFrame:

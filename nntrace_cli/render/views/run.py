@@ -30,13 +30,12 @@ class Run(Result):
         return bool(self.diff and self.diff.regressed)
 
     def document(self) -> Document:
-        what = (
-            f"{counted(self.count, 'pair')} in {self.folder / 'base'} and"
-            if self.diff
-            else f"{counted(self.count, 'repeat')} in"
-        )
+        if self.diff:
+            recorded = f"{counted(self.count, 'pair')} in {self.folder / 'base'} and {self.folder / 'new'}"
+        else:
+            recorded = f"{counted(self.count, 'repeat')} in {self.folder / 'new'}"
         results = (block for each in (self.diff, self.check) if each for block in each.document())
-        return [*results, Text(f"Recorded {what} {self.folder / 'new'}.", "faint")]
+        return [*results, Text(f"Recorded {recorded}.", "faint")]
 
     def payload(self) -> dict[str, Any]:
         about = {

@@ -3,11 +3,17 @@
 import math
 from collections.abc import Callable, Iterator
 
-from nntrace_cli.analysis.compare.changes import EXPLAINS, BothSides, Change, GraphChange, verdict_of
+from nntrace_cli.analysis.compare.changes import BothSides, Change, GraphChange, verdict_of
 from nntrace_cli.analysis.compare.mix import no_common_shapes
 from nntrace_cli.render.wording.amounts import more_or_less
-from nntrace_cli.support.text import counted, format_ns, format_quantity, format_share, listing
-from nntrace_cli.support.units import Unit
+from nntrace_cli.support.text import counted, format_ns, format_share, listing
+
+_MOST_NAMED, _MOST_TYPES = 2, 4
+_CONDITIONS = {
+    "other_cores": "the sides ran on different cores",
+    "other_clocks": "the sides ran at different clocks",
+    "preempted_more": "one side was preempted more",
+}
 
 
 def describe(change: Change) -> str:
@@ -117,20 +123,6 @@ def _other_mix(shapes: int, new_left_out: int, base_left_out: int) -> str:
     return text
 
 
-def _budget_parts(parts: dict[str, float], unit: Unit, share: float) -> str:
-    names = listing([f"{title} ({format_quantity(amount, unit)})" for title, amount in parts.items()])
-    if share > EXPLAINS:
-        return f"It is {names}." if share >= 1 else f"Most of it is {names}."
-    return f"No few parts are most of it. The largest, {format_share(share)} in all, are {names}."
-
-
-_MOST_NAMED, _MOST_TYPES = 2, 4
-_CONDITIONS = {
-    "other_cores": "the sides ran on different cores",
-    "other_clocks": "the sides ran at different clocks",
-    "preempted_more": "one side was preempted more",
-}
-
 CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     "all_moved": lambda latency: (
         f"Inferences got {latency.verdict} by {_amount(latency)}, with no one part to blame: {_moved(latency)}."
@@ -213,51 +205,4 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     "overrun": lambda source, ns: (
         f"{source}: an inference had run for {format_ns(ns)} without ending when the recording stopped."
     ),
-    # Budgets
-    "new_baseline": lambda: "Save a new baseline.",
-    "traces_over": lambda count, traces, worst: (
-        f"{count} of the {traces} traces {'breaks' if count == 1 else 'break'} the limit; the worst is {worst}."
-    ),
-    "more_often": lambda base, new: f"It is in {format_share(new)} of the inferences, against {format_share(base)}.",
-    "not_in_all": lambda count, inferences: f"It is in {count:,} of {counted(inferences, 'inference')}.",
-    "cannot_judge": lambda cause: cause,
-    "in_models": lambda worst, others: f"In {worst} (and {listing(others)})." if others else f"In {worst}.",
-    "grown_parts": lambda causes: f"Since the baseline, {listing(list(map(describe, causes)))}.",
-    "largest_parts": _budget_parts,
-    "mean_taken": lambda: "This is the mean, as the file has no single inferences and the budget no stat.",
-    "hidden_rise": lambda: "This is the rise in uninterrupted time, which interruptions in the baseline hide.",
-    "mostly_interruptions": lambda ns: f"Without interruptions it is {format_ns(ns)}.",
-    "uninterrupted_rise": lambda share: f"Uninterrupted time moved by {format_share(share, signed=True)}.",
-    "within_noise": lambda: "Over the limit, but within noise.",
-    # Trends
-    "split_by": lambda labels: (
-        f"Split by {listing(labels, 8)}. If a label only tells repeats apart, name it with --pool."
-    ),
-    "split_by_device_time": lambda title: (
-        f"{title} has two histories, as its rows of format version 1 end an inference before its kernels."
-    ),
-    "split_by_latency": lambda title: (
-        f"{title} has two histories, as some of its files have no latency, and only the operators' sum."
-    ),
-    "split_by_inputs": lambda title, count: (
-        f"{title} has {count} histories, whose input shapes have nothing in common."
-    ),
-    "at_first_mix": lambda title: (
-        f"The mix of input shapes of {title} varies, so all traces are shown at the first one's."
-    ),
-    "pooled": lambda labels: (
-        f"Traces that differ in {listing(labels, 8)} were pooled as repeats. To split them, add --by."
-    ),
-    "labels_changed": lambda labels, over: f"{listing(labels, 8)} changed along with {over}, within one history.",
-    "unread_traces": lambda traces: f"Left out for an error: {_traces(traces)}.",
-    "unlabelled_traces": lambda traces, over: f"Left out for want of the label {over}: {_traces(traces)}.",
-    "lossy_traces": lambda traces: f"Used despite data loss, which can bias figures: {_traces(traces)}.",
-    "unconfirmed_rise": lambda title, early_ns, late_ns: (
-        f"The latency of {title} went from {format_ns(early_ns)} to {format_ns(late_ns)}, which may be the machine."
-    ),
-    "mixed_settings": lambda: "The traces were not all read with the same filters, rules and version of nntrace.",
 }
-
-
-def _traces(names: list[str]) -> str:
-    return f"{counted(len(names), 'trace')} ({listing(names, 1)})"

@@ -65,10 +65,16 @@ def _backlog(queued_ns: float, held_back_ns: float) -> str:
     return " ".join(compress([queued, held_back], [queued_ns, held_back_ns]))
 
 
+def _device_use(op_type_shares: dict[str, float]) -> str:
+    types = listing([f"{name} ({format_share(share)})" for name, share in op_type_shares.items()])
+    return f"Device time goes first to the kernels of {types}."
+
+
 DEVICE_SENTENCES: dict[str, Callable[..., str]] = {
     "bottleneck": _bottleneck,
     "device_idle": _idle,
     "launches": _launches,
     "device_waits": _waits,
     "backlog": _backlog,
+    "device_use": _device_use,
 }

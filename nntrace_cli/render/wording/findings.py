@@ -5,15 +5,17 @@ from typing import Any
 
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.render.wording.amounts import more_or_less, offset_sentence
+from nntrace_cli.render.wording.budgets import BUDGET_SENTENCES
 from nntrace_cli.render.wording.changes import CHANGE_SENTENCES
 from nntrace_cli.render.wording.devices import DEVICE_SENTENCES
+from nntrace_cli.render.wording.histories import HISTORY_SENTENCES
 from nntrace_cli.render.wording.scheduling import SCHEDULER_SENTENCES
 from nntrace_cli.support.errors import NO_INFERENCES
 from nntrace_cli.support.text import counted, format_ns, format_share, listing
 
 
 def sentence(finding: Finding, *, with_model: bool = False) -> str:
-    text = (_SENTENCES.get(finding.code) or CHANGE_SENTENCES[finding.code])(**finding.figures)
+    text = _SENTENCES[finding.code](**finding.figures)
     return f"{finding.model}: {text}" if with_model and finding.model else text
 
 
@@ -37,10 +39,6 @@ def _unlike_the_median(
     )
 
 
-def _shares(shares: dict[str, float]) -> str:
-    return listing([f"{name} ({format_share(share)})" for name, share in shares.items()])
-
-
 def _groups(groups: list[dict[str, Any]]) -> str:
     near = listing([f"{each['count']:,} near {format_ns(each['p50_ns'])}" for each in groups], 6)
     return f"Latencies fall into {len(groups)} separate groups: {near}. Inputs, backends or load may differ."
@@ -55,11 +53,13 @@ def _costly_profiling(events: int, every_ns: float, options: list[str]) -> str:
 
 
 _SENTENCES: dict[str, Callable[..., str]] = {
+    **BUDGET_SENTENCES,
+    **CHANGE_SENTENCES,
+    **DEVICE_SENTENCES,
+    **HISTORY_SENTENCES,
+    **SCHEDULER_SENTENCES,
     "no_inferences": lambda: NO_INFERENCES,
     "no_whole_inference": lambda: "The trace holds no whole inference.",
-    **DEVICE_SENTENCES,
-    **SCHEDULER_SENTENCES,
-    "device_use": lambda op_type_shares: f"Device time goes first to the kernels of {_shares(op_type_shares)}.",
     "operators_on_cpu": lambda operators, backends, share: (
         f"{counted(len(operators), 'operator')} ran on the CPU beside {listing(backends)}, for "
         f"{format_share(share)} of operator time: {listing(operators)}."
