@@ -100,8 +100,8 @@ class Inputs:
                 simulate(self.folder, "nnapi_300k", 0.3, "txt,json,ftrace,trackevent")
             case "nnapi_5gb":
                 simulate(self.folder, "nnapi_5gb", 15.5, "txt")
-            case "callers_32":
-                simulate(self.folder, "callers_32", 1 / 32, "json", "--clients", "32")
+            case "callers_24":
+                simulate(self.folder, "callers_24", 3 / 24, "json", "--clients", "24")
             case "ort_500mb" | "ort_50mb" | "ort_5gb":
                 repeat(ort, path, {"500mb": 500, "50mb": 50, "5gb": 5000}[path.stem.partition("_")[2]] * MB)
             case "ort_shapes":

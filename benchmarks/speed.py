@@ -1,6 +1,6 @@
 """Time whole processes of nntrace, and of Perfetto's trace processor if TRACE_PROCESSOR names it.
 
-usage: speed.py [--runs N] [--inputs FOLDER] [SUITE ...]
+usage: speed.py [--runs N] [--inputs FOLDER] [SUITE | TRACE ...]
 """
 
 import argparse
@@ -44,7 +44,7 @@ SHAPES = {
     "scheduler.pftrace": "Perfetto, 97% compact scheduler events",
     "threads_100k.txt": "systrace, 100,000 threads",
     "names_500k.txt": "systrace, 500,000 names",
-    "callers_32.json": "NNAPI, 32 concurrent callers",
+    "callers_24.json": "NNAPI JSON, 24 concurrent callers, 3 M slices",
 }
 SIZES = {name: name for name in ("nnapi_300k.txt", "nnapi_3m.txt", "ort_50mb.json", "ort_500mb.json")}
 HUGE = {name: name for name in ("nnapi_5gb.txt", "ort_5gb.json")}
@@ -146,7 +146,7 @@ def start_suite(runs, scratch):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", help="formats (the default), shapes, sizes, huge, commands or start")
+    parser.add_argument("suites", nargs="*", help="formats (default), shapes, sizes, huge, commands, start or traces")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--inputs", type=Path, default=Path(tempfile.gettempdir(), "nntrace-benchmark"))
     arguments = parser.parse_args()
@@ -162,7 +162,10 @@ def main():
             "start": lambda: start_suite(runs, Path(scratch)),
         }
         for name in arguments.suites or ["formats"]:
-            suites[name]()
+            if name in suites:
+                suites[name]()
+        if traces := {Path(each).name: Path(each) for each in arguments.suites if each not in suites}:
+            stats_suite({name: name for name in traces}, traces, runs, PEER)
 
 
 if __name__ == "__main__":

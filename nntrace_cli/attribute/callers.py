@@ -29,7 +29,7 @@ def follow_links(annotation: Annotation, notes: Diagnostics) -> RemoteWork:
     while len(holders := (held := nearest_of(timeline.parent, is_callee, annotation.inferences.row))[held >= 0]):
         is_callee[holders] = False
     callees = np.flatnonzero(is_callee)
-    rows = np.flatnonzero(mask_of(timeline.track[callees], len(timeline.tracks)).take(timeline.track))
+    rows = np.flatnonzero(timeline.of_tracks(mask_of(timeline.track[callees], len(timeline.tracks))))
     position = np.full(count + 1, -1, np.int32)
     position[callees] = np.arange(len(callees))
     callee = position[nearest_of(timeline.parent, is_callee, rows)]

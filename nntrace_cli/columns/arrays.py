@@ -156,7 +156,7 @@ def ranges(low: Ints, high: Ints) -> Ints:
     [7, 8, 2, 3, 4]
     """
     length = np.maximum(high - low, 0)
-    positions = np.repeat(low - (np.cumsum(length) - length), length)
+    positions = np.repeat(low - (np.cumsum(length, dtype=np.promote_types(length.dtype, np.int32)) - length), length)
     positions += np.arange(len(positions), dtype=np.int32)
     return positions
 

@@ -32,9 +32,9 @@ def stable_order(key: Ints) -> Ints:
         return ints()
     if len(key) > _LONG and np.count_nonzero(begins := firsts(key)) < len(key) // 4:
         # Long stretches of one key, such as a thread's marks, move as one.
-        start = np.flatnonzero(begins)
-        order = stable_order(key.take(start))
-        return ranges(start.take(order), np.append(start[1:], len(key)).take(order))
+        bounds = np.append(np.flatnonzero(begins), len(key)).astype(np.int32)
+        order = stable_order(key.take(bounds[:-1]))
+        return ranges(bounds.take(order), bounds.take(order + 1))
     low, position_bits = int(key.min()), len(key).bit_length()
     key_bits = (int(key.max()) - low).bit_length()
     if key_bits <= 8:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nntrace_cli.columns.arrays import Codes, Ints
+from nntrace_cli.columns.arrays import Codes, Floats, Ints, bools
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.model.timeline import Kind, Series, Track
 
 _PID = r"(-?\d{1,20})"
-_BEGIN = re.compile(rf"B\|(?:{_PID}(?:\||\Z))?(.*)", re.DOTALL)
+_BEGIN = re.compile(rf"B\|(?:(?:0|{_PID})(?:\||\Z))?(.*)", re.DOTALL)
 _COUNTER = re.compile(rf"C\|{_PID}\|(.*?)\|([-+]?\d[\d.]*(?:[eE][-+]?\d+)?) *(?:\|([^|]*).*)?", re.DOTALL)
 _ASYNC = re.compile(rf"[SF]\|{_PID}\|(.*?)\|(-?\d+) *(?:\|.*)?", re.DOTALL)
 _ON_TRACK = re.compile(rf"[GH]\|{_PID}\|([^|]*)\|(?:(.*)\|)?(-?\d+) *", re.DOTALL)
@@ -42,7 +42,6 @@ class _Meaning(NamedTuple):
     action: _Action
     code: int = -1  # the kind of a begin, or the series of a counter
     track: int = -1  # -1 for the writing thread
-    pid: int = 0  # a code in `MarkReader._pids`
     value: float = 0.0
 
 
@@ -56,13 +55,12 @@ class MarkReader:
         """Returns how many begin or end a slice."""
         if not len(block.time):
             return 0
-        *codes, value = zip(*map(self._parse, block.bodies), strict=True)
-        actions, code, track, pid = (np.array(column, np.int32) for column in codes)
+        actions, code, track, pid, value = self._meanings(block.bodies)
         action = actions.astype(np.int8).take(block.body)
         time, thread, body = block.time, block.thread, block.body
         if actions.min() < _Action.END:
             counts = action == _Action.COUNT
-            self._builder.add_counters(time[counts], code[body[counts]], np.array(value)[body[counts]])
+            self._builder.add_counters(time[counts], code[body[counts]], value[body[counts]])
             self._builder.diagnostics.add(ReadNote.BAD_COUNTER_VALUE, np.count_nonzero(action == _Action.BAD_COUNTER))
             self._builder.diagnostics.add(ReadNote.UNPARSED_LINE, np.count_nonzero(action == _Action.BAD_ASYNC))
             rows = np.flatnonzero(action >= _Action.END)
@@ -72,6 +70,20 @@ class MarkReader:
             mark_track = np.where(track.take(body) >= 0, track.take(body), mark_track)
         self._builder.add_marks(time, mark_track, code.take(body), action == _Action.BEGIN)
         return len(time)
+
+    def _meanings(self, bodies: list[str]) -> tuple[Ints, Ints, Ints, Ints, Floats]:
+        """The action, code, track, pid and value of each. Begins may all differ, so they are read together."""
+        bodies = [each.rstrip("\r\n\0") for each in bodies]
+        matches = list(map(_BEGIN.fullmatch, bodies))
+        begins, others = list(filter(None, matches)), np.flatnonzero(~(is_begin := bools(matches)))
+        action, code, track, pid = (np.full(len(bodies), each, np.int32) for each in (_Action.BEGIN, -1, -1, 0))
+        value = np.zeros(len(bodies))
+        code[is_begin] = self._builder.kinds.of([Kind(each[2]) for each in begins])
+        pid[is_begin] = self._pids.of([each[1] or "" for each in begins])
+        if len(others):
+            meanings = (self._parse(bodies[row]) for row in others.tolist())
+            action[others], code[others], track[others], value[others] = zip(*meanings, strict=True)
+        return action, code, track, pid, value
 
     def _thread_tracks(self, tids: list[str], thread: Ints, pid: Ints) -> Ints:
         """Each mark's track, given the pid that it states."""
@@ -86,12 +98,8 @@ class MarkReader:
 
     def _parse_body(self, body: str) -> _Meaning:
         builder = self._builder
-        body = body.rstrip("\r\n\0")
         if body.rstrip(" ") == "E" or body.startswith("E|"):
             return _Meaning(_Action.END)
-        if begin := _BEGIN.fullmatch(body):
-            pid = "" if begin[1] in (None, "0") else begin[1]
-            return _Meaning(_Action.BEGIN, builder.kinds[Kind(begin[2])], pid=self._pids[pid])
         if body.startswith("C|"):
             if not (sample := _COUNTER.fullmatch(body)) or sample[3].count(".") > 1:
                 return _Meaning(_Action.BAD_COUNTER)

@@ -28,6 +28,16 @@ def find_all(data: Column, needle: bytes, rarest: int = 0) -> Ints:
     return starts
 
 
+def next_from(places: Ints, start: Ints, missing: int) -> Ints:
+    """The first of `places` at or after each start. Both ascend, which `interp` makes use of and `searchsorted` not.
+
+    >>> next_from(np.array([3, 8]), start=np.array([0, 3, 4, 9]), missing=99).tolist()
+    [3, 3, 8, 99]
+    """
+    places = np.append(places, missing)
+    return places.take(np.ceil(np.interp(start, places, np.arange(len(places), dtype=float))).astype(np.intp))
+
+
 def words_at(block: bytes, at: Ints) -> Ints:
     """The eight bytes from each position as one integer, for `starts_with`. Past the end, they are zeros."""
     block = block.ljust(_WORD, b"\0")

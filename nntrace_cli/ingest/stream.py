@@ -19,7 +19,7 @@ class PlainFile(NamedTuple):
 
     path: Path
     size: int
-    seek: Callable[[int], object]  # sets where the next chunk starts
+    chunks_from: Callable[[int], Iterator[bytes]]
 
 
 class Stream:
@@ -62,13 +62,16 @@ class Stream:
         self.unread(data)
         return data
 
-    def more(self, held: bytes, record: str) -> bytes:
-        """The next block, for a caller that holds part of a `record`. Blocks grow with it, to keep the cost linear."""
+    def more(self, held: bytes, record: str, *, is_dense: bool = False) -> bytes:
+        """The next block, for a caller that holds part of a `record`. Blocks grow with it, to keep the cost linear.
+
+        A dense format takes many times its size to decode, so it gets half a block.
+        """
         if len(held) > MAX_RECORD_BYTES:
             place = self.position - len(held)
             raise TraceError(f"byte {place:,}: {record} is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB.")
         size = min(len(held), MAX_RECORD_BYTES + 1 - len(held))
-        return self.read(size if size > BLOCK_BYTES else None)
+        return self.read(size if size > BLOCK_BYTES else (BLOCK_BYTES + 1) // 2 if is_dense else None)
 
     def excerpt(self, data: bytes, size: int) -> Excerpt:
         """The first `size` bytes of `data`, which was read last."""
@@ -87,7 +90,7 @@ class Stream:
             return None
         self.position = window_start + cut
         self._held.clear()
-        file.seek(self.position)
+        self._chunks = file.chunks_from(self.position)
         return FilePart(file.path, start, self.position - start)
 
     def whole_lines(self) -> Iterator[bytes]:

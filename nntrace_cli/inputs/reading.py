@@ -174,21 +174,20 @@ def _plain_file(source: Source) -> Path | None:
 
 
 def _stream_of(file: BinaryIO, path: Path | None, progress: Callable[[int, int | None], object]) -> Stream:
-    done, size = 0, path.stat().st_size if path else None
+    size = path.stat().st_size if path else None
 
-    def chunks() -> Iterator[bytes]:
-        nonlocal done
+    def chunks(done: int) -> Iterator[bytes]:
         while chunk := file.read(stream.BLOCK_BYTES):
             progress(done := done + len(chunk), size)
             yield chunk
         if done > _LARGE_FILE_BYTES:  # the analysis leaves a core idle, and its result will need pandas
             Thread(target=import_module, args=["pandas"]).start()
 
-    def seek(position: int) -> None:
-        nonlocal done
-        progress(done := file.seek(position), size)
+    def chunks_from(position: int) -> Iterator[bytes]:
+        progress(file.seek(position), size)
+        return chunks(position)
 
-    return Stream(chunks(), PlainFile(path, size, seek) if path and size else None)
+    return Stream(chunks(0), PlainFile(path, size, chunks_from) if path and size else None)
 
 
 def _refuse_overflow(timeline: Timeline) -> None:

@@ -130,6 +130,11 @@ class Timeline:
     def of_kinds(self, chosen: Bools) -> Bools:
         return gather(chosen, self.kind) if chosen.any() else np.zeros(len(self), np.bool_)
 
+    def of_tracks(self, chosen: Bools) -> Bools:
+        """A mask of the slices on the chosen tracks."""
+        bounds = np.searchsorted(self.track, np.arange(len(self.tracks) + 1, dtype=self.track.dtype))
+        return np.repeat(chosen, np.diff(bounds))
+
     @cached_property
     def process_of_track(self) -> Ints:
         """A dense process number for each track."""

@@ -127,7 +127,7 @@ def adopt_helpers(draft: Draft, *, any_process: bool = False) -> None:
     calls_inferences = mask_of(timeline.track[inferences.row], len(timeline.tracks))
     if not len(inferences.row) or calls_inferences.all():
         return
-    works = said.classified & (said.layer != Layer.APPLICATION) & ~calls_inferences.take(timeline.track)
+    works = said.classified & (said.layer != Layer.APPLICATION) & timeline.of_tracks(~calls_inferences)
     roots = without(outermost(timeline.parent, works), np.append(said.callees, said.unlinked))
     roots = roots[np.isin(main_phase(said.phase[roots]), (Phase.EXECUTION, UNSET))]
     process = np.zeros(len(timeline.tracks), np.int32) if any_process else timeline.process_of_track

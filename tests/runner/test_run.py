@@ -131,3 +131,12 @@ def test_ctrl_c_leaves_no_child_and_keeps_what_was_recorded():
     process.communicate()
     assert (process.returncode, [each.name for each in Path("runs/new").iterdir()]) == (130, ["trace-001.json"])
     until(lambda: not is_running(int(log.read_text())))
+
+
+def test_the_command_gets_the_users_environment():
+    """nntrace limits its own libraries' threads. That would slow the model under test."""
+    Path("record.py").write_text("import os; open('seen', 'w').write(os.environ.get('OPENBLAS_NUM_THREADS', 'unset'))")
+    environment = {name: value for name, value in os.environ.items() if name != "OPENBLAS_NUM_THREADS"}
+    command = [*NNTRACE, "run", f"{shlex.quote(sys.executable)} record.py {{trace}}", "-o", "runs"]
+    start_process(command, env=environment).communicate()
+    assert Path("seen").read_text() == "unset"

@@ -1,5 +1,6 @@
 """One block of valid JSON events to columns."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -85,15 +86,22 @@ def decode(block: bytes, wanted_args: tuple[str, ...]) -> EventBlock | None:
 
 
 def _forms_and_threads(fields: Fields) -> tuple[list[EventForm], Ints, list[tuple[str, str]], Ints]:
-    def form_of(event: dict[str, Any]) -> EventForm:
-        args = tuple((key, _text(value)) for key, value in event["args"].items() if value is not None)
-        return EventForm(_text(event.get("ph")), _text(event.get("name")), _text(event.get("cat")), args)
-
     (place, places), (event, events) = fields.threads_and_forms()
     forms, threads = Codes[EventForm](), Codes[tuple[str, str]]()
-    form = forms.of(map(form_of, events))
-    thread = threads.of((_text(each["pid"]), _text(each["tid"])) for each in places)
+    form, thread = forms.of(map(_form_of, events)), threads.of(map(_thread_of, places))
     return list(forms), narrow(form).take(event), list(threads), narrow(thread).take(place)
+
+
+@lru_cache(1 << 14)
+def _form_of(text: bytes) -> EventForm:
+    event = msgspec.json.decode(text)
+    args = tuple((key, _text(value)) for key, value in event["args"].items() if value is not None)
+    return EventForm(_text(event["ph"]), _text(event.get("name")), _text(event.get("cat")), args)
+
+
+def _thread_of(text: bytes) -> tuple[str, str]:
+    ids = msgspec.json.decode(text)
+    return _text(ids["pid"]), _text(ids["tid"])
 
 
 def _text(value: object) -> str:

@@ -10,7 +10,7 @@ encoded again in a fixed order, with a NUL between the groups of fields. No JSON
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
@@ -35,7 +35,7 @@ _PIECE_BYTES = 1 << 17
 _ENCODER = msgspec.json.Encoder()
 _SEPARATOR_BYTES = len(b',"~0":')
 
-Coded: TypeAlias = tuple[Ints, list[dict[str, Any]]]  # a code for each event, and the distinct objects
+Coded: TypeAlias = tuple[Ints, list[bytes]]  # a code for each event, and the distinct JSON objects
 
 
 class VaryingArguments(NamedTuple):
@@ -147,8 +147,8 @@ class Fields:
         halves = pc.split_pattern(texts, b',"ph":', max_splits=1).flatten()
         (thread, threads), (form, forms) = (distinct(halves.take(np.arange(at, len(halves), 2))) for at in (0, 1))
         # With no wanted arguments, the range ends just before their opening brace.
-        closed = (b'"ph":%b%b}' % (text, b"{" if text.endswith(b'"args":') else b"") for text in forms)
-        return (thread.take(code), _objects(threads)), (form.take(code), _objects(closed))
+        closed = [b'{"ph":%b%b}}' % (text, b"{" if text.endswith(b'"args":') else b"") for text in forms]
+        return (thread.take(code), [b"{%b}" % each for each in threads]), (form.take(code), closed)
 
     def varying(self) -> VaryingArguments:
         correlation = shape = None
@@ -159,9 +159,8 @@ class Fields:
             shapes = coded[1]
             shape = np.where(bools(coded[1])[coded[0]], coded[0], -1)
         if coded := self._distinct("memory", b","):
-            states = msgspec.json.decode(b"[{%b}]" % b"},{".join(coded[1]), type=list[dict[str, msgspec.Raw]])
-            for key, name in MEMORY_KEYS.items():
-                memory[name] = ints(_whole_number(bytes(each.get(key, b""))) for each in states)[coded[0]]
+            figures = zip(*map(_memory_figures, coded[1]), strict=True)
+            memory = {name: ints(each)[coded[0]] for name, each in zip(MEMORY_KEYS.values(), figures, strict=True)}
         return VaryingArguments(correlation, shape, shapes, memory)
 
     def _distinct(self, group: str, skipped: bytes) -> tuple[Ints, list[bytes]] | None:
@@ -169,8 +168,10 @@ class Fields:
         return distinct_ranges(self._text, start, end) if (end > start).any() else None
 
 
-def _objects(members: Iterable[bytes]) -> list[dict[str, Any]]:
-    return msgspec.json.decode(b"[%b]" % b",".join(b"{%b}" % each for each in members), type=list[dict[str, Any]])
+@lru_cache(1 << 14)
+def _memory_figures(members: bytes) -> tuple[int, ...]:
+    stated = msgspec.json.decode(b"{%b}" % members, type=dict[str, msgspec.Raw])
+    return tuple(_whole_number(bytes(stated.get(key, b""))) for key in MEMORY_KEYS)
 
 
 def _whole_number(raw: bytes) -> int:

@@ -64,7 +64,7 @@ def _is_mostly_compact(block: bytes) -> bool:
 
 def _blocks(stream: Stream, notes: Diagnostics) -> Iterator[Excerpt]:
     held = b""
-    while more := stream.more(held, "a packet"):
+    while more := stream.more(held, "a packet", is_dense=True):
         held += more
         if cut := _end_of_whole_packets(held):
             yield stream.excerpt(held, cut)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nntrace_cli.columns.arrays import Bools, Codes, Column, Ints, take_rows
-from nntrace_cli.ingest.byte_columns import distinct_ranges, find_all, starts_with, text, words_at
+from nntrace_cli.ingest.byte_columns import distinct_ranges, find_all, next_from, starts_with, text, words_at
 from nntrace_cli.ingest.scheduling import (
     COOLING,
     FREQUENCY,
@@ -94,8 +94,8 @@ def _middles(data: Column, start: Ints, end: Ints) -> Ints:
     middle = end
     for needle, rarest in ((b"=> ", 1), (b" next_comm=", 3)):  # trace-cmd's raw report has no arrow
         if np.any(middle == end):
-            found = np.append(find_all(data, needle, rarest), len(data))
-            middle = np.where(middle == end, np.minimum(found.take(np.searchsorted(found, start)), end), middle)
+            found = next_from(find_all(data, needle, rarest), start, len(data))
+            middle = np.where(middle == end, np.minimum(found, end), middle)
     return middle
 
 

@@ -15,7 +15,16 @@ import pyarrow.compute as pc
 
 from nntrace_cli.columns.arrays import Bools, Codes, Column, Ints, bools, ints
 from nntrace_cli.ingest.atrace_marks import MarkBlock
-from nntrace_cli.ingest.byte_columns import cut_out, distinct, distinct_ranges, find_all, starts_with, text, words_at
+from nntrace_cli.ingest.byte_columns import (
+    cut_out,
+    distinct,
+    distinct_ranges,
+    find_all,
+    next_from,
+    starts_with,
+    text,
+    words_at,
+)
 from nntrace_cli.ingest.decimal_times import SECONDS, parse_times
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.scheduling import Gauge
@@ -36,7 +45,6 @@ _FLAG_COUNT = 4  # on the kernels whose flags can touch the seconds
 
 _EVENTS = (b"trac", b"0:", b"print:", b"task_rename", b" ", *GAUGE_EVENTS)
 _MARK = re.compile(r"\s*(?:tracing_mark_write:|0:|print:\s*(?:tracing_mark_write:|0x[0-9a-f]+s?:)?)\s*(.*)", re.DOTALL)
-_LINE_END = re.compile(r'(?:\\n\\|\\n";)\Z')  # left by the old HTML container
 _RENAME = re.compile(r"\s*task_rename:\s+pid=(\d+) oldcomm=.{0,16} newcomm=(.{0,16}) oom")
 _LOSS = re.compile(
     rb"#+ CPU (\d{1,6}) buffer started|CPU: ?(\d{1,6}) \[(?:LOST (\d{1,18} )?EVENTS|(\d{1,18} )?EVENTS DROPPED)"
@@ -99,7 +107,7 @@ def decode(block: bytes, *, padded: bool) -> Lines:
     is_event[rows[~readable]] = False
     rows, head, time = rows[readable], head[readable], time[readable]
     body, raw_bodies = distinct_ranges(block, colon[rows] + 2, line_end[rows])
-    bodies = [_LINE_END.sub("", text(raw).rstrip("\r \t" if padded else "\r")) for raw in raw_bodies]
+    bodies = [_without_line_end(text(raw).rstrip("\r \t" if padded else "\r")) for raw in raw_bodies]
 
     last_row = np.zeros(len(heads), np.int32)
     last_row[head] = rows
@@ -132,6 +140,11 @@ def decode(block: bytes, *, padded: bool) -> Lines:
         _last_time(block, line_start[is_event][-1:], colon[is_event][-1:]),
         *_other_lines(block, line_start[others], line_end[others], others),
     )
+
+
+def _without_line_end(body: str) -> str:
+    """The old HTML container leaves its own."""
+    return body.rpartition("\\n")[0] if body.endswith(("\\n\\", '\\n";')) else body
 
 
 def _cpus(heads: list[_Head], head: Ints) -> Ints:
@@ -179,8 +192,8 @@ def _last_time(block: bytes, start: Ints, colon: Ints) -> int:
 def _timestamp_colons(data: Column, line_start: Ints, line_end: Ints) -> tuple[Ints, Bools]:
     """Where each line's timestamp ends, and whether it has one."""
     colons = find_all(data, b": ")
-    colons = np.append(colons[data.take(colons - 1) - np.uint8(ord("0")) < 10], len(data))
-    colon = colons.take(np.searchsorted(colons, line_start + _NAME_COLUMNS), mode="clip")
+    follows_digit = data.take(colons - 1) - np.uint8(ord("0")) < 10
+    colon = next_from(colons[np.flatnonzero(follows_digit)], line_start + _NAME_COLUMNS, len(data))
     return colon, (colon < line_end) & (data.take(line_start) != ord("#"))
 
 

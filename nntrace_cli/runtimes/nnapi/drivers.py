@@ -19,7 +19,7 @@ _NEVER = MAX_TIME_NS + 1
 
 def link_drivers(draft: Draft, marks: Roles, places: Places) -> None:
     timeline = draft.timeline
-    in_driver = draft.classified & places.in_driver.take(timeline.track)
+    in_driver = draft.classified & timeline.of_tracks(places.in_driver)
     roots = without(outermost(timeline.parent, in_driver), draft.callees)
     calls = marks.rows(Is.DEVICE_METHOD | Is.IPC | Is.DEVICE_STEP | Is.FINISH_COMPILATION)
     calls = calls[draft.classified[calls] & ~places.in_driver[timeline.track[calls]]]

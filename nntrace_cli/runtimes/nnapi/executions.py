@@ -129,7 +129,7 @@ def _did_their_work(draft: Draft, marks: Roles, calls: Ints, asked: Bools) -> Bo
 
 
 def _worker_roots(draft: Draft, places: Places) -> Ints:
-    on_worker = draft.classified & places.is_worker.take(draft.timeline.track)
+    on_worker = draft.classified & draft.timeline.of_tracks(places.is_worker)
     return without(outermost(draft.timeline.parent, on_worker), draft.callees)
 
 

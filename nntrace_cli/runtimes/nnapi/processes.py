@@ -98,7 +98,7 @@ def _place_computation(draft: Draft, marks: Roles, in_driver: Bools) -> None:
     timeline = draft.timeline
     passes_through = marks.mask(Is.PASSTHROUGH) & draft.classified
     tracks = in_driver | marks.tracks_with(Is.DRIVER) | marks.tracks_with(Is.PASSTHROUGH)
-    rows = np.flatnonzero(tracks.take(timeline.track) & marks.mask(Is.CPU | Is.DRIVER))
+    rows = np.flatnonzero(timeline.of_tracks(tracks) & marks.mask(Is.CPU | Is.DRIVER))
     is_driver = in_driver[timeline.track[rows]] | (nearest_above(timeline.parent, passes_through, rows) >= 0)
     draft.layer[rows] = np.where(is_driver, Layer.DRIVER, Layer.CPU)
 
