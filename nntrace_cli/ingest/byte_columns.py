@@ -35,7 +35,8 @@ def next_from(places: Ints, start: Ints, missing: int) -> Ints:
     [3, 3, 8, 99]
     """
     places = np.append(places, missing)
-    return places.take(np.ceil(np.interp(start, places, np.arange(len(places), dtype=float))).astype(np.intp))
+    position: Ints = np.ceil(np.interp(start, places, np.arange(len(places), dtype=float))).astype(np.intp)
+    return places.take(position)
 
 
 def words_at(block: bytes, at: Ints) -> Ints:
