@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test lint bench fuzz
 
 demo: $(VENV)/.product
-	@$(BIN)/nntrace stats sample_traces/nnapi_simulated.txt
+	@$(BIN)/nntrace stats sample_traces/onnxruntime_before.json.gz --top 5
 
 test: lint
 	$(BIN)/pytest -q -n auto

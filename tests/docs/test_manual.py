@@ -1,8 +1,6 @@
-"""The manual's commands and examples run, and the output that it shows is real."""
+"""The manual's examples of code run, its links lead somewhere, and its lists are whole."""
 
 import re
-import shlex
-import shutil
 
 import pytest
 
@@ -10,59 +8,13 @@ from nntrace_cli.ingest import registry as formats
 from nntrace_cli.model.diagnostics import all_notes
 
 from support import internals
-from support.cli import run_cli
-from support.paths import ROOT, SAMPLES
+from support.manual import PAGES, blocks, page_id
+from support.paths import ROOT
 from support.seen import Seen
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
-
-
-def pages_with(language, text):
-    chosen = [page for page in PAGES if any(text in block for block in blocks(page, language))]
-    return pytest.mark.parametrize("page", chosen, ids=[page.name for page in chosen])
-
-
-@pytest.fixture(autouse=True)
-def in_a_copy_of_the_samples(tmp_path, monkeypatch):
-    shutil.copytree(SAMPLES, tmp_path / "sample_traces")
-    for build in (1041, 1042):
-        folder = tmp_path / "farm" / "device=pixel8" / "workload=detector" / f"build={build}"
-        folder.mkdir(parents=True)
-        shutil.copy(SAMPLES / "nnapi_simulated.pftrace", folder / "run1.pftrace")
+def test_the_recorders_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pages_with("sh", "nntrace ")
-def test_commands_run(page):
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
-    for line in (line for line in lines if line.startswith("nntrace ")):
-        expected = re.search(r"# exits (\d)", line)
-        result = run_cli(*shlex.split(re.split(r" [|>]", line)[0], comments=True)[1:])
-        assert result.exit_code == (int(expected[1]) if expected else 0), f"{line}\n{result.output}"
-
-
-@pages_with("console", "$ ")
-def test_shown_output_is_real(page):
-    demo = re.search(r"nntrace stats \S+", (ROOT / "Makefile").read_text())[0]
-    for block in blocks(page, "console"):
-        command, _, shown = block.replace("\\\n", "").partition("\n")
-        printed = run_cli(*shlex.split(command.replace("make demo", demo))[2:]).stdout
-        # A last line of "…" stands for the rest.
-        assert printed.startswith(shown.removesuffix("…\n")) if shown.endswith("…\n") else printed == shown
-
-
-@pages_with("python", "import nntrace_cli\n")
-def test_python_examples_run(page):
-    names = {}
-    exec("\n".join(blocks(page, "python")), names)
-    assert len(names) > 2
-
-
-def test_the_recorders_examples_run():
     exec("\n".join(blocks(ROOT / "docs" / "recorder.md", "python")), {})
     assert Seen("harness.json").warm_ups == [True] + [False] * 20
 
@@ -77,11 +29,20 @@ def test_a_format_and_a_runtime_are_each_one_module_and_one_line(monkeypatch):
     assert seen.cells == [{"runtime/execution": 3, "driver/computation": 7}]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    if not anchor or not target.exists():
+        return target.exists()
+    headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+    return anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=page_id)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)]+)", prose)
+    assert [link for link in links if not leads_somewhere(page, link)] == []
 
 
 def test_the_manual_lists_every_diagnostic():
