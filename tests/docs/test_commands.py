@@ -210,3 +210,10 @@ def test_python_examples_run(page):
     names = {}
     exec("\n".join(blocks(page, "python")), names)
     assert len(names) > 2
+
+
+def test_the_only_python_that_does_not_run_needs_a_runtime_that_is_no_dependency():
+    with_tests_of_their_own = {"architecture", "recorder", "tutorial"}
+    code = {page.stem: "".join(blocks(page, "python")) for page in PAGES}
+    others = {name for name, text in code.items() if text and "import nntrace_cli\n" not in text}
+    assert others - with_tests_of_their_own == {"executorch", "pytorch"}
