@@ -60,12 +60,11 @@ class CallTree:
         self.cause = self._cause(
             int(inferences.latency[index]), int(inferences.latency[median]), _more_waiting(profile, index, median)
         )
+        about = {key: self.cause.figures[key] for key in ("index", "median_index", "latency_ns")}
         if scheduled := cause_of(profile, index, median):
-            about = {key: self.cause.figures[key] for key in ("index", "median_index", "latency_ns")}
             self.cause = Finding(scheduled.code, **scheduled.figures, **about)
         shapes = profile.shapes[[index, median]].tolist()
         if shapes[0] != shapes[1] and not are_near(profile, index, median):  # its input explains any difference
-            about = {key: self.cause.figures[key] for key in ("index", "median_index", "latency_ns")}
             self.cause = Finding("unlike_any", shapes=shapes, nearest_ns=int(inferences.latency[median]), **about)
 
     def _cause(self, latency: int, usual: int, waiting: Counter[tuple[str, str, str]]) -> Finding:

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis.operator_groups import NO_MODULE, prefix_of
+from nntrace_cli.analysis.tables import OPERATOR_COLUMNS
 from nntrace_cli.columns.groups import STATISTICS
 from nntrace_cli.model.profile import Profile
 
-_NAMES = ("name", "scope", "op_type", "backend", "layer", "phase")
 _WHOLE_NUMBERS = ("count", "warmup_count")
 
 
@@ -34,7 +34,9 @@ def with_mean_operators(table: pd.DataFrame, profile: Profile) -> pd.DataFrame:
     for averages in profile.averages:
         count = averages.inference_count or np.nan
         for operator, time, calls in averages.operators:
-            names = {key: getattr(operator, key) for key in _NAMES} | {"model": profile.models[averages.model].title}
+            names = {key: getattr(operator, key) for key in OPERATOR_COLUMNS} | {
+                "model": profile.models[averages.model].title
+            }
             totals = {"self_ns": time * count, "total_ns": time * count, "count": round(calls * count, 0)}
             rows.append(names | totals | {"avg_ns": time / calls if calls else np.nan, "per_inference_ns": time})
     listed = table.to_dict("records")

@@ -17,7 +17,7 @@ from nntrace_cli.model.profile import Profile
 _PartRecord: TypeAlias = dict[str, Any]
 
 _IDENTITY = {"latency": (), "setup": ("name",), "backend": ("name",), "cell": ("layer", "phase")}
-_OPERATOR_IDENTITY = ("name", "scope", "op_type", "backend", "layer", "phase", "module")
+_OPERATOR_IDENTITY = (*tables.OPERATOR_COLUMNS, "module")
 
 
 def part_rows(profile: Profile) -> list[_PartRecord]:

@@ -25,9 +25,8 @@ class Recordings:
             [0, *(len(profiles[at].counted) for at in chain(*groups))]
         ).tolist()
         titles = numbered_namesakes(stem_of(profiles[each[0]].source) for each in groups) if groups[1:] else [""]
-        self.titles = [
-            title for title, group in zip(titles, groups, strict=True) for _ in group
-        ]  # empty for one recording
+        # Of each file's recording; empty if there is only one.
+        self.titles = [title for title, group in zip(titles, groups, strict=True) for _ in group]
 
     def locate(self, index: int) -> tuple[Attribution, int]:
         """The file that holds an inference, and its index there."""

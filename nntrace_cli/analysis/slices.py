@@ -23,9 +23,8 @@ def slice_table(attributed: Attribution) -> pd.DataFrame:
     unfinished, inference = ~timeline.finished[rows], attributed.inference[rows]
     parent = timeline.parent[rows]
     if not isinstance(rows, slice):
-        parent = np.where((parent >= 0) & attributed.selected[parent], np.searchsorted(rows, parent), -1).astype(
-            np.int32
-        )
+        is_listed = (parent >= 0) & attributed.selected[parent]
+        parent = np.where(is_listed, np.searchsorted(rows, parent), -1).astype(np.int32)
     layer, phase = attributed.slice_cells
     columns = {
         "name": categorical((each.name for each in timeline.kinds), kind),

@@ -14,7 +14,7 @@ from nntrace_cli.columns.sorting import group_codes
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.vocabulary import CALLED_LAYERS, CELLS, Cell, Operator
 
-_OPERATOR_COLUMNS = ("name", "scope", "op_type", "backend", "layer", "phase")
+OPERATOR_COLUMNS = ("name", "scope", "op_type", "backend", "layer", "phase")
 
 
 def latency(profile: Profile) -> Columns:
@@ -71,7 +71,7 @@ def operators(profile: Profile) -> Columns:
     model = lookup(profile.inferences.model, calls.inference)
     node, first = group_codes(model, calls.operator)
     nodes = [profile.operators[each] for each in calls.operator[first].tolist()]
-    names = {key: np.array([getattr(each, key) for each in nodes], object) for key in _OPERATOR_COLUMNS}
+    names = {key: np.array([getattr(each, key) for each in nodes], object) for key in OPERATOR_COLUMNS}
     names["model"] = np.array([*(each.title for each in profile.models), None], object)[model[first]]
     names["module"] = np.array([each.module or None for each in nodes], object)
     table = timings(

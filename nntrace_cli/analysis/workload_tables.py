@@ -68,19 +68,16 @@ def generation(profile: Profile) -> pd.DataFrame:
 
 def _generation(own: Profile) -> tuple[object, ...]:
     steps = pd.DataFrame(own.workloads).iloc[own.inferences.workload].assign(ns=own.inferences.latency)
-    basis = "cache"
     steps["calls"] = sum_by(own.calls.inference, own.calls.calls, len(steps))
-    if (steps["context"] < 0).all():  # in a server's batch, each request is at a token of its own
-        basis, is_one_request = (
-            "position",
-            (steps["requests"] == steps["tokens"]).all() and (steps["stage"] == "prefill").any(),
-        )
+    basis = "position" if (steps["context"] < 0).all() else "cache"
+    if basis == "position":
+        # In a server's batch, each request is at a token of its own.
+        is_one_request = (steps["requests"] == steps["tokens"]).all() and (steps["stage"] == "prefill").any()
         steps["context"] = occurrence(np.cumsum(steps["stage"].to_numpy() == "prefill")) if is_one_request else -1
     steps = steps[own.counted]
     prefills, decodes = steps[steps["stage"] == "prefill"], steps[steps["stage"] == "decode"]
-    if (
-        decodes["calls"].median() > _HOLDS_SEVERAL * prefills["calls"].median() > 0
-    ):  # a step runs the prefill's graph once
+    # A step runs the prefill's graph once, so a decode with many more calls holds several tokens.
+    if decodes["calls"].median() > _HOLDS_SEVERAL * prefills["calls"].median() > 0:
         decodes = decodes[:0]
     speed = 1e9 * decodes["tokens"].sum() / decodes["ns"].sum() if len(decodes) else np.nan
     requests = int(steps["requests"][steps["stage"] != "decode"].sum())

@@ -37,7 +37,8 @@ def batch(
 
     A trace that cannot be read raises nothing: see `errors` in the result. `progress` is given counts of traces.
     """
-    is_csv(output := Path(output))
+    output = Path(output)
+    is_csv(output)  # it refuses an unknown suffix, before any trace is read
     if jobs is not None and (jobs < 1 or scheduler is not None):
         raise NntraceError("jobs must be 1 or more, and cannot go with a scheduler, whose cluster sets the number.")
     given, settings = checked_labels(labels or {}, "--label"), read_options(options)

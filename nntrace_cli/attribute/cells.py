@@ -104,11 +104,11 @@ def _tiers(annotation: Annotation) -> Ints:
     tier = np.full(len(parent), _BELOW_APPLICATION, np.int16)
     rows = np.flatnonzero(annotation.layer == Layer.APPLICATION)
     tier[rows[nearest_above(parent, annotation.layer > Layer.APPLICATION, rows) < 0]] = _APPLICATION
+    if not annotation.operators:
+        return tier
     # Where operators overlap, the driver comes before the CPU.
-    if (
-        annotation.operators
-        and (accelerated := (annotation.operator != UNSET) & (annotation.layer == Layer.DRIVER)).any()
-    ):
+    accelerated = (annotation.operator != UNSET) & (annotation.layer == Layer.DRIVER)
+    if accelerated.any():
         rows = np.flatnonzero(annotation.classified & ~accelerated)
         accelerated[rows[nearest_above(annotation.parent, accelerated, rows) >= 0]] = True
         tier[accelerated] += _ACCELERATOR

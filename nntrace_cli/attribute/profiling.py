@@ -88,9 +88,8 @@ def _launched(attributed: Attribution, rows: Ints) -> Ints:
     if not len(work):
         return np.zeros(len(rows), np.int8)
     on_the_host = (annotation.operator >= 0) & ~mask_of(work, len(annotation.operator))
-    return sum_by(nearest_above(annotation.parent, on_the_host, work), attributed.duration[work], len(on_the_host))[
-        rows
-    ]
+    launcher = nearest_above(annotation.parent, on_the_host, work)
+    return sum_by(launcher, attributed.duration[work], len(on_the_host))[rows]
 
 
 def _own_time(attributed: Attribution, rows: Ints) -> Ints:

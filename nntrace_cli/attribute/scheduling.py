@@ -138,7 +138,9 @@ def _late_callees(claimants: Claimants, inferences: Stretches, scheduler: Schedu
     """The sleep in which a thread that had been called, and had not yet begun its marks, waited for a core."""
     annotation, states = claimants.annotation, scheduler.states
     timeline, callees = annotation.timeline, annotation.callees
-    inference = inferences.of_slices(claimants.remote)[callees] if len(callees) and len(asleep.key) else 0 * callees - 1
+    if not len(callees) or not len(asleep.key):
+        return take_rows(asleep, slice(0))
+    inference = inferences.of_slices(claimants.remote)[callees]
     callees, inference = callees[inference >= 0], inference[inference >= 0]
     since = np.maximum(timeline.start[annotation.parent[callees]], inferences.start[inference])
     before = _Spells(inference, _tids(timeline)[timeline.track[callees]], since, timeline.start[callees], callees)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from nntrace_cli.columns.arrays import Ints, ints
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.ingest.refusals import beyond_time_limit
-from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.timeline import Timeline
 from nntrace_cli.support.errors import TraceError
 from nntrace_cli.support.limits import MAX_TIME_NS
@@ -23,7 +22,7 @@ def at_tick_rate(timeline: Timeline, rate: str) -> Timeline:
         exact: Ints = ticks // hertz * 10**9 + ticks % hertz * 10**9 // hertz
         return exact
 
-    notes = timeline.diagnostics + Diagnostics()
+    notes = timeline.diagnostics.copy()
     del notes.counts[ReadNote.NANOSECONDS_ASSUMED]
     return replace(
         timeline,

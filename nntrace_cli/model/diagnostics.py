@@ -139,6 +139,9 @@ class Diagnostics:
         both.counts = self.counts + other.counts
         return both
 
+    def copy(self) -> "Diagnostics":
+        return self + Diagnostics()
+
     def update(self, other: "Diagnostics") -> None:
         self.counts.update(other.counts)
 

@@ -8,11 +8,11 @@ import numpy as np
 from nntrace_cli.columns.arrays import Ints, bools, ints, min_by, sum_by
 from nntrace_cli.columns.sorting import group_codes, order_by
 from nntrace_cli.columns.trees import nearest_above, outermost
-from nntrace_cli.model.annotation import Naming
 from nntrace_cli.model.diagnostics import Note
 from nntrace_cli.model.timeline import Kind, Timeline
 from nntrace_cli.model.vocabulary import Layer, Operator, Phase
 from nntrace_cli.runtimes.draft import Draft, Label, Runtime
+from nntrace_cli.runtimes.unnamed_models import kind_weights, numbered_models
 
 _CATEGORY, _XNNPACK_CATEGORY = "executorch", "executorch.xnnpack"
 _INSTRUCTION_ARG, _CALLEE_ARG = "et_instruction", "et_callee"
@@ -72,8 +72,7 @@ def _annotate(draft: Draft) -> None:
     held = inference >= 0
     model = _methods(timeline, places, timeline.kind[rows[held]], inference[held], len(executes))
     count = int(model.max(initial=0)) + 1
-    names = [f"model {number + 1}" for number in range(count)] if count > 1 else ["model"]
-    namings = [Naming(name, f"ExecuTorch's {_EXECUTE}", is_given=False) for name in names]
+    namings = numbered_models(count, f"ExecuTorch's {_EXECUTE}")
     draft.inferences, draft.marks_every_inference = draft.spans(executes, namings, model), True
     _number_operators(draft, order_by(places, in_partition).argsort(), rows, np.append(model, -1)[inference])
     loads = np.count_nonzero(timeline.where(lambda kind: kind.name == _LOAD))
@@ -84,8 +83,7 @@ def _methods(timeline: Timeline, places: Ints, kind: Ints, inference: Ints, coun
     """Of each inference. A method always runs alike up to its first jump, and an instruction never changes."""
     once = group_codes(inference, kind)[1]  # a loop repeats its instructions
     kind, inference = kind[once], inference[once]
-    # A sum of random weights stands for a set of kinds.
-    weight = np.random.default_rng(0).integers(1 << 40, size=len(timeline.kinds))
+    weight = kind_weights(timeline)
     is_jump = bools(each.name == _JUMP for each in timeline.kinds)[kind]
     first_jump = min_by(inference[is_jump], places[kind[is_jump]], count)
     instruction, first = group_codes(inference, places[kind])

@@ -71,6 +71,5 @@ def note_launchers(draft: Draft) -> None:
         chains = [(*chains[inner], operators[own][:2]) if own >= 0 else chains[inner] for inner, own in pairs]
     code, first = group_codes(draft.operator[work], chain_of)
     pairs = zip(draft.operator[work[first]].tolist(), chain_of[first].tolist(), strict=True)
-    draft.operator[work] = draft.operators.of(operators[own]._replace(launched_by=chains[each]) for own, each in pairs)[
-        code
-    ]
+    with_launchers = draft.operators.of(operators[own]._replace(launched_by=chains[each]) for own, each in pairs)
+    draft.operator[work] = with_launchers[code]

@@ -12,6 +12,7 @@ from nntrace_cli.model.timeline import Kind
 from nntrace_cli.model.vocabulary import Layer, Operator, Phase
 from nntrace_cli.runtimes.draft import Draft, Label, Runtime, op_types_of
 from nntrace_cli.runtimes.nnapi.marks import is_tagged
+from nntrace_cli.runtimes.unnamed_models import kind_weights, numbered_models
 
 _SECTION = re.compile(r"(.+)@-?\d+/\d+")
 _INTERPRETER = {
@@ -97,16 +98,14 @@ def _models(draft: Draft, invokes: Ints) -> tuple[list[Naming], Ints]:
     holder = nearest_above(timeline.parent, draft.classified, nodes)
     on_top = mask_of(invokes, len(timeline) + 1)[holder]
     nodes, holder = nodes[on_top], np.searchsorted(invokes, holder[on_top])
-    # A sum of random weights stands for the set of nodes.
-    weight = np.random.default_rng(0).integers(1 << 40, size=len(timeline.kinds))
+    weight = kind_weights(timeline)
     signature = weight[timeline.kind[invokes]]
     np.add.at(signature, holder, weight[timeline.kind[nodes]])
     whole = np.flatnonzero(timeline.finished[invokes])
     whole = whole[np.argsort(timeline.start[invokes[whole]], kind="stable")]
     signatures, model = Codes[int](), np.zeros(len(invokes), np.int32)
     model[whole] = signatures.of(signature[whole].tolist())
-    names = [f"model {number + 1}" for number in range(len(signatures))] if len(signatures) > 1 else ["model"]
-    return [Naming(name, "TFLite's Invoke", is_given=False) for name in names], model
+    return numbered_models(len(signatures), "TFLite's Invoke"), model
 
 
 RUNTIME = Runtime(

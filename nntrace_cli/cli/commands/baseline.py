@@ -8,7 +8,7 @@ from nntrace_cli.cli.console import print_saved, progress_bar, show_diagnostics
 
 
 @click.command("baseline")
-@click.argument("traces", type=options.PATH, nargs=-1, required=True)
+@options.traces
 @options.output("The baseline to write, as JSON.")
 @options.filters
 def command(traces: tuple[str, ...], output: str, **filters: Any) -> None:

@@ -8,7 +8,7 @@ from nntrace_cli.cli.console import print_remark, print_result, progress_bar
 
 
 @click.command("budget")
-@click.argument("traces", type=options.PATH, nargs=-1, required=True)
+@options.traces
 @options.output("The budget file to write.  [default: standard output]", required=False)
 @options.filters
 def command(traces: tuple[str, ...], output: str | None, **filters: Any) -> None:

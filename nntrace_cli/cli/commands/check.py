@@ -10,7 +10,7 @@ from nntrace_cli.cli.gates import finish_check
 
 
 @click.command("check")
-@click.argument("traces", type=options.PATH, nargs=-1, required=True)
+@options.traces
 @click.option("--budget", type=options.PATH, metavar="FILE", help="[default: nntrace.toml, else pyproject.toml]")
 @options.baseline
 @options.noise

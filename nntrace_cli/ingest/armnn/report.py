@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from nntrace_cli.columns.arrays import Bools, Codes, Ints, bools, firsts, join, lookup, mask_of, pick
+from nntrace_cli.columns.arrays import Bools, Codes, Ints, bools, firsts, join, lookup, mask_of, pick, take_rows
 from nntrace_cli.columns.sorting import order_by
 from nntrace_cli.columns.trees import nearest
 from nntrace_cli.ingest.armnn import kinds
@@ -128,7 +128,7 @@ def _rows(table: _EventSequence, texts: Codes[str], diagnostics: Diagnostics) ->
     rows = _Rows._make(join([part[column] for part in parts]) for column in range(len(_Rows._fields)))
     before_loss = mask_of(np.searchsorted(rows.line, lost), len(rows.line) + 1)[1:]
     order = order_by(rows.start, -rows.stop)
-    return _Rows._make(column[order] for column in rows), before_loss[order]
+    return take_rows(rows, order), before_loss[order]
 
 
 def _latest_tables(stream: Stream, diagnostics: Diagnostics) -> list[_EventSequence]:

@@ -10,7 +10,7 @@ from nntrace_cli.columns.arrays import Codes, Ints, firsts, ints, join, lookup, 
 from nntrace_cli.columns.sorting import group_codes, order_by, split_by
 from nntrace_cli.columns.trees import nearest_of
 from nntrace_cli.model.annotation import NamedRows
-from nntrace_cli.model.diagnostics import NO_ACTION, Diagnostics, Note
+from nntrace_cli.model.diagnostics import NO_ACTION, Note
 from nntrace_cli.model.timeline import Kind, Timeline
 from nntrace_cli.model.vocabulary import Layer, Operator, Phase
 from nntrace_cli.runtimes.draft import Draft
@@ -98,7 +98,7 @@ def with_webgpu_on_the_hosts_clock(timeline: Timeline) -> Timeline:
     pairs = [(kernels, nodes) for kernels, nodes in _with_their_nodes(timeline, dispatches) if len(nodes)]
     kernels, nodes = _in_turn(timeline, pairs) or (ints(pair[side][0] for pair in pairs) for side in (0, 1))
     shift = int((timeline.start[nodes] - timeline.start[kernels]).max(initial=0))
-    notes = timeline.diagnostics + Diagnostics()
+    notes = timeline.diagnostics.copy()
     notes.add(OnnxRuntimeNote.ALIGNED_CLOCK, shift > 0)
     moved = shift * np.isin(timeline.track, timeline.track[dispatches])
     return replace(timeline, start=timeline.start + moved, end=timeline.end + moved, diagnostics=notes)
@@ -106,11 +106,8 @@ def with_webgpu_on_the_hosts_clock(timeline: Timeline) -> Timeline:
 
 def join_kernels(draft: Draft, runs: Ints) -> None:
     timeline = draft.timeline
-    if not len(
-        queueing := np.flatnonzero(
-            timeline.where(lambda kind: kind.arg("provider") in QUEUEING_PROVIDERS and is_a_node(kind))
-        )
-    ):
+    only_queues = timeline.where(lambda kind: kind.arg("provider") in QUEUEING_PROVIDERS and is_a_node(kind))
+    if not len(queueing := np.flatnonzero(only_queues)):
         return
     with_nodes = nearest_of(draft.parent, mask_of(runs, len(timeline)), np.flatnonzero(draft.operator >= 0))
     draft.diagnostics.add(OnnxRuntimeNote.REPLAYED_GRAPH, len(np.setdiff1d(runs, with_nodes)))
@@ -164,11 +161,8 @@ def _add_kernels(draft: Draft, work: Ints, launch: Ints, usual_backend: str) -> 
     code, first = group_codes(timeline.kind[work], node)
     named = []
     for kind, owner in zip(timeline.kind[work[first]].tolist(), node[first].tolist(), strict=True):
-        name = short_kernel_name(
-            timeline.kinds[kind].name.rpartition("&")[2]
-            if _is_dispatch(timeline.kinds[kind])
-            else timeline.kinds[kind].name
-        )
+        kernel = timeline.kinds[kind]
+        name = short_kernel_name(kernel.name.rpartition("&")[2] if _is_dispatch(kernel) else kernel.name)
         own = operators[owner] if owner >= 0 else Operator("", "", usual_backend)
         named.append(own._replace(name=f"{own.name}/{name}" if own.name else name, op_type=name))
     draft.operator[work], draft.device_work = draft.operators.of(named)[code], work
