@@ -32,11 +32,9 @@ def with_mean_operators(table: pd.DataFrame, profile: Profile) -> pd.DataFrame:
     """`table` has the operators whose calls are listed."""
     rows = []
     for averages in profile.averages:
-        count = averages.inference_count or np.nan
+        count, title = averages.inference_count or np.nan, profile.models[averages.model].title
         for operator, time, calls in averages.operators:
-            names = {key: getattr(operator, key) for key in OPERATOR_COLUMNS} | {
-                "model": profile.models[averages.model].title
-            }
+            names = {key: getattr(operator, key) for key in OPERATOR_COLUMNS} | {"model": title}
             totals = {"self_ns": time * count, "total_ns": time * count, "count": round(calls * count, 0)}
             rows.append(names | totals | {"avg_ns": time / calls if calls else np.nan, "per_inference_ns": time})
     listed = table.to_dict("records")

@@ -1,13 +1,12 @@
 """The one rule by which work on another thread finds its caller, when no mark carries an id."""
 
 from bisect import bisect_left, insort
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from nntrace_cli.columns.arrays import Ints, last_true, lookup, mask_of, pick, without
-from nntrace_cli.columns.intervals import on_one_axis, overlaps_another
+from nntrace_cli.columns.intervals import merge, on_one_axis, overlaps_another
 from nntrace_cli.columns.sorting import stable_order
 from nntrace_cli.columns.trees import outermost
 from nntrace_cli.model.diagnostics import Diagnostics, TraceNote
@@ -54,33 +53,31 @@ def link(
         rows = rows[stable_order(start[rows])]
         owner = contested if thread is None else thread[by_start[contested]]
         claimants = np.full(len(rows), _UNCLAIMED) if claimant is None else claimant[rows]
-        chosen = _choose_in_turn(
-            start[rows], end[rows], claimants, call_start[contested], call_end[contested], owner, notes
-        )
-        served[rows] = contested[chosen]
+        call_start, call_end = call_start[contested], call_end[contested]
+        served[rows] = contested[_choose_in_turn(start[rows], end[rows], claimants, call_start, call_end)]
+        _, busy_from, busy_until = merge(owner, call_start, call_end)
+        notes.add(TraceNote.AMBIGUOUS_LINK, np.count_nonzero(_open_at(start[rows], busy_from, busy_until) > 1))
     return lookup(by_start, served)
 
 
-def _choose_in_turn(
-    start: Ints, end: Ints, claimant: Ints, call_start: Ints, call_end: Ints, thread: Ints, notes: Diagnostics
-) -> list[int]:
-    starts, ends, threads = call_start.tolist(), call_end.tolist(), thread.tolist()
+def _open_at(time: Ints, start: Ints, end: Ints) -> Ints:
+    """How many of the intervals hold each time."""
+    return np.searchsorted(np.sort(start), time, "right") - np.searchsorted(np.sort(end), time, "right")
+
+
+def _choose_in_turn(start: Ints, end: Ints, claimant: Ints, call_start: Ints, call_end: Ints) -> list[int]:
+    """Each choice depends on the claims before it, so this is a loop."""
+    starts, ends = call_start.tolist(), call_end.tolist()
     claims = [_UNCLAIMED] * len(starts)
     open_calls: list[tuple[int, int]] = []  # by end, and then the latest start first
-    open_threads: Counter[int] = Counter()
     latest_claim: dict[int, int] = {}
-    chosen, begun, guesses = [], 0, 0
+    chosen, begun = [], 0
     for callee_start, callee_end, own in zip(start.tolist(), end.tolist(), claimant.tolist(), strict=True):
         while begun < len(starts) and starts[begun] <= callee_start:
             insort(open_calls, (ends[begun], -begun))
-            open_threads[threads[begun]] += 1
             begun += 1
         while open_calls[0][0] <= callee_start:
-            closed = threads[-open_calls.pop(0)[1]]
-            open_threads[closed] -= 1
-            if not open_threads[closed]:
-                del open_threads[closed]
-        guesses += len(open_threads) > 1
+            del open_calls[0]
 
         # Going round from the first call that contains its end tries all of those before any other.
         first = bisect_left(open_calls, (callee_end, -len(starts)))
@@ -100,7 +97,6 @@ def _choose_in_turn(
             call = -open_calls[first % len(open_calls)][1]
             claims[call] = _SHARED
         chosen.append(call)
-    notes.add(TraceNote.AMBIGUOUS_LINK, guesses)
     return chosen
 
 
