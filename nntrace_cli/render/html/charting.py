@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from nntrace_cli.columns.arrays import Column, Floats, Ints
-from nntrace_cli.render.html.page import chart_text
+from nntrace_cli.render.html.page import LONGEST_TEXT, chart_text
 from nntrace_cli.support.text import TIME_UNITS, format_ns
 
 MOST_POINTS = 600
 _PATTERNS = ("", ".", "x", "/", "\\", "-")  # one for each series colour, so that neither stands alone
 _LAYER_SERIES = {"application": 1, "runtime": 0, "ipc": 2, "driver": 3, "cpu": 4, "other": 5}
-_LONGEST_HOVER_LINE = 120
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def layer_fill(layer: str) -> dict[str, Any]:
 
 
 def hover(*lines: str) -> str:
-    return "<br>".join(chart_text(line, _LONGEST_HOVER_LINE) for line in lines if line)
+    return "<br>".join(chart_text(line, LONGEST_TEXT) for line in lines if line)
 
 
 def hovering(texts: list[str]) -> dict[str, Any]:

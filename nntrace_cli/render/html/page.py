@@ -12,12 +12,14 @@ import msgspec
 from plotly.offline import get_plotlyjs
 
 from nntrace_cli.render.document import BAR_WIDTH, Table, Text, bar
+from nntrace_cli.render.html.paged_table import PagedTable
 from nntrace_cli.support.escaping import printable
 
 Plot: TypeAlias = dict[str, Any]
 
-_LONGEST_TEXT = 2000
-_LONGEST_CELL = 200
+LONGEST_TEXT = 4000
+_LONGEST_CELL = 120  # a longer one opens to show the whole
+_SCRIPTS = ("tables.js", "figures.js", "tooltip.js", "chart.js", "controls.js", "page.js")
 _BAR_STEPS = BAR_WIDTH * 8
 # The page draws the terminal's bars with CSS.
 _BAR_PERCENTS = {bar(step / _BAR_STEPS): 100 * step / _BAR_STEPS for step in range(1, _BAR_STEPS + 1)}
@@ -28,6 +30,8 @@ class Chart(NamedTuple):
 
     Pass all text from a trace through `chart_text`. A colour may be `var(--NAME)`, for a variable of page.css, and
     then follows the theme. The page supplies fonts, margins, grid lines and a height of 300, unless the layout does.
+    Tooltips and the keyboard read the texts of `charting.hovering`. On a phone, the `ticktext` of horizontal bars goes
+    above them.
     """
 
     title: str
@@ -58,18 +62,23 @@ def chart_text(text: str, most: int = 80) -> str:
 def render_page(title: str, sections: Iterable[Section], subtitle: str = "") -> bytes:
     """The page as UTF-8. A section without blocks is left out."""
     shown = [section for section in sections if section.blocks]
-    scripts = [_asset("page.js")]
+    scripts = list(map(_asset, _SCRIPTS))
     if any(isinstance(block, Chart) for section in shown for block in section.blocks):
         scripts.insert(0, get_plotlyjs())
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.filters.update(
-        text=lambda text: shortened(text, _LONGEST_TEXT),
+        text=lambda text: shortened(text, LONGEST_TEXT),
         cell=lambda text: shortened(text, _LONGEST_CELL),
         script_json=_script_json,
+        paged=PagedTable.of,
     )
-    environment.tests.update(chart=lambda block: isinstance(block, Chart), table=lambda block: isinstance(block, Table))
+    environment.tests.update(
+        long=lambda text: len(printable(text)) > _LONGEST_CELL,
+        chart=lambda block: isinstance(block, Chart),
+        table=lambda block: isinstance(block, Table),
+    )
     page = environment.from_string(_asset("page.html.jinja")).render(
         title=title,
         subtitle=subtitle,

@@ -16,10 +16,11 @@ from nntrace_cli.analysis.recordings import Recordings
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.vocabulary import operator_title
 from nntrace_cli.render.data import records
-from nntrace_cli.render.document import Table, Text
+from nntrace_cli.render.document import Text
 from nntrace_cli.render.html import latency_charts, verdict_charts
 from nntrace_cli.render.html.counter_charts import counter_charts
 from nntrace_cli.render.html.page import Block, Section, render_page
+from nntrace_cli.render.html.paged_table import MOST_ROWS
 from nntrace_cli.render.html.timeline_chart import Timelines
 from nntrace_cli.render.markup import diagnostic_lines
 from nntrace_cli.render.views.cell_tables import per_execution_tables, run_tables
@@ -34,7 +35,6 @@ from nntrace_cli.support.text import counted, format_ns, format_share, listing
 
 # These keep the page under 10 MB, half of which is Plotly, and quick to draw.
 _MOST_MODELS = 4
-_MOST_ROWS = 500
 _MOST_TIMELINE_SLICES = 2400
 _MOST_CALLS_EXPLAINED = 50_000
 _SAME_SCALE_UP_TO = 3  # the slowest inference over the median
@@ -65,8 +65,7 @@ class Report:
             Section("Counters", counters),
             Section("Diagnostics", diagnostic_lines(self.diagnostics) or [Text("Nothing was dropped or repaired.")]),
         ]
-        capped = [section._replace(blocks=list(map(_capped, section.blocks))) for section in sections]
-        return render_page(PurePath(self.profile.source).name, capped, self._subtitle())
+        return render_page(PurePath(self.profile.source).name, sections, self._subtitle())
 
     def _subtitle(self) -> str:
         """Files go by name alone, since the page will be sent on."""
@@ -126,9 +125,7 @@ class Report:
         charts = [
             verdict_charts.waterfall(self.comparison, row, self._of(row)) for row in records(in_both[:_MOST_MODELS])
         ]
-        # With too many to list, the terminal's choice keeps the improvements, which come last.
-        top = _MOST_ROWS if len(self.comparison.operators) > _MOST_ROWS else 0
-        return [*charts, *self.comparison.document(top=top)[1:]]
+        return [*charts, *self.comparison.document(top=0)[1:]]
 
     def _slice_sections(self) -> list[Section]:
         stats, splits = self._stats, []
@@ -151,7 +148,7 @@ class Report:
                 "Timeline",
                 list(self._timelines()) if self.profile.has_timeline else [],
             ),
-            Section("Operators" if stats.by == "operator" else "Names", [stats.ranking_table(stats.by, _MOST_ROWS)]),
+            Section("Operators" if stats.by == "operator" else "Names", [stats.ranking_table(stats.by, MOST_ROWS)]),
             Section("Backends", [stats.backend_table()] if len(stats.backends) else []),
         ]
 
@@ -183,13 +180,6 @@ class Report:
                     title, rows, int(profile.inferences.start[index]), int(extent)
                 )
         yield Text("Drag across a timeline to zoom, double-click to go back, and point at a slice to read it.", "faint")
-
-
-def _capped(block: Block) -> Block:
-    if not isinstance(block, Table) or len(block.rows) <= _MOST_ROWS:
-        return block
-    note = f"Summarised: the first {_MOST_ROWS} of {len(block.rows):,} rows. {block.note}"
-    return block._replace(rows=block.rows[:_MOST_ROWS], note=note)
 
 
 def _latency_sentence(stats: Stats, model: dict[str, Any]) -> str:
