@@ -144,10 +144,10 @@ def test_a_large_trace_is_summarised_and_keeps_its_peak(page_of, tmp_path):
         events.append(event(start, start + 50, f"{'long ' * 50}{index}"))
     events += [mark("X", 12_345_100 + each / 10, f"detail {each}", dur=0.05) for each in range(3000)]
     page = page_of(write_events(tmp_path / "large.json", events), inference_marker="step")
-    assert (tmp_path / "report.html").stat().st_size < 6_000_000
+    assert (tmp_path / "report.html").stat().st_size < 12_000_000
     assert page.series("Latency over time")["outlier"]["x"] == [12_345]
     assert sum(sum(bars["y"]) for bars in page.series("Distribution").values()) == 20_000
-    for said in ("of 20,000 inferences", "average of up to 200 inferences", "of 3,002 slices", "Top 500 of"):
+    for said in ("of 20,000 inferences", "average of up to 200 inferences", "of 3,002 slices", "Top 10,000 of"):
         assert said in page.text
 
 

@@ -23,7 +23,7 @@ class Chart {
     const { plot } = this;
     const isFirst = !plot.data;
     const figure = figureFor(this.json, width);
-    if (plot.data?.[0]?.level) figure.data[0].level = plot.data[0].level;
+    if (plot.data?.[0]?.level !== undefined) figure.data[0].level = plot.data[0].level;
     plot.style.height = `${figure.layout.height}px`;
     Plotly.react(plot, { ...figure, config: CONFIG });
     if (isFirst) this.setUp();
@@ -33,6 +33,7 @@ class Chart {
   setUp() {
     const { plot } = this;
     this.home = this.currentRanges();
+    this.homeBranch = plot.data[0]?.level ?? "";
     plot.parentNode.classList.toggle("zooms", "xaxis.range" in this.home);
     plot.on("plotly_relayout", () => this.viewChanged());
     plot.on("plotly_restyle", ([changes]) => "visible" in changes && this.fitLabels());
@@ -97,7 +98,7 @@ class Chart {
 
   reset() {
     if (this.range) Plotly.relayout(this.plot, structuredClone(this.home));
-    else this.showBranch("");
+    else this.showBranch(this.homeBranch);
   }
 
   showBranch(id) {

@@ -19,6 +19,7 @@ from nntrace_cli.render.data import records
 from nntrace_cli.render.document import Text
 from nntrace_cli.render.html import latency_charts, verdict_charts
 from nntrace_cli.render.html.counter_charts import counter_charts
+from nntrace_cli.render.html.kernel_names import kernel_names
 from nntrace_cli.render.html.page import Block, Section, render_page
 from nntrace_cli.render.html.paged_table import MOST_ROWS
 from nntrace_cli.render.html.timeline_chart import Timelines
@@ -179,7 +180,7 @@ class Report:
                 yield Timelines(attributed, most_slices).chart(
                     title, rows, int(profile.inferences.start[index]), int(extent)
                 )
-        yield Text("Drag across a timeline to zoom, double-click to go back, and point at a slice to read it.", "faint")
+        yield from kernel_names(self.recordings.attributions)
 
 
 def _latency_sentence(stats: Stats, model: dict[str, Any]) -> str:
