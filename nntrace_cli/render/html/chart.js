@@ -38,8 +38,8 @@ class Chart {
     plot.on("plotly_relayout", () => this.viewChanged());
     plot.on("plotly_restyle", ([changes]) => "visible" in changes && this.fitLabels());
     plot.on("plotly_unhover", hideTooltip);
-    plot.on("plotly_hover", ({ points: [point], event }) => {
-      const text = hoverText(point.data, point.pointNumber);
+    plot.on("plotly_hover", ({ points, event }) => {
+      const text = points.flatMap((point) => hoverText(point.data, point.pointNumber) ?? []).join("<br>");
       if (text) showTooltip(text, new DOMRect(event.clientX, event.clientY));
     });
   }

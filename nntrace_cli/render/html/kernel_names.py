@@ -11,7 +11,8 @@ from nntrace_cli.render.document import Column, Row, Table
 def kernel_names(attributions: Iterable[Attribution]) -> list[Table]:
     """No table, if no name was shortened."""
     pairs = {pair for attributed in attributions for pair in _short_and_full(attributed)}
-    rows = [Row(pair) for pair in sorted(pairs) if pair[0] != pair[1]]
+    shortened = {(short.rpartition("/")[2], full) for short, full in pairs if full not in short}  # less its launcher
+    rows = list(map(Row, sorted(shortened)))
     columns = [Column("listed as", "text"), Column("name in the trace", "name")]
     return [Table("Kernels' full names", columns, rows)] if rows else []
 

@@ -68,7 +68,10 @@ function setUpTable(card) {
     show();
   });
   filter?.addEventListener("input", showFromTop);
-  phone.addEventListener("change", showFromTop);
+  phone.addEventListener("change", () => {
+    // The paper's pages are counted by then, and more rows would push the end off the last.
+    if (!document.documentElement.classList.contains("printing")) show();
+  });
   show();
 }
 
