@@ -206,7 +206,7 @@ def test_keys_read_zoom_and_pan_a_timeline(opened, tmp_path):
         page.click("#theme")
         page.wait_for_selector(DRAWN)
         labels = plot.locator(".textpoint text")
-        assert {"model.py(0): forward", "aten::mm", "gemm"} <= set(labels.all_text_contents())
+        assert {"model.py(0): forward", "aten::mm#2", "aten::mm#2/gemm"} <= set(labels.all_text_contents())
         area = plot.bounding_box()
         assert all(
             area["x"] < box["left"] < box["right"] < area["x"] + area["width"] for box in boxes(page, ".textpoint")

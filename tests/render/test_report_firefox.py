@@ -44,7 +44,7 @@ def test_keys_read_a_kernel_and_paper_is_light(firefox, tmp_path):
     show(firefox, deep_stacks(tmp_path / "trace.json"), 1200)
     firefox.type("figure:has(.for-mouse) .plot", *["ArrowDown"] * 14, "Enter")
     assert KERNEL in firefox.texts("#tooltip")[0].splitlines()
-    assert "gemm" in firefox.texts(".textpoint")
+    assert any(label.endswith("/gemm") for label in firefox.texts(".textpoint"))
 
     assert firefox.evaluate(BACKGROUND) != WHITE
     assert firefox.evaluate(f"dispatchEvent(new Event('beforeprint')) && {BACKGROUND}") == WHITE
