@@ -30,7 +30,7 @@ def show(firefox, trace, width):
 
 def test_a_narrow_page_fits_sorts_and_filters(firefox, tmp_path):
     show(firefox, many_operators(tmp_path / "trace.json"), 500)  # Firefox has no narrower window
-    assert firefox.evaluate("[...document.querySelectorAll('.plot')].every((plot) => plot.querySelector('.point'))")
+    assert len(firefox.texts(".plot:has(.point, .slice)")) == len(firefox.texts(".plot")) > 3
     parts = "[...document.querySelectorAll('.main-svg, td')]"
     assert firefox.evaluate(f"Math.max(...{parts}.map((each) => each.getBoundingClientRect().right))") <= 500
     table = ".table:has(input)"

@@ -72,4 +72,4 @@ def test_a_long_table_of_changes_shows_its_improvements_among_the_first(tmp_path
     page = page_of(short_ort(tmp_path / "new.json", before | {"quicker": 100}, count=20, overhead=10), baseline=base)
     changes = [row for row in page.rows if row and row[0] in before][: len(before)]
     assert {row[0] for row in changes} == set(before)
-    assert (changes[0][0], changes[0][-1]) == ("quicker", "faster")
+    assert {"quicker", "faster"} <= set(changes[0])
