@@ -1,6 +1,7 @@
 """One inference's calls across threads, beside the median inference's."""
 
 from collections import Counter, defaultdict
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,8 +48,7 @@ class CallTree:
         median = median_inference(profile, index)
         if median == index:  # beside itself, it would show nothing
             median = median_inference(profile, index, but_itself=True)
-        self.index, self.median_index = index, median
-        self.inferences = InferenceList(profile).inferences.iloc[[index]]
+        self._profile, self.index, self.median_index = profile, index, median
         self.diagnostics = diagnostics_frame(profile.diagnostics)
         self.tree = _beside(recordings, index, median)  # the fields of `Call`, parents first
 
@@ -67,6 +67,10 @@ class CallTree:
         if shapes[0] != shapes[1] and not are_near(profile, index, median):  # its input explains any difference
             about = {key: self.cause.figures[key] for key in ("index", "median_index", "latency_ns")}
             self.cause = Finding("unlike_any", shapes=shapes, nearest_ns=int(inferences.latency[median]), **about)
+
+    @cached_property
+    def inferences(self) -> pd.DataFrame:
+        return InferenceList(self._profile).inferences.iloc[[self.index]]
 
     def _cause(self, latency: int, usual: int, waiting: Counter[tuple[str, str, str]]) -> Finding:
         """The cell that differs most in the way that the latency does, and the call that leads it."""

@@ -43,13 +43,15 @@ def varying_dimension(shapes: list[str]) -> tuple[str, list[int]] | None:
     return "x".join(written), [each[tensor][axis] for each in dims]
 
 
+def shape_sizes(shapes: list[str]) -> tuple[str, list[int]]:
+    """As `varying_dimension`; failing that, each input's elements."""
+    return varying_dimension(shapes) or ("N elements", list(map(elements_in, shapes)))
+
+
 def latency_by_range(own: Profile, most: int) -> pd.DataFrame:
     """For a profile of one stage with many shapes: against the dimension that varies, or else the input's elements."""
     shape, shapes = own.of_workloads("shape")
-    tensor, by_shape = varying_dimension(shapes) or (
-        "N elements",
-        list(map(elements_in, shapes)),
-    )
+    tensor, by_shape = shape_sizes(shapes)
     size, latency = np.array(by_shape, float)[shape][own.counted], own.inferences.latency[own.counted]
     group = np.searchsorted(np.unique(np.quantile(size, np.arange(1, most) / most)), size)
     bounds = pd.Series(size).groupby(group).agg(["min", "max"])
@@ -66,7 +68,8 @@ def generation(profile: Profile) -> pd.DataFrame:
     return frame_of(list(map(_generation, staged)), (*_GENERATION, *_CONTEXTS))
 
 
-def _generation(own: Profile) -> tuple[object, ...]:
+def generation_steps(own: Profile) -> tuple[pd.DataFrame, str]:
+    """One model's counted steps, and whether their `context` is the length of the cache or a position."""
     steps = pd.DataFrame(own.workloads).iloc[own.inferences.workload].assign(ns=own.inferences.latency)
     basis = "cache"
     steps["calls"] = sum_by(own.calls.inference, own.calls.calls, len(steps))
@@ -76,7 +79,11 @@ def _generation(own: Profile) -> tuple[object, ...]:
             (steps["requests"] == steps["tokens"]).all() and (steps["stage"] == "prefill").any(),
         )
         steps["context"] = occurrence(np.cumsum(steps["stage"].to_numpy() == "prefill")) if is_one_request else -1
-    steps = steps[own.counted]
+    return steps[own.counted], basis
+
+
+def _generation(own: Profile) -> tuple[object, ...]:
+    steps, basis = generation_steps(own)
     prefills, decodes = steps[steps["stage"] == "prefill"], steps[steps["stage"] == "decode"]
     if (
         decodes["calls"].median() > _HOLDS_SEVERAL * prefills["calls"].median() > 0

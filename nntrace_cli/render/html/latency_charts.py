@@ -22,15 +22,22 @@ def _kinds(inferences: pd.DataFrame) -> Any:
     return np.select([inferences["warmup"], inferences["outlier"]], ["warm-up", "outlier"], "steady")
 
 
-def _latency_axis(inferences: pd.DataFrame) -> TimeAxis:
+def latency_axis(inferences: pd.DataFrame) -> TimeAxis:
     low, high = max(int(inferences["dur_ns"].min()), 1), int(inferences["dur_ns"].max())
     return TimeAxis(high, low if high > _LOGARITHMIC_FROM * low else None)
 
 
-def _index_axis(inferences: pd.DataFrame) -> dict[str, Any]:
+def index_axis(inferences: pd.DataFrame) -> dict[str, Any]:
     is_short = np.ptp(inferences["index"].to_numpy()) < 10  # Plotly would put ticks at halves
     return {"title": {"text": "inference"}, "showgrid": False, "zeroline": False, "tickformat": ",d"} | (
         {"dtick": 1} if is_short else {}
+    )
+
+
+def thinned_note(shown: int, count: int, noun: str) -> str:
+    """Empty if all are shown."""
+    return (
+        f"Summarised: {shown:,} of {count:,} {noun}, the fastest and slowest of each stretch." if shown < count else ""
     )
 
 
@@ -39,7 +46,7 @@ def _median_guide(direction: str, axis: TimeAxis, p50: float) -> list[dict[str, 
 
 
 def over_time(inferences: pd.DataFrame, p50: float, suffix: str) -> Chart:
-    axis, shown = _latency_axis(inferences), inferences.iloc[extremes(inferences["dur_ns"].to_numpy())]
+    axis, shown = latency_axis(inferences), inferences.iloc[extremes(inferences["dur_ns"].to_numpy())]
     origin, kinds = inferences["start_ns"].min(), _kinds(shown)
     is_thinned = len(shown) < len(inferences)  # then the line is a band, and large dots would look like two groups
     stroke = {"color": "var(--series-0)", "width": 1}
@@ -60,18 +67,17 @@ def over_time(inferences: pd.DataFrame, p50: float, suffix: str) -> Chart:
             points = {"x": chosen["index"], "y": axis.place(chosen["dur_ns"])}
             data.append({"name": kind, "mode": "markers", "marker": marker, **points, **hovering(texts)})
     layout = {
-        "xaxis": _index_axis(inferences),
+        "xaxis": index_axis(inferences),
         "yaxis": axis.layout("latency") | {"rangemode": "tozero" if axis.low is None else "normal"},
         "shapes": _median_guide("y", axis, p50),
         "showlegend": True,
     }
-    note = f"Summarised: {len(shown):,} of {len(inferences):,} inferences, the fastest and slowest of each stretch."
-    figure = {"data": data, "layout": layout}
-    return Chart(f"Latency over time{suffix}", figure, note if is_thinned else "", half=True)
+    note = thinned_note(len(shown), len(inferences), "inferences")
+    return Chart(f"Latency over time{suffix}", {"data": data, "layout": layout}, note, half=True)
 
 
 def distribution(inferences: pd.DataFrame, p50: float, suffix: str) -> Chart:
-    axis, kinds, dur = _latency_axis(inferences), _kinds(inferences), inferences["dur_ns"].to_numpy()
+    axis, kinds, dur = latency_axis(inferences), _kinds(inferences), inferences["dur_ns"].to_numpy()
     places = axis.place(dur)
     edges = np.histogram_bin_edges(places, min(_MOST_BINS, len(dur)))
     bins = np.digitize(places, edges[1:-1])
@@ -128,5 +134,5 @@ def split_by_layer(inferences: pd.DataFrame, suffix: str) -> Chart:
     if cut := len(heights) - len(usual):
         yaxis["range"] = [0, axis.place(1.3 * usual.max())]
         notes.append(f"The axis cuts off {counted(cut, 'tall bar')}: zoom out to see up to {format_ns(heights.max())}.")
-    layout = {"barmode": "stack", "xaxis": _index_axis(inferences), "yaxis": yaxis, "showlegend": True, "height": 260}
+    layout = {"barmode": "stack", "xaxis": index_axis(inferences), "yaxis": yaxis, "showlegend": True, "height": 260}
     return Chart(f"Each inference by layer{suffix}", {"data": data, "layout": layout}, " ".join(notes))

@@ -1,8 +1,9 @@
 """The report's sections. Its tables are the terminal's, so the two cannot disagree."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Any
 
@@ -11,15 +12,20 @@ import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis.counters import counter_table
+from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.inferences import InferenceList, median_and_slowest
+from nntrace_cli.analysis.operator_tree import changed_leaves, mean_leaves
 from nntrace_cli.analysis.recordings import Recordings
 from nntrace_cli.model.profile import Profile
-from nntrace_cli.model.vocabulary import operator_title
+from nntrace_cli.model.vocabulary import operator_title, stage_title
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import Table, Text
-from nntrace_cli.render.html import latency_charts, verdict_charts
+from nntrace_cli.render.html import device_charts, latency_charts, verdict_charts, workload_charts
 from nntrace_cli.render.html.counter_charts import counter_charts
+from nntrace_cli.render.html.icicle_chart import icicles
+from nntrace_cli.render.html.operator_tables import operator_tables
 from nntrace_cli.render.html.page import Block, Section, render_page
+from nntrace_cli.render.html.slow_inferences import MOST_CALLS_EXPLAINED, scheduler_causes, slowest_outliers
 from nntrace_cli.render.html.timeline_chart import Timelines
 from nntrace_cli.render.markup import diagnostic_lines
 from nntrace_cli.render.views.cell_tables import per_execution_tables, run_tables
@@ -29,6 +35,7 @@ from nntrace_cli.render.views.diff import Diff
 from nntrace_cli.render.views.inferences import Inference
 from nntrace_cli.render.views.stats import Stats
 from nntrace_cli.render.views.workloads import generation_lines, shape_tables
+from nntrace_cli.render.wording.findings import sentence
 from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.text import counted, format_ns, format_share, listing
 
@@ -36,8 +43,8 @@ from nntrace_cli.support.text import counted, format_ns, format_share, listing
 _MOST_MODELS = 4
 _MOST_ROWS = 500
 _MOST_TIMELINE_SLICES = 2400
-_MOST_CALLS_EXPLAINED = 50_000
 _SAME_SCALE_UP_TO = 3  # the slowest inference over the median
+_OPTION_OF_STATS = re.compile(r"(?<!\S)(?<!stats )--(by [\w-]+|format json|per-run)")
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,7 @@ class Report:
             Section("Counters", counters),
             Section("Diagnostics", diagnostic_lines(self.diagnostics) or [Text("Nothing was dropped or repaired.")]),
         ]
+        sections = [section._replace(blocks=list(map(_naming_stats, section.blocks))) for section in sections]
         capped = [section._replace(blocks=list(map(_capped, section.blocks))) for section in sections]
         return render_page(PurePath(self.profile.source).name, capped, self._subtitle())
 
@@ -95,6 +103,32 @@ class Report:
     def _of(self, model: dict[str, Any]) -> str:
         return f" ({model['model']})" if len(self.profile.models) > 1 else ""
 
+    def _of_stage(self, title: str | None) -> str:
+        return f" ({title})" if len(self.profile.by_stage) > 1 else ""
+
+    @cached_property
+    def _stages(self) -> dict[str, Profile]:
+        """By title, each stage of the models that get charts. Of files that list no inferences, the first models."""
+        titles = [each["model"] for each in self._models] or [each.title for each in self.profile.models[:_MOST_MODELS]]
+        return {
+            stage_title(own.models[0].title, own.workloads[0].stage): own
+            for own in self.profile.by_stage
+            if own.models[0].title in titles
+        }
+
+    def _found(self, code: str) -> list[Finding]:
+        """Of the stages that get charts, or of the whole trace."""
+        return [
+            each for each in self._stats.finding_details if each.code == code and each.model in (None, *self._stages)
+        ]
+
+    @cached_property
+    def _inferences(self) -> pd.DataFrame:
+        return InferenceList(self.profile).inferences
+
+    def _inferences_of(self, model: dict[str, Any]) -> pd.DataFrame:
+        return self._inferences[self._inferences["model"] == model["model"]]
+
     def _findings(self) -> Iterator[Text]:
         stats = self._stats
         if self.checked:
@@ -118,27 +152,34 @@ class Report:
         if losses := int((self.diagnostics["severity"] == "error").sum()):
             yield Text(f"The figures may be incomplete: see {counted(losses, 'error')} under Diagnostics.", "bad")
 
-    def _change(self) -> list[Block]:
+    @cached_property
+    def _compared(self) -> list[dict[str, Any]]:
+        """The comparison's latency rows of the models that get charts: those that changed most."""
         if not isinstance(self.comparison, Diff):
             return []
-        latency = self.comparison.latency
-        in_both = latency.dropna(subset=["base_ns", "new_ns"]).sort_values("delta_ns", key=np.abs, ascending=False)
-        charts = [
-            verdict_charts.waterfall(self.comparison, row, self._of(row)) for row in records(in_both[:_MOST_MODELS])
-        ]
+        in_both = self.comparison.latency.dropna(subset=["base_ns", "new_ns"])
+        return records(in_both.sort_values("delta_ns", key=np.abs, ascending=False)[:_MOST_MODELS])
+
+    def _change(self) -> list[Block]:
+        if not isinstance(comparison := self.comparison, Diff):
+            return []
+        blocks: list[Block] = []
+        for row in self._compared:
+            changes, suffix = comparison.changes[row["model"]], self._of_stage(row["model"])
+            blocks.append(verdict_charts.waterfall(comparison, row, suffix))
+            blocks += verdict_charts.by_type(comparison, row["model"], suffix)
+            blocks += [*verdict_charts.graph(changes, suffix), *verdict_charts.tail(changes, suffix)]
+        blocks += _charted(len(self._compared), len(comparison.changes), "changed most")
         # With too many to list, the terminal's choice keeps the improvements, which come last.
-        top = _MOST_ROWS if len(self.comparison.operators) > _MOST_ROWS else 0
-        return [*charts, *self.comparison.document(top=top)[1:]]
+        top = _MOST_ROWS if len(comparison.operators) > _MOST_ROWS else 0
+        return [*blocks, *comparison.document(top=top)[1:]]
 
     def _slice_sections(self) -> list[Section]:
         stats, splits = self._stats, []
-        latency: list[Block] = [stats.latency_table(), *shape_tables(stats)] if len(stats.latency) else []
-        if len(self._models) < len(stats.listed_models):
-            charted = f"the {_MOST_MODELS} of {len(stats.latency):,} models that took most time"
-            latency.append(Text(f"Summarised: charts show {charted}. Pick another with --model.", "faint"))
-        inferences = InferenceList(self.profile).inferences
+        latency: list[Block] = [stats.latency_table()] if len(stats.latency) else []
+        latency += _charted(len(self._models), len(stats.listed_models), "took most time")
         for model in self._models:
-            own, suffix = inferences[inferences["model"] == model["model"]], self._of(model)
+            own, suffix = self._inferences_of(model), self._of(model)
             if len(own) > 1:
                 latency.append(latency_charts.over_time(own, model["p50_ns"], suffix))
                 latency.append(latency_charts.distribution(own, model["p50_ns"], suffix))
@@ -146,14 +187,57 @@ class Report:
         per_inference = per_execution_tables(stats, [model for model in self._models if model["count"] > 1])
         return [
             Section("Latency", latency),
+            Section("Input shapes", list(self._shapes())),
+            Section("Tokens", list(self._tokens())),
+            Section("Host and device", list(self._devices())),
+            Section("Slow inferences", list(self._slow_inferences())),
             Section("Layer × phase", [*run_tables(self.profile), *splits, *per_inference]),
             Section(
                 "Timeline",
                 list(self._timelines()) if self.profile.has_timeline else [],
             ),
-            Section("Operators" if stats.by == "operator" else "Names", [stats.ranking_table(stats.by, _MOST_ROWS)]),
+            Section("Modules", list(self._icicles())),
+            Section("Operators" if stats.by == "operator" else "Names", operator_tables(stats, _MOST_ROWS)),
             Section("Backends", [stats.backend_table()] if len(stats.backends) else []),
         ]
+
+    def _shapes(self) -> Iterator[Block]:
+        if len({each.shape for each in self.profile.workloads}) > 1:
+            for title, own in self._stages.items():
+                yield from workload_charts.against_shape(own, self._of_stage(title))
+            yield from shape_tables(self._stats)
+
+    def _tokens(self) -> Iterator[Block]:
+        generations = {row["model"]: row for row in records(self._stats.generation)}
+        for model in self._models:
+            if row := generations.get(model["model"]):
+                own = next(each for each in self.profile.by_model if each.models[0].title == model["model"])
+                yield from workload_charts.token_by_token(self._inferences_of(model), row, self._of(model))
+                yield from workload_charts.against_context(own, row, self._of(model))
+
+    def _devices(self) -> Iterator[Block]:
+        for each in self._found("bottleneck"):
+            yield Text(sentence(each, with_model=len(self.profile.by_stage) > 1), "strong")
+        for each in self._found("device_idle"):
+            yield from device_charts.idle_by_cause(each, self._of_stage(each.model))
+        for model in self._models:
+            yield from device_charts.host_and_device(self._inferences_of(model), self._of(model))
+
+    def _slow_inferences(self) -> Iterator[Block]:
+        yield from (scheduler_causes(each, self._of_stage(each.model)) for each in self._found("tail_causes"))
+        yield from slowest_outliers(self.recordings, self._inferences)
+
+    def _icicles(self) -> Iterator[Block]:
+        draw = partial(icicles, has_device=self.profile.host_drives_device)
+        if isinstance(self.comparison, Diff):
+            for row in self._compared:
+                leaves = changed_leaves(self.comparison.changes[row["model"]])
+                yield from draw(leaves, self._of_stage(row["model"]), "Operators' new times, as under Change")
+        elif not self.profile.models:
+            yield from draw(mean_leaves(self.profile), "", "Self time in the trace")
+        else:
+            for title, own in self._stages.items():
+                yield from draw(mean_leaves(own), self._of_stage(title), "Mean self time per inference")
 
     def _timelines(self) -> Iterator[Block]:
         profile, latency = self.profile, self.profile.inferences.latency
@@ -175,7 +259,7 @@ class Report:
                 role = "Slowest" if index != median else "The only one" if model["count"] == 1 else "Median"
                 attributed, own_index = self.recordings.locate(index)
                 rows = np.flatnonzero(attributed.inference == own_index)
-                if index != median and len(rows) <= _MOST_CALLS_EXPLAINED:
+                if index != median and len(rows) <= MOST_CALLS_EXPLAINED:
                     yield Text(Inference(self.recordings, index).finding)
                 title = f"{role}: inference {index}, {format_ns(latency[index])}{self._of(model)}"
                 extent = latency[slowest if shares_scale else index]
@@ -183,6 +267,19 @@ class Report:
                     title, rows, int(profile.inferences.start[index]), int(extent)
                 )
         yield Text("Drag across a timeline to zoom, double-click to go back, and point at a slice to read it.", "faint")
+
+
+def _charted(count: int, of: int, why: str) -> list[Text]:
+    text = f"Summarised: charts show the {count} of {of:,} models that {why}. Pick another with --model."
+    return [Text(text, "faint")] if count < of else []
+
+
+def _naming_stats(block: Block) -> Block:
+    """The terminal's hints name options that only `stats` takes."""
+    named = partial(_OPTION_OF_STATS.sub, r"'nntrace stats \g<0>'")
+    if isinstance(block, Text):
+        return block._replace(text=named(block.text))
+    return block._replace(note=named(block.note))
 
 
 def _capped(block: Block) -> Block:

@@ -1,107 +1,110 @@
-"""The change from a baseline as a waterfall, and each budget's headroom."""
+"""The change from a baseline, by operator, by type, in the graph and in the tail; and each budget's headroom."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from nntrace_cli.analysis.budgets.checking import Checked
+from nntrace_cli.analysis.budgets.outcomes import Outcome
+from nntrace_cli.analysis.compare.changes import Change, ModelChanges
 from nntrace_cli.analysis.compare.diff import Comparison
 from nntrace_cli.analysis.figures import PartKind
-from nntrace_cli.render.html.charting import TimeAxis, hover, hovering
-from nntrace_cli.render.html.page import Chart, Plot, chart_text
+from nntrace_cli.render.html.bar_rows import Bar, bar_rows, time_bars
+from nntrace_cli.render.html.charting import TimeAxis
+from nntrace_cli.render.html.page import Chart
 from nntrace_cli.render.wording.outcomes import outcome_figures
 from nntrace_cli.support.text import counted, format_ns
 
-_MOST_STEPS = 8
+_MOST_BARS = 8
 _MOST_BUDGETS = 20
-_BAR_PIXELS = 26
-_COLOURS = {"var(--bad)": ("slower", "fail"), "var(--good)": ("faster", "pass"), "var(--warning)": ("added", "removed")}
-
-
-class _Bar(NamedTuple):
-    title: str
-    length: float
-    figure: str
-    verdict: str = ""
+_BUDGET_NOUNS = {"ns": "time", "percent": "percentage", "number": "count"}
+_NO_TYPE = "(no type)"
 
 
 def waterfall(comparison: Comparison, latency: dict[str, Any], suffix: str) -> Chart:
     """`latency` is one model's row. The steps are its operators, or failing those its cells, and they add up."""
     changes = comparison.changes[latency["model"]]
     noun: PartKind = "operator" if changes.of("operator") else "cell"
-    parts = sorted(changes.of(noun), key=lambda each: -abs(each.median.delta_ns))
-    largest, others = sorted(parts[:_MOST_STEPS], key=lambda each: -each.median.delta_ns), parts[_MOST_STEPS:]
-    steps: list[tuple[str, float, str]] = [(each.figure.title, each.median.delta_ns, each.verdict) for each in largest]
-    if others:
-        steps.append((counted(len(others), f"other {noun}"), sum(each.median.delta_ns for each in others), ""))
+    steps = _largest(changes.of(noun), noun)
     if noun == "operator":
         steps.append(("outside operators", latency["outside_operators_ns"], ""))
         steps.append(("stalls and overlap", latency["stalls_ns"], ""))
     edges = np.cumsum([0, *(delta for _, delta, _ in steps)])
     steps.append(("latency", latency["delta_ns"], latency["verdict"]))
     axis = TimeAxis(np.abs(edges).max())
-    bars = [_Bar(title, float(axis.place(ns)), format_ns(ns, signed=True), verdict) for title, ns, verdict in steps]
-    figure = _figure(bars, [*axis.place(edges[:-1]).tolist(), 0], axis.layout("change per inference"))
-    joint = {"type": "line", "line": {"color": "var(--faint)", "width": 1, "dash": "dot"}}
-    figure["layout"]["shapes"] = [
-        joint | {"x0": edge, "x1": edge, "y0": step, "y1": step + 1} for step, edge in enumerate(axis.place(edges[1:]))
-    ]
-    return Chart(f"From {format_ns(latency['base_ns'])} to {format_ns(latency['new_ns'])}, by {noun}{suffix}", figure)
-
-
-def headroom(checked: Checked) -> list[Chart]:
-    """As a share of each limit, since their units differ. No chart, if no budget has such a share."""
     bars = [
-        _Bar(each.budget.title, min(max(each.headroom / abs(limit), -1), 1), outcome_figures(each)[2], each.status)
-        for each in checked.outcomes
-        if (limit := each.budget.limit.value) and math.isfinite(each.headroom)
+        Bar(title, float(axis.place(ns)), format_ns(ns, signed=True), verdict, float(axis.place(start)))
+        for (title, ns, verdict), start in zip(steps, [*edges[:-1], 0], strict=True)
     ]
-    if not bars:
-        return []
-    bars = sorted(bars, key=lambda bar: bar.length)[:_MOST_BUDGETS]
-    xaxis = {"title": {"text": "share of the limit; below zero is over it"}, "tickformat": "~%"}
-    notes = ["Bars stop at 100%."] if any(abs(bar.length) == 1 for bar in bars) else []
-    if len(bars) < len(checked.outcomes):
-        notes.append(f"{len(bars):,} of {counted(len(checked.outcomes), 'budget')} are drawn.")
-    return [Chart("Headroom, tightest first", _figure(bars, [0] * len(bars), xaxis), " ".join(notes))]
+    title = f"From {format_ns(latency['base_ns'])} to {format_ns(latency['new_ns'])}, by {noun}{suffix}"
+    return Chart(title, bar_rows(bars, axis.layout("change per inference")), half=True)
 
 
-def _figure(bars: list[_Bar], starts: list[float], xaxis: dict[str, Any]) -> Plot:
-    """Each bar's figure and verdict are written in a column on the right, so colour only repeats them."""
-    levels = list(range(len(bars)))
-    verdicts = [f"{bar.figure}  {bar.verdict}".strip() for bar in bars]
-    colours = [next((key for key, of in _COLOURS.items() if bar.verdict in of), "var(--series-5)") for bar in bars]
-    trace = {
-        "type": "bar",
-        "orientation": "h",
-        "y": levels,
-        "base": starts,
-        "x": [bar.length for bar in bars],
-        "width": 0.66,
-        "marker": {"color": colours},
-        **hovering([hover(bar.title, verdict) for bar, verdict in zip(bars, verdicts, strict=True)]),
-    }
-    beside = {
-        "xref": "paper",
-        "x": 1,
-        "xanchor": "left",
-        "xshift": 10,
-        "showarrow": False,
-        "font": {"color": "var(--ink)"},
-    }
-    layout = {
-        "height": len(bars) * _BAR_PIXELS + 80,
-        "margin": {"r": 170},
-        "xaxis": xaxis | {"zerolinecolor": "var(--faint)"},
-        "yaxis": {
-            "tickvals": levels,
-            "ticktext": [chart_text(bar.title, 48) for bar in bars],
-            "range": [len(bars) - 0.5, -0.5],
-            "fixedrange": True,
-            "showgrid": False,
-            "zeroline": False,
-        },
-        "annotations": [beside | {"y": level, "text": chart_text(text)} for level, text in enumerate(verdicts)],
-    }
-    return {"data": [trace], "layout": layout}
+def by_type(comparison: Comparison, model: str, suffix: str) -> Iterator[Chart]:
+    if any(each.figure.op_type for each in comparison.changes[model].of("operator")):
+        types = [change for title, change in comparison.ranked("op-type") if title == model]
+        figure = time_bars(_largest(types, "type"), "change per inference", signed=True)
+        yield Chart(f"Change by operator type{suffix}", figure, half=True)
+
+
+def _largest(changes: list[Change], noun: str) -> list[tuple[str, float, str]]:
+    """The changes in the medians, with the small ones as one sum."""
+    parts = sorted(changes, key=lambda each: -abs(each.median.delta_ns))
+    largest, others = sorted(parts[:_MOST_BARS], key=lambda each: -each.median.delta_ns), parts[_MOST_BARS:]
+    rows: list[tuple[str, float, str]] = [
+        (each.figure.title or _NO_TYPE, each.median.delta_ns, each.verdict) for each in largest
+    ]
+    if others:
+        rows.append((counted(len(others), f"other {noun}"), sum(each.median.delta_ns for each in others), ""))
+    return rows
+
+
+def graph(changes: ModelChanges, suffix: str) -> Iterator[Chart]:
+    if not (edit := changes.graph):
+        return
+    types = list(edit.calls_by_type.items())
+    bars = [
+        Bar(kind or _NO_TYPE, calls, f"{calls:+,}", "added" if calls > 0 else "removed")
+        for kind, calls in types[:_MOST_BARS]
+    ]
+    note = f"The operators whose calls changed come to {format_ns(edit.delta_ns, signed=True)}."
+    if types[_MOST_BARS:]:
+        note += f" Summarised: the {_MOST_BARS} of {len(types):,} types whose time changed most."
+    whole_ticks = {"dtick": 1} if max(abs(bar.length) for bar in bars) < 5 else {}
+    figure = bar_rows(bars, {"title": {"text": "calls per inference"}, **whole_ticks})
+    yield Chart(f"The graph, from {edit.base_calls:,} to {edit.new_calls:,} calls{suffix}", figure, note, half=True)
+
+
+def tail(changes: ModelChanges, suffix: str) -> Iterator[Chart]:
+    """A change that only the slow inferences have shows as a long bar beside the median's short one."""
+    latency = changes.latency
+    slow = [each for each in changes.slow if each.median.ratio > 0]
+    if not slow or changes.has_few_inferences:
+        return
+    named = [("median" if latency.shown == latency.median else "uninterrupted time", latency)]
+    named += [(each.figure.name, each) for each in slow]
+    rows = [
+        (f"{name}: {' to '.join(map(format_ns, each.shown))}", each.delta_ns, str(each.verdict)) for name, each in named
+    ]
+    yield Chart(f"The tail{suffix}", time_bars(rows, "change in latency", signed=True), half=True)
+
+
+def headroom(checked: Checked) -> Iterator[Chart]:
+    """A chart for each unit, so that every bar ends at the table's figure."""
+    for unit, noun in _BUDGET_NOUNS.items():
+        outcomes = [
+            each for each in checked.worst_first if each.budget.limit.unit == unit and math.isfinite(each.headroom)
+        ]
+        if outcomes:
+            note = f"Summarised: the worst {_MOST_BUDGETS} of {len(outcomes):,}." if outcomes[_MOST_BUDGETS:] else ""
+            yield Chart(f"Headroom of each {noun}", _headroom_figure(outcomes[:_MOST_BUDGETS]), note, half=True)
+
+
+def _headroom_figure(outcomes: list[Outcome]) -> dict[str, Any]:
+    unit, title = outcomes[0].budget.limit.unit, "below zero is over the limit"
+    if unit == "ns":
+        return time_bars([(each.budget.title, each.headroom, each.status) for each in outcomes], title)
+    bars = [Bar(each.budget.title, each.headroom, outcome_figures(each)[2], each.status) for each in outcomes]
+    return bar_rows(bars, {"title": {"text": title}, "ticksuffix": "%" if unit == "percent" else ""})
