@@ -86,7 +86,7 @@ def operator_tree(leaves: Sequence[Leaf], most: int) -> Node:
 def _path(operator: Operator | Figure, *, has_modules: bool) -> list[str]:
     """Its module, else the path in its name, else its type; and then its own name."""
     if operator.module:
-        return [*operator.module.split("/", _DEEPEST), operator.name]
+        return [*operator.module.split("/", _DEEPEST), operator.name.removeprefix(f"/{operator.module}/")]
     if has_modules:
         return [NO_MODULE, *filter(None, [operator.op_type]), operator.name]
     steps = operator.name.removeprefix("/").split("/", _DEEPEST)

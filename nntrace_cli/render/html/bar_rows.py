@@ -1,4 +1,4 @@
-"""A chart of named bars. Each name stands above its bar, so that a phone has room for both."""
+"""A chart of named bars, each with its figure."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,8 +7,8 @@ from nntrace_cli.render.html.charting import TimeAxis, hover, hovering
 from nntrace_cli.render.html.page import Plot, chart_text
 from nntrace_cli.support.text import format_ns
 
-_ROW_PIXELS = 38
-_LONGEST_NAME = 44
+_ROW_PIXELS = 26
+_LONGEST_NAME = 48
 _LETTER_PIXELS = 6.6
 _COLOURS = {
     "": "var(--series-0)",
@@ -43,31 +43,26 @@ def bar_rows(bars: Sequence[Bar], xaxis: dict[str, Any]) -> Plot:
         "y": levels,
         "base": [bar.start for bar in bars],
         "x": [bar.length for bar in bars],
-        "width": 0.36,
+        "width": 0.66,
         "marker": {"color": [_COLOURS.get(bar.verdict, "var(--series-5)") for bar in bars]},
         **hovering([hover(bar.title, label) for bar, label in zip(bars, labels, strict=True)]),
     }
-    ink = {"color": "var(--ink)"}
-    beside = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 6, "showarrow": False, "font": ink}
-    # Left to itself, Plotly would keep the bars clear of the names, though those have lines of their own.
-    ends = [0, *(bar.start + bar.length for bar in bars)]
-    room = 0.02 * (max(ends) - min(ends)) or 1
-    extent = {"range": [min(ends) - room, max(ends) + room], "fixedrange": True}
+    beside = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 10, "showarrow": False}
     layout = {
-        "height": len(bars) * _ROW_PIXELS + 70,
-        "margin": {"t": 8, "r": 14 + round(_LETTER_PIXELS * max(map(len, labels)))},
-        "xaxis": {"zerolinecolor": "var(--faint)", "showgrid": False, "tickangle": 0} | extent | xaxis,
+        "height": len(bars) * _ROW_PIXELS + 80,
+        "margin": {"r": 24 + round(_LETTER_PIXELS * max(map(len, labels)))},
+        "xaxis": {"zerolinecolor": "var(--faint)", "nticks": 5} | xaxis,
         "yaxis": {
-            "tickvals": [level - 0.42 for level in levels],
+            "tickvals": levels,
             "ticktext": [chart_text(bar.title, _LONGEST_NAME) for bar in bars],
-            "ticklabelposition": "inside",
-            "ticklabeloverflow": "allow",
-            "tickfont": ink,
-            "range": [len(bars) - 0.7, -0.7],
+            "range": [len(bars) - 0.5, -0.5],
             "fixedrange": True,
             "showgrid": False,
             "zeroline": False,
         },
-        "annotations": [beside | {"y": level, "text": chart_text(text)} for level, text in enumerate(labels)],
+        "annotations": [
+            beside | {"y": level, "text": chart_text(text), "font": {"color": "var(--ink)"}}
+            for level, text in enumerate(labels)
+        ],
     }
     return {"data": [trace], "layout": layout}

@@ -6,29 +6,41 @@ import numpy as np
 import pandas as pd
 
 from nntrace_cli.analysis.finding import Finding
+from nntrace_cli.render.document import Text
 from nntrace_cli.render.html.bar_rows import time_bars
+from nntrace_cli.render.html.charted import Charted
 from nntrace_cli.render.html.charting import TimeAxis, extremes, hover, hovering
 from nntrace_cli.render.html.latency_charts import index_axis, thinned_note
-from nntrace_cli.render.html.page import Chart
+from nntrace_cli.render.html.page import Block, Chart
+from nntrace_cli.render.wording.findings import sentence
 from nntrace_cli.support.text import format_ns
 
 _IDLE_LABELS = {
     "launching": "the host launches work",
     "in Python": "the host is in Python",
-    "waiting": "the host waits on a synchronise or copy",
+    "waiting": "the host synchronises or copies",
     "queued": "work is already launched",
 }
 _LINES = {"dur": ("latency", 5, "square"), "host": ("host", 1, "diamond"), "device": ("device", 3, "circle")}
 
 
-def idle_by_cause(idle: Finding, suffix: str) -> Iterator[Chart]:
+def device_blocks(charted: Charted) -> Iterator[Block]:
+    for each in charted.findings("bottleneck"):
+        yield Text(sentence(each, with_model=len(charted.profile.by_stage) > 1), "strong")
+    for each in charted.findings("device_idle"):
+        yield from _idle_by_cause(each, charted.stage_suffix(each.model))
+    for model in charted.models:
+        yield from _host_and_device(charted.inferences_of(model), charted.suffix(model))
+
+
+def _idle_by_cause(idle: Finding, suffix: str) -> Iterator[Chart]:
     times = sorted(idle.figures["idle_ns"].items(), key=lambda each: -each[1])
     if rows := [(_IDLE_LABELS[cause], ns, "") for cause, ns in times if ns]:
         figure = time_bars(rows, "per inference" if idle.figures["is_per_inference"] else "in the trace")
         yield Chart(f"The device is idle while…{suffix}", figure, half=True)
 
 
-def host_and_device(inferences: pd.DataFrame, suffix: str) -> Iterator[Chart]:
+def _host_and_device(inferences: pd.DataFrame, suffix: str) -> Iterator[Chart]:
     known = inferences.dropna(subset=["host_ns", "device_ns"])
     if len(known) < 2:
         return

@@ -1,14 +1,19 @@
 """Modules and their operators as an icicle: each box is as tall as its time."""
 
+import math
 from collections.abc import Iterator
+from functools import partial
 
-from nntrace_cli.analysis.operator_tree import Leaf, Node, operator_tree
+from nntrace_cli.analysis.compare.changes import ModelChanges
+from nntrace_cli.analysis.operator_tree import Leaf, Node, changed_leaves, mean_leaves, operator_tree
+from nntrace_cli.render.html.charted import Charted
 from nntrace_cli.render.html.charting import hover, hovering
-from nntrace_cli.render.html.page import Chart, chart_text
+from nntrace_cli.render.html.page import Block, Chart, chart_text, shortened
 from nntrace_cli.support.text import counted, format_ns, format_share
 
 _MOST_BOXES = 400  # and at most as many again for what is folded
-_LONGEST_LABEL = 18
+_LINE_LETTERS = 16  # a third of a phone's width
+_DOMINANT = 0.8  # of its parent's time
 _GREY = "var(--series-5)"
 _KEY = (
     "Orange ▲ is slower or added, and green ▼ faster. A module shows the sum of its operators' changes beyond noise, "
@@ -16,7 +21,20 @@ _KEY = (
 )
 
 
-def icicles(leaves: list[Leaf], suffix: str, what: str, *, has_device: bool) -> Iterator[Chart]:
+def icicle_blocks(charted: Charted, compared: dict[str, ModelChanges]) -> Iterator[Block]:
+    """Of the models that are `compared` with a baseline, if any are."""
+    draw = partial(_icicles, has_device=charted.profile.host_drives_device)
+    if compared:
+        for title, changes in compared.items():
+            yield from draw(changed_leaves(changes), charted.stage_suffix(title), "The new times of the Change section")
+    elif charted.profile.models:
+        for title, own in charted.stages.items():
+            yield from draw(mean_leaves(own), charted.stage_suffix(title), "Mean self time per inference")
+    else:
+        yield from draw(mean_leaves(charted.profile), "", "Self time in the trace")
+
+
+def _icicles(leaves: list[Leaf], suffix: str, what: str, *, has_device: bool) -> Iterator[Chart]:
     """`what` says what the times are. A host and its device work at once, so their times are not added together."""
     sides = {"": leaves}
     if has_device:
@@ -31,18 +49,19 @@ def icicles(leaves: list[Leaf], suffix: str, what: str, *, has_device: bool) -> 
 
 
 def _chart(root: Node, title: str, what: str, is_compared: bool) -> Chart:
-    nodes = list(root.walk())
+    nodes, first = list(root.walk()), _first_shown(root)
     ids = {node: str(number) for number, node in enumerate(nodes)}
     parents = {child: ids[node] for node in nodes for child in node.children}
     trace = {
         "type": "icicle",
         "ids": list(ids.values()),
         "parents": [parents.get(node, "") for node in nodes],
-        "labels": [chart_text(_name(node), _LONGEST_LABEL) for node in nodes],
+        "labels": [_label(node) for node in nodes],
         "values": [node.ns for node in nodes],
         "branchvalues": "total",
         "sort": False,
         "maxdepth": 3,
+        "level": ids[first],
         "text": [format_ns(node.ns) + _arrow(node) for node in nodes],
         "textinfo": "label+text",
         "textfont": {"color": "var(--on-series)", "size": 12},
@@ -55,6 +74,8 @@ def _chart(root: Node, title: str, what: str, is_compared: bool) -> Chart:
         **hovering([_reading(node, root) for node in nodes]),
     }
     notes = [f"{what}, {format_ns(root.ns)} in all. Click a box to zoom in, and the bar above to go back."]
+    if first is not root:
+        notes.append(f"It opens inside {first.name}, which holds {format_share(first.ns / root.ns)}.")
     notes.append(_KEY if is_compared else "Groups are blue, and operators yellow.")
     if folded := [node for node in nodes if node.folded]:
         operators, ns = sum(each.folded for each in folded), sum(each.ns for each in folded)
@@ -65,6 +86,19 @@ def _chart(root: Node, title: str, what: str, is_compared: bool) -> Chart:
         "uniformtext": {"minsize": 10, "mode": "hide"},
     }
     return Chart(title, {"data": [trace], "layout": layout}, " ".join(notes))
+
+
+def _first_shown(node: Node) -> Node:
+    """Three levels show at once, and the outermost modules often hold little but each other."""
+    inner = node.children[0]
+    holds_the_change = math.isclose(inner.certain_ns, node.certain_ns)
+    is_dominant = inner.ns >= _DOMINANT * node.ns and any(each.children for each in inner.children)
+    return _first_shown(inner) if is_dominant and holds_the_change else node
+
+
+def _label(node: Node) -> str:
+    name = shortened(_name(node), 2 * _LINE_LETTERS)
+    return "<br>".join(chart_text(name[at : at + _LINE_LETTERS]) for at in range(0, len(name), _LINE_LETTERS))
 
 
 def _name(node: Node) -> str:

@@ -1,7 +1,10 @@
-"""The operators of `stats`, with what a budget selects them by."""
+"""The operators of `stats` and `diff`, with what a budget selects them by."""
+
+from collections.abc import Iterator
 
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import NOT_RECORDED, Column, Table, Text
+from nntrace_cli.render.views.diff import Diff
 from nntrace_cli.render.views.stats import Stats
 
 
@@ -10,9 +13,24 @@ def operator_tables(stats: Stats, top: int) -> list[Table | Text]:
     table = stats.ranking_table(stats.by, top)
     if stats.by != "operator" or not isinstance(table, Table):
         return [table]
-    rows = [
-        row._replace(cells=[*row.cells, operator["op_type"] or NOT_RECORDED, operator["backend"] or NOT_RECORDED])
-        for row, operator in zip(table.rows, records(stats.ranking("operator", top).rows), strict=True)
-    ]
-    table = table._replace(columns=[*table.columns, Column("type", "text"), Column("backend", "text")], rows=rows)
+    operators = records(stats.ranking("operator", top).rows)
+    table = _with_types(table, [(each["op_type"], each["backend"]) for each in operators])
     return [stats.ranking_table("op-type", top), table] if stats.operators["op_type"].any() else [table]
+
+
+def change_tables(comparison: Diff, top: int) -> Iterator[Table | Text]:
+    """What `diff` shows under its answer, with each operator's type and backend."""
+    for block in comparison.document(top=top)[1:]:
+        if isinstance(block, Table) and block.title == "Operators":
+            figures = [change.figure for _, change in comparison.notable("operator", top)[0]]
+            yield _with_types(block, [(each.op_type, each.backend) for each in figures])
+        else:
+            yield block
+
+
+def _with_types(table: Table, types_and_backends: list[tuple[str, str]]) -> Table:
+    rows = [
+        row._replace(cells=[*row.cells, *(each or NOT_RECORDED for each in more)])
+        for row, more in zip(table.rows, types_and_backends, strict=True)
+    ]
+    return table._replace(columns=[*table.columns, Column("type", "text"), Column("backend", "text")], rows=rows)

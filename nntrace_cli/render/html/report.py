@@ -11,22 +11,24 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from nntrace_cli.analysis.compare.changes import ModelChanges
 from nntrace_cli.analysis.counters import counter_table
-from nntrace_cli.analysis.finding import Finding
-from nntrace_cli.analysis.inferences import InferenceList, median_and_slowest
-from nntrace_cli.analysis.operator_tree import changed_leaves, mean_leaves
+from nntrace_cli.analysis.inferences import median_and_slowest
 from nntrace_cli.analysis.recordings import Recordings
 from nntrace_cli.model.profile import Profile
-from nntrace_cli.model.vocabulary import operator_title, stage_title
+from nntrace_cli.model.vocabulary import operator_title
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import Table, Text
-from nntrace_cli.render.html import device_charts, latency_charts, verdict_charts, workload_charts
+from nntrace_cli.render.html import latency_charts, verdict_charts
+from nntrace_cli.render.html.charted import MOST_MODELS, Charted
 from nntrace_cli.render.html.counter_charts import counter_charts
-from nntrace_cli.render.html.icicle_chart import icicles
-from nntrace_cli.render.html.operator_tables import operator_tables
+from nntrace_cli.render.html.device_charts import device_blocks
+from nntrace_cli.render.html.icicle_chart import icicle_blocks
+from nntrace_cli.render.html.operator_tables import change_tables, operator_tables
 from nntrace_cli.render.html.page import Block, Section, render_page
-from nntrace_cli.render.html.slow_inferences import MOST_CALLS_EXPLAINED, scheduler_causes, slowest_outliers
+from nntrace_cli.render.html.slow_inferences import MOST_CALLS_EXPLAINED, slow_blocks
 from nntrace_cli.render.html.timeline_chart import Timelines
+from nntrace_cli.render.html.workload_charts import shape_blocks, token_blocks
 from nntrace_cli.render.markup import diagnostic_lines
 from nntrace_cli.render.views.cell_tables import per_execution_tables, run_tables
 from nntrace_cli.render.views.check import Check
@@ -34,13 +36,11 @@ from nntrace_cli.render.views.counters import Counters
 from nntrace_cli.render.views.diff import Diff
 from nntrace_cli.render.views.inferences import Inference
 from nntrace_cli.render.views.stats import Stats
-from nntrace_cli.render.views.workloads import generation_lines, shape_tables
-from nntrace_cli.render.wording.findings import sentence
+from nntrace_cli.render.views.workloads import generation_lines
 from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.text import counted, format_ns, format_share, listing
 
 # These keep the page under 10 MB, half of which is Plotly, and quick to draw.
-_MOST_MODELS = 4
 _MOST_ROWS = 500
 _MOST_TIMELINE_SLICES = 2400
 _SAME_SCALE_UP_TO = 3  # the slowest inference over the median
@@ -92,42 +92,16 @@ class Report:
         return Stats(self.recordings, None, "self", None)
 
     @cached_property
+    def _charted(self) -> Charted:
+        return Charted(self._stats)
+
+    @property
     def _models(self) -> list[dict[str, Any]]:
-        """The latency rows of the models that get charts: those that took most time. `code` is their number."""
-        return sorted(self._stats.listed_models, key=lambda each: -each["total_ns"])[:_MOST_MODELS]
+        return self._charted.models
 
     @property
     def _has_times(self) -> bool:
         return self.recordings.has_slices or bool(self.profile.models)
-
-    def _of(self, model: dict[str, Any]) -> str:
-        return f" ({model['model']})" if len(self.profile.models) > 1 else ""
-
-    def _of_stage(self, title: str | None) -> str:
-        return f" ({title})" if len(self.profile.by_stage) > 1 else ""
-
-    @cached_property
-    def _stages(self) -> dict[str, Profile]:
-        """By title, each stage of the models that get charts. Of files that list no inferences, the first models."""
-        titles = [each["model"] for each in self._models] or [each.title for each in self.profile.models[:_MOST_MODELS]]
-        return {
-            stage_title(own.models[0].title, own.workloads[0].stage): own
-            for own in self.profile.by_stage
-            if own.models[0].title in titles
-        }
-
-    def _found(self, code: str) -> list[Finding]:
-        """Of the stages that get charts, or of the whole trace."""
-        return [
-            each for each in self._stats.finding_details if each.code == code and each.model in (None, *self._stages)
-        ]
-
-    @cached_property
-    def _inferences(self) -> pd.DataFrame:
-        return InferenceList(self.profile).inferences
-
-    def _inferences_of(self, model: dict[str, Any]) -> pd.DataFrame:
-        return self._inferences[self._inferences["model"] == model["model"]]
 
     def _findings(self) -> Iterator[Text]:
         stats = self._stats
@@ -153,33 +127,28 @@ class Report:
             yield Text(f"The figures may be incomplete: see {counted(losses, 'error')} under Diagnostics.", "bad")
 
     @cached_property
-    def _compared(self) -> list[dict[str, Any]]:
-        """The comparison's latency rows of the models that get charts: those that changed most."""
-        if not isinstance(self.comparison, Diff):
-            return []
-        in_both = self.comparison.latency.dropna(subset=["base_ns", "new_ns"])
-        return records(in_both.sort_values("delta_ns", key=np.abs, ascending=False)[:_MOST_MODELS])
+    def _compared(self) -> dict[str, ModelChanges]:
+        """The models that get charts of their change: those that changed most."""
+        changes = self.comparison.changes if isinstance(self.comparison, Diff) else {}
+        return dict(sorted(changes.items(), key=lambda each: -abs(each[1].latency.delta_ns))[:MOST_MODELS])
 
     def _change(self) -> list[Block]:
         if not isinstance(comparison := self.comparison, Diff):
             return []
-        blocks: list[Block] = []
-        for row in self._compared:
-            changes, suffix = comparison.changes[row["model"]], self._of_stage(row["model"])
-            blocks.append(verdict_charts.waterfall(comparison, row, suffix))
-            blocks += verdict_charts.by_type(comparison, row["model"], suffix)
-            blocks += [*verdict_charts.graph(changes, suffix), *verdict_charts.tail(changes, suffix)]
-        blocks += _charted(len(self._compared), len(comparison.changes), "changed most")
+        charts: list[Block] = []
+        for title in self._compared:
+            charts += verdict_charts.change_charts(comparison, title, self._charted.stage_suffix(title))
+        charts += _left_out(len(self._compared), len(comparison.changes), "changed most")
         # With too many to list, the terminal's choice keeps the improvements, which come last.
         top = _MOST_ROWS if len(comparison.operators) > _MOST_ROWS else 0
-        return [*blocks, *comparison.document(top=top)[1:]]
+        return [*charts, *change_tables(comparison, top)]
 
     def _slice_sections(self) -> list[Section]:
-        stats, splits = self._stats, []
+        stats, charted, splits = self._stats, self._charted, []
         latency: list[Block] = [stats.latency_table()] if len(stats.latency) else []
-        latency += _charted(len(self._models), len(stats.listed_models), "took most time")
+        latency += _left_out(len(self._models), len(stats.listed_models), "took most time")
         for model in self._models:
-            own, suffix = self._inferences_of(model), self._of(model)
+            own, suffix = charted.inferences_of(model), charted.suffix(model)
             if len(own) > 1:
                 latency.append(latency_charts.over_time(own, model["p50_ns"], suffix))
                 latency.append(latency_charts.distribution(own, model["p50_ns"], suffix))
@@ -187,57 +156,19 @@ class Report:
         per_inference = per_execution_tables(stats, [model for model in self._models if model["count"] > 1])
         return [
             Section("Latency", latency),
-            Section("Input shapes", list(self._shapes())),
-            Section("Tokens", list(self._tokens())),
-            Section("Host and device", list(self._devices())),
-            Section("Slow inferences", list(self._slow_inferences())),
+            Section("Input shapes", list(shape_blocks(charted))),
+            Section("Tokens", list(token_blocks(charted))),
+            Section("Host and device", list(device_blocks(charted))),
+            Section("Slow inferences", list(slow_blocks(charted, self.recordings))),
             Section("Layer × phase", [*run_tables(self.profile), *splits, *per_inference]),
             Section(
                 "Timeline",
                 list(self._timelines()) if self.profile.has_timeline else [],
             ),
-            Section("Modules", list(self._icicles())),
+            Section("Modules", list(icicle_blocks(charted, self._compared))),
             Section("Operators" if stats.by == "operator" else "Names", operator_tables(stats, _MOST_ROWS)),
             Section("Backends", [stats.backend_table()] if len(stats.backends) else []),
         ]
-
-    def _shapes(self) -> Iterator[Block]:
-        if len({each.shape for each in self.profile.workloads}) > 1:
-            for title, own in self._stages.items():
-                yield from workload_charts.against_shape(own, self._of_stage(title))
-            yield from shape_tables(self._stats)
-
-    def _tokens(self) -> Iterator[Block]:
-        generations = {row["model"]: row for row in records(self._stats.generation)}
-        for model in self._models:
-            if row := generations.get(model["model"]):
-                own = next(each for each in self.profile.by_model if each.models[0].title == model["model"])
-                yield from workload_charts.token_by_token(self._inferences_of(model), row, self._of(model))
-                yield from workload_charts.against_context(own, row, self._of(model))
-
-    def _devices(self) -> Iterator[Block]:
-        for each in self._found("bottleneck"):
-            yield Text(sentence(each, with_model=len(self.profile.by_stage) > 1), "strong")
-        for each in self._found("device_idle"):
-            yield from device_charts.idle_by_cause(each, self._of_stage(each.model))
-        for model in self._models:
-            yield from device_charts.host_and_device(self._inferences_of(model), self._of(model))
-
-    def _slow_inferences(self) -> Iterator[Block]:
-        yield from (scheduler_causes(each, self._of_stage(each.model)) for each in self._found("tail_causes"))
-        yield from slowest_outliers(self.recordings, self._inferences)
-
-    def _icicles(self) -> Iterator[Block]:
-        draw = partial(icicles, has_device=self.profile.host_drives_device)
-        if isinstance(self.comparison, Diff):
-            for row in self._compared:
-                leaves = changed_leaves(self.comparison.changes[row["model"]])
-                yield from draw(leaves, self._of_stage(row["model"]), "Operators' new times, as under Change")
-        elif not self.profile.models:
-            yield from draw(mean_leaves(self.profile), "", "Self time in the trace")
-        else:
-            for title, own in self._stages.items():
-                yield from draw(mean_leaves(own), self._of_stage(title), "Mean self time per inference")
 
     def _timelines(self) -> Iterator[Block]:
         profile, latency = self.profile, self.profile.inferences.latency
@@ -261,7 +192,7 @@ class Report:
                 rows = np.flatnonzero(attributed.inference == own_index)
                 if index != median and len(rows) <= MOST_CALLS_EXPLAINED:
                     yield Text(Inference(self.recordings, index).finding)
-                title = f"{role}: inference {index}, {format_ns(latency[index])}{self._of(model)}"
+                title = f"{role}: inference {index}, {format_ns(latency[index])}{self._charted.suffix(model)}"
                 extent = latency[slowest if shares_scale else index]
                 yield Timelines(attributed, most_slices).chart(
                     title, rows, int(profile.inferences.start[index]), int(extent)
@@ -269,7 +200,7 @@ class Report:
         yield Text("Drag across a timeline to zoom, double-click to go back, and point at a slice to read it.", "faint")
 
 
-def _charted(count: int, of: int, why: str) -> list[Text]:
+def _left_out(count: int, of: int, why: str) -> list[Text]:
     text = f"Summarised: charts show the {count} of {of:,} models that {why}. Pick another with --model."
     return [Text(text, "faint")] if count < of else []
 

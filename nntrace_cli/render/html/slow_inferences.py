@@ -10,6 +10,7 @@ from nntrace_cli.analysis.recordings import Recordings
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import Text
 from nntrace_cli.render.html.bar_rows import Bar, bar_rows, time_bars
+from nntrace_cli.render.html.charted import Charted
 from nntrace_cli.render.html.page import Block, Chart
 from nntrace_cli.render.views.inferences import Inference
 from nntrace_cli.render.wording.findings import sentence
@@ -27,18 +28,22 @@ _CAUSE_LABELS = {
 }
 
 
-def scheduler_causes(causes: Finding, suffix: str) -> Chart:
+def slow_blocks(charted: Charted, recordings: Recordings) -> Iterator[Block]:
+    yield from (_scheduler_causes(each, charted.stage_suffix(each.model)) for each in charted.findings("tail_causes"))
+    if charted.models and charted.profile.has_timeline:
+        yield from _slowest_outliers(recordings, charted.inferences)
+
+
+def _scheduler_causes(causes: Finding, suffix: str) -> Chart:
     shares = sorted(causes.figures["shares"].items(), key=lambda each: -each[1])
     bars = [Bar(_CAUSE_LABELS[cause], share, format_share(share)) for cause, share in shares if share]
     figure = bar_rows(bars, {"title": {"text": "share of the extra time"}, "tickformat": ".0%"})
     return Chart(f"Causes, by the scheduler{suffix}", figure, sentence(causes), half=True)
 
 
-def slowest_outliers(recordings: Recordings, inferences: pd.DataFrame) -> Iterator[Block]:
+def _slowest_outliers(recordings: Recordings, inferences: pd.DataFrame) -> Iterator[Block]:
     """The sentence of `inferences TRACE INDEX` for each, and then the calls that grew in each."""
     outliers = inferences[inferences["outlier"]]
-    if outliers.empty or not recordings.profile.has_timeline:
-        return
     slowest = outliers.nlargest(_MOST_EXPLAINED, "dur_ns")["index"].tolist()
     explained = [Inference(recordings, index) for index in slowest if _is_small(recordings, index)]
     yield from (Text(each.finding, attached=at > 0) for at, each in enumerate(explained))

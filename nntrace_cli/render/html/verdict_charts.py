@@ -9,7 +9,7 @@ import numpy as np
 from nntrace_cli.analysis.budgets.checking import Checked
 from nntrace_cli.analysis.budgets.outcomes import Outcome
 from nntrace_cli.analysis.compare.changes import Change, ModelChanges
-from nntrace_cli.analysis.compare.diff import Comparison
+from nntrace_cli.analysis.compare.diff import Comparison, rest_of_change
 from nntrace_cli.analysis.figures import PartKind
 from nntrace_cli.render.html.bar_rows import Bar, bar_rows, time_bars
 from nntrace_cli.render.html.charting import TimeAxis
@@ -20,48 +20,58 @@ from nntrace_cli.support.text import counted, format_ns
 _MOST_BARS = 8
 _MOST_BUDGETS = 20
 _BUDGET_NOUNS = {"ns": "time", "percent": "percentage", "number": "count"}
+_UNINTERRUPTED = "uninterrupted time"
 _NO_TYPE = "(no type)"
 
 
-def waterfall(comparison: Comparison, latency: dict[str, Any], suffix: str) -> Chart:
-    """`latency` is one model's row. The steps are its operators, or failing those its cells, and they add up."""
-    changes = comparison.changes[latency["model"]]
+def change_charts(comparison: Comparison, model: str, suffix: str) -> Iterator[Chart]:
+    changes = comparison.changes[model]
+    yield _waterfall(changes, suffix)
+    if any(each.figure.op_type for each in changes.of("operator")):
+        types = [change for title, change in comparison.ranked("op-type") if title == model]
+        figure = time_bars(_largest(types, "type"), "change per inference", signed=True)
+        yield Chart(f"Change by operator type{suffix}", figure, half=True)
+    yield from _graph(changes, suffix)
+    yield from _tail(changes, suffix)
+
+
+def _waterfall(changes: ModelChanges, suffix: str) -> Chart:
+    """The steps are the operators, or failing those the cells, in the tables' figures. They add up."""
     noun: PartKind = "operator" if changes.of("operator") else "cell"
-    steps = _largest(changes.of(noun), noun)
+    latency, steps = changes.latency, _largest(changes.of(noun), noun)
+    outside, stalls = rest_of_change(changes, "shown")
     if noun == "operator":
-        steps.append(("outside operators", latency["outside_operators_ns"], ""))
-        steps.append(("stalls and overlap", latency["stalls_ns"], ""))
+        steps += [("outside operators", outside, ""), ("stalls and overlap", stalls, "")]
+    elif abs(stalls) >= 1:
+        steps.append(("stalls and overlap", stalls, ""))
     edges = np.cumsum([0, *(delta for _, delta, _ in steps)])
-    steps.append(("latency", latency["delta_ns"], latency["verdict"]))
+    steps.append(("latency" if latency.shown == latency.median else _UNINTERRUPTED, latency.delta_ns, latency.verdict))
     axis = TimeAxis(np.abs(edges).max())
     bars = [
         Bar(title, float(axis.place(ns)), format_ns(ns, signed=True), verdict, float(axis.place(start)))
         for (title, ns, verdict), start in zip(steps, [*edges[:-1], 0], strict=True)
     ]
-    title = f"From {format_ns(latency['base_ns'])} to {format_ns(latency['new_ns'])}, by {noun}{suffix}"
+    title = f"From {_span(latency)}, by {noun}{suffix}"
     return Chart(title, bar_rows(bars, axis.layout("change per inference")), half=True)
 
 
-def by_type(comparison: Comparison, model: str, suffix: str) -> Iterator[Chart]:
-    if any(each.figure.op_type for each in comparison.changes[model].of("operator")):
-        types = [change for title, change in comparison.ranked("op-type") if title == model]
-        figure = time_bars(_largest(types, "type"), "change per inference", signed=True)
-        yield Chart(f"Change by operator type{suffix}", figure, half=True)
+def _span(change: Change) -> str:
+    return " to ".join(map(format_ns, change.shown))
 
 
 def _largest(changes: list[Change], noun: str) -> list[tuple[str, float, str]]:
-    """The changes in the medians, with the small ones as one sum."""
-    parts = sorted(changes, key=lambda each: -abs(each.median.delta_ns))
-    largest, others = sorted(parts[:_MOST_BARS], key=lambda each: -each.median.delta_ns), parts[_MOST_BARS:]
+    """The small ones make one sum."""
+    parts = sorted(changes, key=lambda each: -abs(each.delta_ns))
+    largest, others = sorted(parts[:_MOST_BARS], key=lambda each: -each.delta_ns), parts[_MOST_BARS:]
     rows: list[tuple[str, float, str]] = [
-        (each.figure.title or _NO_TYPE, each.median.delta_ns, each.verdict) for each in largest
+        (each.figure.title or _NO_TYPE, each.delta_ns, each.verdict) for each in largest
     ]
     if others:
-        rows.append((counted(len(others), f"other {noun}"), sum(each.median.delta_ns for each in others), ""))
+        rows.append((counted(len(others), f"other {noun}"), sum(each.delta_ns for each in others), ""))
     return rows
 
 
-def graph(changes: ModelChanges, suffix: str) -> Iterator[Chart]:
+def _graph(changes: ModelChanges, suffix: str) -> Iterator[Chart]:
     if not (edit := changes.graph):
         return
     types = list(edit.calls_by_type.items())
@@ -77,18 +87,17 @@ def graph(changes: ModelChanges, suffix: str) -> Iterator[Chart]:
     yield Chart(f"The graph, from {edit.base_calls:,} to {edit.new_calls:,} calls{suffix}", figure, note, half=True)
 
 
-def tail(changes: ModelChanges, suffix: str) -> Iterator[Chart]:
+def _tail(changes: ModelChanges, suffix: str) -> Iterator[Chart]:
     """A change that only the slow inferences have shows as a long bar beside the median's short one."""
     latency = changes.latency
     slow = [each for each in changes.slow if each.median.ratio > 0]
     if not slow or changes.has_few_inferences:
         return
-    named = [("median" if latency.shown == latency.median else "uninterrupted time", latency)]
+    named = [("median" if latency.shown == latency.median else _UNINTERRUPTED, latency)]
     named += [(each.figure.name, each) for each in slow]
-    rows = [
-        (f"{name}: {' to '.join(map(format_ns, each.shown))}", each.delta_ns, str(each.verdict)) for name, each in named
-    ]
-    yield Chart(f"The tail{suffix}", time_bars(rows, "change in latency", signed=True), half=True)
+    figure = time_bars([(name, each.delta_ns, each.verdict) for name, each in named], "change in latency", signed=True)
+    note = "; ".join(f"{name} {_span(each)}" for name, each in named)
+    yield Chart(f"The tail{suffix}", figure, f"The {note}.", half=True)
 
 
 def headroom(checked: Checked) -> Iterator[Chart]:

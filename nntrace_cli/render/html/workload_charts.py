@@ -9,16 +9,34 @@ import pandas as pd
 from nntrace_cli.analysis.workload_tables import generation_steps, latency_by, shape_sizes
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.render.data import records
+from nntrace_cli.render.html.charted import Charted
 from nntrace_cli.render.html.charting import TimeAxis, extremes, guide, hover, hovering
 from nntrace_cli.render.html.latency_charts import index_axis, latency_axis, thinned_note
-from nntrace_cli.render.html.page import Chart, chart_text
+from nntrace_cli.render.html.page import Block, Chart, chart_text
+from nntrace_cli.render.views.workloads import shape_tables
 from nntrace_cli.support.text import counted, format_ns
 
 _STAGE_STYLES = {"prefill": (1, "diamond", 10), "decode": (0, "circle", 6), "mixed": (2, "square", 7)}
 _PLAIN_X = {"showgrid": False, "zeroline": False}
 
 
-def against_shape(own: Profile, suffix: str) -> Iterator[Chart]:
+def shape_blocks(charted: Charted) -> Iterator[Block]:
+    if len({each.shape for each in charted.profile.workloads}) > 1:
+        for title, own in charted.stages.items():
+            yield from _against_shape(own, charted.stage_suffix(title))
+        yield from shape_tables(charted.stats)
+
+
+def token_blocks(charted: Charted) -> Iterator[Block]:
+    generations = {row["model"]: row for row in records(charted.stats.generation)}
+    for model in charted.models:
+        if row := generations.get(model["model"]):
+            own = next(each for each in charted.profile.by_model if each.models[0].title == model["model"])
+            yield from _token_by_token(charted.inferences_of(model), row, charted.suffix(model))
+            yield from _against_context(own, row, charted.suffix(model))
+
+
+def _against_shape(own: Profile, suffix: str) -> Iterator[Chart]:
     """For one model and stage. A decode step's input always varies, and has its own chart."""
     if own.workloads[0].context >= 0 or len(set(own.shapes[own.counted])) < 2:
         return
@@ -46,7 +64,7 @@ def against_shape(own: Profile, suffix: str) -> Iterator[Chart]:
     yield Chart(f"Latency against input shape{suffix}", figure, note.strip())
 
 
-def token_by_token(inferences: pd.DataFrame, generation: dict[str, Any], suffix: str) -> Iterator[Chart]:
+def _token_by_token(inferences: pd.DataFrame, generation: dict[str, Any], suffix: str) -> Iterator[Chart]:
     """`inferences` are one model's, and `generation` is its row of that table."""
     steps = inferences[~inferences["warmup"]]
     if len(steps) < 2:
@@ -73,7 +91,7 @@ def token_by_token(inferences: pd.DataFrame, generation: dict[str, Any], suffix:
     yield Chart(f"Prefill and decode{suffix}", {"data": data, "layout": layout}, note, half=True)
 
 
-def against_context(own: Profile, generation: dict[str, Any], suffix: str) -> Iterator[Chart]:
+def _against_context(own: Profile, generation: dict[str, Any], suffix: str) -> Iterator[Chart]:
     if not isinstance(basis := generation["context_basis"], str):
         return
     steps = generation_steps(own)[0]

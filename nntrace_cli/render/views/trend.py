@@ -7,18 +7,20 @@ from typing import Any
 
 import pandas as pd
 
-from nntrace_cli.analysis.compare.changes import Change, verdict_of
+from nntrace_cli.analysis.compare.changes import Change
 from nntrace_cli.analysis.frames import diagnostics_frame, frame_of
 from nntrace_cli.analysis.statistics import course
 from nntrace_cli.analysis.trends.histories import Histories, History, natural_key
+from nntrace_cli.analysis.trends.moves import move_of, moves_of
 from nntrace_cli.analysis.trends.steps import Step, causes_of
 from nntrace_cli.inputs.outputs import refuse_to_destroy
 from nntrace_cli.model.vocabulary import operator_title
 from nntrace_cli.render.data import records
-from nntrace_cli.render.document import NOT_RECORDED, Column, Document, Row, Table, Text, sparkline
+from nntrace_cli.render.document import NOT_RECORDED, Column, Document, Row, Table, Text, sparkline, time_cell
 from nntrace_cli.render.result import Result
 from nntrace_cli.render.wording.changes import describe_step
 from nntrace_cli.render.wording.findings import sentence
+from nntrace_cli.render.wording.steps import RESCALED, move_title
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike, replacing
 from nntrace_cli.support.text import counted, format_ns, format_share
@@ -47,12 +49,13 @@ class Trend(Histories, Result):
 
     @cached_property
     def steps(self) -> pd.DataFrame:
-        """Latency on each side, and the main cause."""
+        """Latency on each side, the main cause, and the levels of what `stepped`: latency, or else that cause."""
         rows = [
             (number, *_step_figures(each, step)) for number, each in enumerate(self.histories) for step in each.steps
         ]
         names = ["series", "model", "title", "build", "previous_build", "verdict", "latency_verdict", *_TIMES]
-        return frame_of(rows, [*names, "cause", "description", "base_traces", "new_traces", "note"])
+        names += ["cause", "description", "base_traces", "new_traces", "note"]
+        return frame_of(rows, [*names, "stepped", *(f"stepped_{each}" for each in _TIMES)])
 
     @cached_property
     def causes(self) -> pd.DataFrame:
@@ -101,13 +104,13 @@ class Trend(Histories, Result):
         blocks.append(Table(f"Latency over {over}", columns, rows, note))
         if len(self.steps):
             columns = [
-                Column("model", "name"),
+                Column("what stepped", "name"),
                 Column(over, "text"),
                 Column("before"),
                 Column("after"),
                 Column("change"),
             ]
-            columns += [Column("", spare=1), Column("latency", "text")]
+            columns += [Column("", spare=1), Column("verdict", "text")]
             blocks.append(Table("Steps", columns, list(map(_step_row, records(self.steps)))))
         return blocks
 
@@ -155,28 +158,40 @@ def _step_figures(history: History, step: Step) -> tuple[object, ...]:
     old, new = history.builds[previous][0].labels, history.builds[build][0].labels
     changed = [key for key in history.following if old[key] != new[key]]
     notes = [f"{key} went from {old[key] or 'none'} to {new[key] or 'none'}" for key in changed]
+    moves = moves_of(step.changes)
     if latency.shown != latency.median:
         notes.append(f"uninterrupted time went from {' to '.join(map(format_ns, latency.uninterrupted))}")
+    if any(each.is_rescaled for each in moves):
+        notes.append(f"the {RESCALED}")
     if causes and causes[0].figure.part == "tail":
         notes.append(
             f"{step.changes.tail.figure.name} went from {' to '.join(map(format_ns, step.changes.tail.median))}"
         )
     note = "; ".join(notes)
-    verdicts = verdict_of((causes[0] if causes else latency).harm_ns), latency.verdict
+    verdicts = moves[0].verdict, latency.verdict
     about = history.model, _title(history), build, previous, *verdicts, *attrgetter(*_TIMES)(latency.median)
     return (
         *about,
         _name(causes[0]) if causes else None,
-        describe_step(latency, causes),
+        describe_step(latency, list(map(_as_it_moved, causes))),
         step.base_traces,
         step.new_traces,
         note,
+        move_title(moves[0]),
+        *attrgetter(*_TIMES)(moves[0].levels),
     )
 
 
+def _as_it_moved(cause: Change) -> Change:
+    return cause if cause.figure.part == "tail" else cause._replace(shown=move_of(cause).levels)
+
+
 def _step_row(step: dict[str, Any]) -> Row:
-    share = NOT_RECORDED if pd.isna(step["ratio"]) else format_share(step["ratio"] - 1, signed=True)
-    times = (format_ns(step["base_ns"]), format_ns(step["new_ns"]), format_ns(step["delta_ns"], signed=True))
-    cells = [step["title"], step["build"], *times, share, step["latency_verdict"]]
-    note = "; ".join(filter(None, (step["description"], step["note"])))
+    """The figures are those of what stepped. Latency's may be noise, and go the other way."""
+    base, new, delta, ratio = (step[f"stepped_{each}"] for each in _TIMES)
+    share = NOT_RECORDED if pd.isna(ratio) else format_share(ratio - 1, signed=True)
+    times = (time_cell(base), time_cell(new), format_ns(delta, signed=True))
+    cells = [f"{step['title']}: {step['stepped']}", step["build"], *times, share, step["verdict"]]
+    unmoved = "" if step["latency_verdict"] == step["verdict"] else "latency as a whole shows no step beyond noise"
+    note = "; ".join(filter(None, (step["description"], unmoved, step["note"])))
     return Row(cells, "bad" if step["verdict"] == "slower" else "good", note)
