@@ -18,11 +18,11 @@ def operator_tables(stats: Stats, top: int) -> list[Table | Text]:
     return [stats.ranking_table("op-type", top), table] if stats.operators["op_type"].any() else [table]
 
 
-def change_tables(comparison: Diff, top: int) -> Iterator[Table | Text]:
+def change_tables(comparison: Diff) -> Iterator[Table | Text]:
     """What `diff` shows under its answer, with each operator's type and backend."""
-    for block in comparison.document(top=top)[1:]:
+    for block in comparison.document(top=0)[1:]:
         if isinstance(block, Table) and block.title == "Operators":
-            figures = [change.figure for _, change in comparison.notable("operator", top)[0]]
+            figures = [change.figure for _, change in comparison.ranked("operator")]
             yield _with_types(block, [(each.op_type, each.backend) for each in figures])
         else:
             yield block

@@ -18,7 +18,7 @@ from nntrace_cli.analysis.recordings import Recordings
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.vocabulary import operator_title
 from nntrace_cli.render.data import records
-from nntrace_cli.render.document import Table, Text
+from nntrace_cli.render.document import Text
 from nntrace_cli.render.html import latency_charts, verdict_charts
 from nntrace_cli.render.html.charted import MOST_MODELS, Charted
 from nntrace_cli.render.html.counter_charts import counter_charts
@@ -26,6 +26,7 @@ from nntrace_cli.render.html.device_charts import device_blocks
 from nntrace_cli.render.html.icicle_chart import icicle_blocks
 from nntrace_cli.render.html.operator_tables import change_tables, operator_tables
 from nntrace_cli.render.html.page import Block, Section, render_page
+from nntrace_cli.render.html.paged_table import MOST_ROWS
 from nntrace_cli.render.html.slow_inferences import MOST_CALLS_EXPLAINED, slow_blocks
 from nntrace_cli.render.html.timeline_chart import Timelines
 from nntrace_cli.render.html.workload_charts import shape_blocks, token_blocks
@@ -41,7 +42,6 @@ from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.text import counted, format_ns, format_share, listing
 
 # These keep the page under 10 MB, half of which is Plotly, and quick to draw.
-_MOST_ROWS = 500
 _MOST_TIMELINE_SLICES = 2400
 _SAME_SCALE_UP_TO = 3  # the slowest inference over the median
 _OPTION_OF_STATS = re.compile(r"(?<!\S)(?<!stats )--(by [\w-]+|format json|per-run)")
@@ -73,8 +73,7 @@ class Report:
             Section("Diagnostics", diagnostic_lines(self.diagnostics) or [Text("Nothing was dropped or repaired.")]),
         ]
         sections = [section._replace(blocks=list(map(_naming_stats, section.blocks))) for section in sections]
-        capped = [section._replace(blocks=list(map(_capped, section.blocks))) for section in sections]
-        return render_page(PurePath(self.profile.source).name, capped, self._subtitle())
+        return render_page(PurePath(self.profile.source).name, sections, self._subtitle())
 
     def _subtitle(self) -> str:
         """Files go by name alone, since the page will be sent on."""
@@ -139,9 +138,7 @@ class Report:
         for title in self._compared:
             charts += verdict_charts.change_charts(comparison, title, self._charted.stage_suffix(title))
         charts += _left_out(len(self._compared), len(comparison.changes), "changed most")
-        # With too many to list, the terminal's choice keeps the improvements, which come last.
-        top = _MOST_ROWS if len(comparison.operators) > _MOST_ROWS else 0
-        return [*charts, *change_tables(comparison, top)]
+        return [*charts, *change_tables(comparison)]
 
     def _slice_sections(self) -> list[Section]:
         stats, charted, splits = self._stats, self._charted, []
@@ -166,7 +163,7 @@ class Report:
                 list(self._timelines()) if self.profile.has_timeline else [],
             ),
             Section("Modules", list(icicle_blocks(charted, self._compared))),
-            Section("Operators" if stats.by == "operator" else "Names", operator_tables(stats, _MOST_ROWS)),
+            Section("Operators" if stats.by == "operator" else "Names", operator_tables(stats, MOST_ROWS)),
             Section("Backends", [stats.backend_table()] if len(stats.backends) else []),
         ]
 
@@ -211,13 +208,6 @@ def _naming_stats(block: Block) -> Block:
     if isinstance(block, Text):
         return block._replace(text=named(block.text))
     return block._replace(note=named(block.note))
-
-
-def _capped(block: Block) -> Block:
-    if not isinstance(block, Table) or len(block.rows) <= _MOST_ROWS:
-        return block
-    note = f"Summarised: the first {_MOST_ROWS} of {len(block.rows):,} rows. {block.note}"
-    return block._replace(rows=block.rows[:_MOST_ROWS], note=note)
 
 
 def _latency_sentence(stats: Stats, model: dict[str, Any]) -> str:
