@@ -17,15 +17,6 @@ BUDGET = 'version = 1\nwarmup = 1\n[[budget]]\nstat = "max"\nmax = "2ms"\n[[budg
 
 
 @pytest.fixture
-def page_of(tmp_path):
-    def page_of(trace, **options):
-        report(trace, tmp_path / "report.html", **options)
-        return Page(tmp_path / "report.html")
-
-    return page_of
-
-
-@pytest.fixture
 def trace(tmp_path):
     """Inference 0 takes 5 ms, inference 7 takes 3 ms, and ten others 1 ms."""
     slow = {0: USUAL | {"conv": 4700}, 7: USUAL | {"conv": 2700}}
@@ -90,7 +81,7 @@ def test_a_budget_files_warm_up_applies_to_the_whole_page(page_of, trace, budget
     page = page_of(trace, budget=budget)
     assert "over 11 inferences" in page.text
     assert [row[2:] for row in page.rows if row[:1] == ["fail"]] == [["3.00 ms", "≤ 2.00 ms", "-1.00 ms"]]
-    assert page.chart("Headroom")["data"][0]["x"] == [-0.5, 0.75]
+    assert page.chart("Headroom")["data"][0]["x"] == [-1, 3]
     assert "over 12 inferences" in page_of(trace, budget=budget, warmup=0).text
 
 

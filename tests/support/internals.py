@@ -72,6 +72,14 @@ def steps(builds, noise=None):
     return [(step.build, *(f"{each.figure.name} {each.verdict}" for each in causes_of(step.changes))) for step in found]
 
 
+def levels_of_a_slower_part(base_ns, new_ns, excess_ns):
+    from nntrace_cli.analysis.compare.changes import BothSides, Change
+    from nntrace_cli.analysis.trends.moves import move_of
+
+    times, figure = BothSides(base_ns, new_ns), made_up_figures({"a": new_ns}, 0)[1]
+    return move_of(Change(figure, times, times, times, "slower", "", excess_ns=excess_ns)).levels
+
+
 # Batches
 
 

@@ -26,7 +26,7 @@ _MOST_TICKS = 5
 _STEP_STYLES = {"slower": ("var(--bad)", "triangle-up"), "faster": ("var(--good)", "triangle-down")}
 
 
-class _Mark(NamedTuple):
+class _PlottedMove(NamedTuple):
     step: int  # a position among its history's
     move: Move
 
@@ -47,7 +47,7 @@ def _plots(title: str, over: str, history: History, latency: pd.DataFrame) -> It
     marks = defaultdict(list)
     for position, step in enumerate(history.steps):
         for move in moves_of(step.changes):
-            marks[move_title(move)].append(_Mark(position, move))
+            marks[move_title(move)].append(_PlottedMove(position, move))
     yield _chart(f"{title}: latency", over, history, latency, marks.pop("latency", []))
     latest_first = sorted(marks, key=lambda name: -marks[name][-1].step)
     for name in latest_first[:_MOST_PARTS]:
@@ -58,7 +58,7 @@ def _plots(title: str, over: str, history: History, latency: pd.DataFrame) -> It
         yield Text(f"Summarised: {title} has {counted(left_out, 'more part')} that stepped earlier.", "faint")
 
 
-def _chart(title: str, over: str, history: History, course: pd.DataFrame, marks: list[_Mark]) -> Chart:
+def _chart(title: str, over: str, history: History, course: pd.DataFrame, marks: list[_PlottedMove]) -> Chart:
     """Builds stand at 0, 1, 2 and so on, or Plotly would read a name such as 1.10 as a number."""
     axis = TimeAxis(np.nanmax([0, *course["max_ns"], *(ns for each in marks for ns in each.move.levels)]))
     builds = list(history.builds)
@@ -92,7 +92,7 @@ def _chart(title: str, over: str, history: History, course: pd.DataFrame, marks:
     return Chart(title, {"data": data, "layout": layout}, note, half=True)
 
 
-def _step_marks(over: str, history: History, marks: list[_Mark], axis: TimeAxis) -> Iterator[dict[str, Any]]:
+def _step_marks(over: str, history: History, marks: list[_PlottedMove], axis: TimeAxis) -> Iterator[dict[str, Any]]:
     """At the new level, since the first build after a step is as noisy as any other."""
     builds = list(history.builds)
     for verdict, (shade, symbol) in _STEP_STYLES.items():
@@ -114,7 +114,7 @@ def _step_lines(history: History) -> Iterator[dict[str, Any]]:
     return (style | {"x0": each.build - 0.5, "x1": each.build - 0.5, "opacity": 0.6} for each in history.steps)
 
 
-def _level_lines(history: History, mark: _Mark, axis: TimeAxis) -> Iterator[dict[str, Any]]:
+def _level_lines(history: History, mark: _PlottedMove, axis: TimeAxis) -> Iterator[dict[str, Any]]:
     """Each reaches to the next step."""
     first, build, end = [0, *(each.build for each in history.steps), len(history.builds)][mark.step : mark.step + 3]
     style = {"type": "line", "line": {"color": "var(--ink)", "width": 1, "dash": "dash"}}
