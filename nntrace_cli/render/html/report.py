@@ -24,6 +24,7 @@ from nntrace_cli.render.html.charted import MOST_MODELS, Charted
 from nntrace_cli.render.html.counter_charts import counter_charts
 from nntrace_cli.render.html.device_charts import device_blocks
 from nntrace_cli.render.html.icicle_chart import icicle_blocks
+from nntrace_cli.render.html.kernel_names import kernel_names
 from nntrace_cli.render.html.operator_tables import change_tables, operator_tables
 from nntrace_cli.render.html.page import Block, Section, render_page
 from nntrace_cli.render.html.paged_table import MOST_ROWS
@@ -194,7 +195,7 @@ class Report:
                 yield Timelines(attributed, most_slices).chart(
                     title, rows, int(profile.inferences.start[index]), int(extent)
                 )
-        yield Text("Drag across a timeline to zoom, double-click to go back, and point at a slice to read it.", "faint")
+        yield from kernel_names(self.recordings.attributions)
 
 
 def _left_out(count: int, of: int, why: str) -> list[Text]:
