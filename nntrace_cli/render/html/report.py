@@ -28,7 +28,7 @@ from nntrace_cli.render.html.kernel_names import kernel_names
 from nntrace_cli.render.html.operator_tables import change_tables, operator_tables
 from nntrace_cli.render.html.page import Block, Section, render_page
 from nntrace_cli.render.html.paged_table import MOST_ROWS
-from nntrace_cli.render.html.slow_inferences import MOST_CALLS_EXPLAINED, slow_blocks
+from nntrace_cli.render.html.slow_inferences import slow_blocks
 from nntrace_cli.render.html.timeline_chart import Timelines
 from nntrace_cli.render.html.workload_charts import shape_blocks, token_blocks
 from nntrace_cli.render.markup import diagnostic_lines
@@ -44,6 +44,7 @@ from nntrace_cli.support.text import counted, format_ns, format_share, listing
 
 # These keep the page under 10 MB, half of which is Plotly, and quick to draw.
 _MOST_TIMELINE_SLICES = 2400
+_MOST_CALLS_EXPLAINED = 50_000
 _SAME_SCALE_UP_TO = 3  # the slowest inference over the median
 _OPTION_OF_STATS = re.compile(r"(?<!\S)(?<!stats )--(by [\w-]+|format json|per-run)")
 
@@ -188,7 +189,7 @@ class Report:
                 role = "Slowest" if index != median else "The only one" if model["count"] == 1 else "Median"
                 attributed, own_index = self.recordings.locate(index)
                 rows = np.flatnonzero(attributed.inference == own_index)
-                if index != median and len(rows) <= MOST_CALLS_EXPLAINED:
+                if index != median and len(rows) <= _MOST_CALLS_EXPLAINED:
                     yield Text(Inference(self.recordings, index).finding)
                 title = f"{role}: inference {index}, {format_ns(latency[index])}{self._charted.suffix(model)}"
                 extent = latency[slowest if shares_scale else index]

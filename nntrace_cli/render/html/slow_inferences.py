@@ -1,6 +1,7 @@
 """Why the slow inferences were slow: by the scheduler's account, and by the calls that grew."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,8 @@ from nntrace_cli.render.views.inferences import Inference
 from nntrace_cli.render.wording.findings import sentence
 from nntrace_cli.support.text import counted, format_share
 
-MOST_CALLS_EXPLAINED = 50_000  # in one inference
 _MOST_EXPLAINED = 3
+_MOST_CALLS = 20_000  # in all of those, since a call tree is built in Python
 _MOST_BARS = 6
 _CAUSE_LABELS = {
     "preempted": "waiting for a core",
@@ -45,7 +46,8 @@ def _slowest_outliers(recordings: Recordings, inferences: pd.DataFrame) -> Itera
     """The sentence of `inferences TRACE INDEX` for each, and then the calls that grew in each."""
     outliers = inferences[inferences["outlier"]]
     slowest = outliers.nlargest(_MOST_EXPLAINED, "dur_ns")["index"].tolist()
-    explained = [Inference(recordings, index) for index in slowest if _is_small(recordings, index)]
+    calls = np.cumsum([_call_count(recordings, index) for index in slowest])
+    explained = [Inference(recordings, index) for index in compress(slowest, calls <= _MOST_CALLS)]
     yield from (Text(each.finding, attached=at > 0) for at, each in enumerate(explained))
     if len(explained) < len(outliers):
         count = f"{len(explained)} of {counted(len(outliers), 'outlier')}"
@@ -55,9 +57,9 @@ def _slowest_outliers(recordings: Recordings, inferences: pd.DataFrame) -> Itera
             yield from _grown_calls(each)
 
 
-def _is_small(recordings: Recordings, index: int) -> bool:
+def _call_count(recordings: Recordings, index: int) -> int:
     attributed, own_index = recordings.locate(index)
-    return bool(np.count_nonzero(attributed.inference == own_index) <= MOST_CALLS_EXPLAINED)
+    return int(np.count_nonzero(attributed.inference == own_index))
 
 
 def _grown_calls(inference: Inference) -> Iterator[Chart]:
