@@ -269,3 +269,13 @@ def test_hostile_names_stay_text(opened, tmp_path):
             timeline.press("ArrowRight")
         assert page.locator(":is(main, #tooltip) :is(a, img, b)").count() == 0
         assert page.evaluate("window.pwned") is None
+
+
+def test_on_a_phone_a_tap_zooms_the_icicle_and_its_names_stay_text(opened, tmp_path):
+    times = {f"/{outer}/{inner}/{name}": 100 for outer in ("<i>a", "b") for inner in "xy" for name in ("Conv", "Add")}
+    with opened(short_ort(tmp_path / "trace.json", times), PHONE) as page:
+        plot = page.locator("figure", has_text="Modules and operators").locator(".plot")
+        plot.evaluate("plot => plot.scrollIntoView({block: 'center'})")
+        assert plot.locator(".slice", has_text="Conv").count() == 0
+        page.touchscreen.tap(*centre(plot.locator(".slice", has_text="<i>a")))
+        plot.locator(".slice", has_text="Conv").first.wait_for()

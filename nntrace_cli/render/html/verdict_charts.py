@@ -52,7 +52,7 @@ def _waterfall(changes: ModelChanges, suffix: str) -> Chart:
         for (title, ns, verdict), start in zip(steps, [*edges[:-1], 0], strict=True)
     ]
     title = f"From {_span(latency)}, by {noun}{suffix}"
-    return Chart(title, bar_rows(bars, axis.layout("change per inference")), half=True)
+    return Chart(title, bar_rows(bars, axis.layout("change per inference")))
 
 
 def _span(change: Change) -> str:
@@ -96,8 +96,8 @@ def _tail(changes: ModelChanges, suffix: str) -> Iterator[Chart]:
     named = [("median" if latency.shown == latency.median else _UNINTERRUPTED, latency)]
     named += [(each.figure.name, each) for each in slow]
     figure = time_bars([(name, each.delta_ns, each.verdict) for name, each in named], "change in latency", signed=True)
-    note = "; ".join(f"{name} {_span(each)}" for name, each in named)
-    yield Chart(f"The tail{suffix}", figure, f"The {note}.", half=True)
+    note = "; ".join(f"{name} from {_span(each)}" for name, each in named)
+    yield Chart(f"The tail{suffix}", figure, f"{note.capitalize()}.", half=True)
 
 
 def headroom(checked: Checked) -> Iterator[Chart]:
