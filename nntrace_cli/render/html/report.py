@@ -1,8 +1,9 @@
 """The report's sections. Its tables are the terminal's, so the two cannot disagree."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Any
 
@@ -10,19 +11,26 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from nntrace_cli.analysis.compare.changes import ModelChanges
 from nntrace_cli.analysis.counters import counter_table
-from nntrace_cli.analysis.inferences import InferenceList, median_and_slowest
+from nntrace_cli.analysis.inferences import median_and_slowest
 from nntrace_cli.analysis.recordings import Recordings
 from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.vocabulary import operator_title
 from nntrace_cli.render.data import records
 from nntrace_cli.render.document import Text
 from nntrace_cli.render.html import latency_charts, verdict_charts
+from nntrace_cli.render.html.charted import MOST_MODELS, Charted
 from nntrace_cli.render.html.counter_charts import counter_charts
+from nntrace_cli.render.html.device_charts import device_blocks
+from nntrace_cli.render.html.icicle_chart import icicle_blocks
 from nntrace_cli.render.html.kernel_names import kernel_names
+from nntrace_cli.render.html.operator_tables import change_tables, operator_tables
 from nntrace_cli.render.html.page import Block, Section, render_page
 from nntrace_cli.render.html.paged_table import MOST_ROWS
+from nntrace_cli.render.html.slow_inferences import slow_blocks
 from nntrace_cli.render.html.timeline_chart import Timelines
+from nntrace_cli.render.html.workload_charts import shape_blocks, token_blocks
 from nntrace_cli.render.markup import diagnostic_lines
 from nntrace_cli.render.views.cell_tables import per_execution_tables, run_tables
 from nntrace_cli.render.views.check import Check
@@ -30,15 +38,15 @@ from nntrace_cli.render.views.counters import Counters
 from nntrace_cli.render.views.diff import Diff
 from nntrace_cli.render.views.inferences import Inference
 from nntrace_cli.render.views.stats import Stats
-from nntrace_cli.render.views.workloads import generation_lines, shape_tables
+from nntrace_cli.render.views.workloads import generation_lines
 from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.text import counted, format_ns, format_share, listing
 
 # These keep the page under 10 MB, half of which is Plotly, and quick to draw.
-_MOST_MODELS = 4
 _MOST_TIMELINE_SLICES = 2400
 _MOST_CALLS_EXPLAINED = 50_000
 _SAME_SCALE_UP_TO = 3  # the slowest inference over the median
+_OPTION_OF_STATS = re.compile(r"(?<!\S)(?<!stats )--(by [\w-]+|format json|per-run)")
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,7 @@ class Report:
             Section("Counters", counters),
             Section("Diagnostics", diagnostic_lines(self.diagnostics) or [Text("Nothing was dropped or repaired.")]),
         ]
+        sections = [section._replace(blocks=list(map(_naming_stats, section.blocks))) for section in sections]
         return render_page(PurePath(self.profile.source).name, sections, self._subtitle())
 
     def _subtitle(self) -> str:
@@ -84,16 +93,16 @@ class Report:
         return Stats(self.recordings, None, "self", None)
 
     @cached_property
+    def _charted(self) -> Charted:
+        return Charted(self._stats)
+
+    @property
     def _models(self) -> list[dict[str, Any]]:
-        """The latency rows of the models that get charts: those that took most time. `code` is their number."""
-        return sorted(self._stats.listed_models, key=lambda each: -each["total_ns"])[:_MOST_MODELS]
+        return self._charted.models
 
     @property
     def _has_times(self) -> bool:
         return self.recordings.has_slices or bool(self.profile.models)
-
-    def _of(self, model: dict[str, Any]) -> str:
-        return f" ({model['model']})" if len(self.profile.models) > 1 else ""
 
     def _findings(self) -> Iterator[Text]:
         stats = self._stats
@@ -118,25 +127,27 @@ class Report:
         if losses := int((self.diagnostics["severity"] == "error").sum()):
             yield Text(f"The figures may be incomplete: see {counted(losses, 'error')} under Diagnostics.", "bad")
 
+    @cached_property
+    def _compared(self) -> dict[str, ModelChanges]:
+        """The models that get charts of their change: those that changed most."""
+        changes = self.comparison.changes if isinstance(self.comparison, Diff) else {}
+        return dict(sorted(changes.items(), key=lambda each: -abs(each[1].latency.delta_ns))[:MOST_MODELS])
+
     def _change(self) -> list[Block]:
-        if not isinstance(self.comparison, Diff):
+        if not isinstance(comparison := self.comparison, Diff):
             return []
-        latency = self.comparison.latency
-        in_both = latency.dropna(subset=["base_ns", "new_ns"]).sort_values("delta_ns", key=np.abs, ascending=False)
-        charts = [
-            verdict_charts.waterfall(self.comparison, row, self._of(row)) for row in records(in_both[:_MOST_MODELS])
-        ]
-        return [*charts, *self.comparison.document(top=0)[1:]]
+        charts: list[Block] = []
+        for title in self._compared:
+            charts += verdict_charts.change_charts(comparison, title, self._charted.stage_suffix(title))
+        charts += _left_out(len(self._compared), len(comparison.changes), "changed most")
+        return [*charts, *change_tables(comparison)]
 
     def _slice_sections(self) -> list[Section]:
-        stats, splits = self._stats, []
-        latency: list[Block] = [stats.latency_table(), *shape_tables(stats)] if len(stats.latency) else []
-        if len(self._models) < len(stats.listed_models):
-            charted = f"the {_MOST_MODELS} of {len(stats.latency):,} models that took most time"
-            latency.append(Text(f"Summarised: charts show {charted}. Pick another with --model.", "faint"))
-        inferences = InferenceList(self.profile).inferences
+        stats, charted, splits = self._stats, self._charted, []
+        latency: list[Block] = [stats.latency_table()] if len(stats.latency) else []
+        latency += _left_out(len(self._models), len(stats.listed_models), "took most time")
         for model in self._models:
-            own, suffix = inferences[inferences["model"] == model["model"]], self._of(model)
+            own, suffix = charted.inferences_of(model), charted.suffix(model)
             if len(own) > 1:
                 latency.append(latency_charts.over_time(own, model["p50_ns"], suffix))
                 latency.append(latency_charts.distribution(own, model["p50_ns"], suffix))
@@ -144,12 +155,17 @@ class Report:
         per_inference = per_execution_tables(stats, [model for model in self._models if model["count"] > 1])
         return [
             Section("Latency", latency),
+            Section("Input shapes", list(shape_blocks(charted))),
+            Section("Tokens", list(token_blocks(charted))),
+            Section("Host and device", list(device_blocks(charted))),
+            Section("Slow inferences", list(slow_blocks(charted, self.recordings))),
             Section("Layer × phase", [*run_tables(self.profile), *splits, *per_inference]),
             Section(
                 "Timeline",
                 list(self._timelines()) if self.profile.has_timeline else [],
             ),
-            Section("Operators" if stats.by == "operator" else "Names", [stats.ranking_table(stats.by, MOST_ROWS)]),
+            Section("Modules", list(icicle_blocks(charted, self._compared))),
+            Section("Operators" if stats.by == "operator" else "Names", operator_tables(stats, MOST_ROWS)),
             Section("Backends", [stats.backend_table()] if len(stats.backends) else []),
         ]
 
@@ -175,12 +191,25 @@ class Report:
                 rows = np.flatnonzero(attributed.inference == own_index)
                 if index != median and len(rows) <= _MOST_CALLS_EXPLAINED:
                     yield Text(Inference(self.recordings, index).finding)
-                title = f"{role}: inference {index}, {format_ns(latency[index])}{self._of(model)}"
+                title = f"{role}: inference {index}, {format_ns(latency[index])}{self._charted.suffix(model)}"
                 extent = latency[slowest if shares_scale else index]
                 yield Timelines(attributed, most_slices).chart(
                     title, rows, int(profile.inferences.start[index]), int(extent)
                 )
         yield from kernel_names(self.recordings.attributions)
+
+
+def _left_out(count: int, of: int, why: str) -> list[Text]:
+    text = f"Summarised: charts show the {count} of {of:,} models that {why}. Pick another with --model."
+    return [Text(text, "faint")] if count < of else []
+
+
+def _naming_stats(block: Block) -> Block:
+    """The terminal's hints name options that only `stats` takes."""
+    named = partial(_OPTION_OF_STATS.sub, r"'nntrace stats \g<0>'")
+    if isinstance(block, Text):
+        return block._replace(text=named(block.text))
+    return block._replace(note=named(block.note))
 
 
 def _latency_sentence(stats: Stats, model: dict[str, Any]) -> str:
