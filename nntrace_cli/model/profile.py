@@ -24,6 +24,7 @@ PART_TABLES = {
     "module_time": "modules",
     "device_use": "device_figures",
     "scheduling": "scheduler_figures",
+    "borrowers": "sampled_tables",
 }
 
 
@@ -168,6 +169,10 @@ class Profile:
     # These are as large as the timeline, so they are filled only for a baseline, or a budget that selects slices.
     names: Sequence[SliceName] = ()
     spans: SpanTable = NO_SPANS
+
+    # In a long baseline: the inferences whose "calls" or "spans" are another's, and how many share those.
+    sampled_tables: Sequence[str] = ()
+    borrowers: AmountTable = NO_AMOUNTS
 
     @cached_property
     def counted(self) -> Bools:

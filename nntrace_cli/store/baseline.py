@@ -11,12 +11,13 @@ import msgspec
 import numpy as np
 
 from nntrace_cli.analysis.statistics import clock_tick
-from nntrace_cli.columns.arrays import Codes, Ints, ints, join, mask_of, sum_by
+from nntrace_cli.columns.arrays import Codes, ColumnTuple, Ints, join, mask_of, sum_by
 from nntrace_cli.columns.sorting import group_codes, order_by
-from nntrace_cli.model.diagnostics import Diagnostic
+from nntrace_cli.model.diagnostics import Diagnostic, Diagnostics, Note
 from nntrace_cli.model.options import ReadOptions
 from nntrace_cli.model.profile import (
     HELD_BACK,
+    NO_AMOUNTS,
     AmountTable,
     Averages,
     CallTable,
@@ -31,49 +32,78 @@ from nntrace_cli.model.profile import (
 from nntrace_cli.model.summary_file import OperatorTime
 from nntrace_cli.model.vocabulary import CELLS, Cell, Operator, Workload
 from nntrace_cli.store.migrations import baseline_from_version_1
-from nntrace_cli.support.errors import TraceError
-from nntrace_cli.support.limits import MAX_TIME_NS
+from nntrace_cli.store.packing import (
+    Amount,
+    Amounts,
+    Listed,
+    Packed,
+    amounts,
+    column_of,
+    floats_of,
+    listed,
+    stored_floats,
+)
+from nntrace_cli.store.sampling import Sample, borrowed, borrowers, sample_of, with_known_times, without_long_times
+from nntrace_cli.support.errors import NntraceError, TraceError
 from nntrace_cli.support.version import __version__
 
 BASELINE_VERSION = 2
 BASELINE_SIGNATURE = re.compile(rb'\s*\{[^{\[]{0,200}"nntrace_baseline"')
 
-_Amount = Annotated[int, msgspec.Meta(ge=0, le=MAX_TIME_NS)]
-_Amounts = list[_Amount] | _Amount  # one number where all are the same
+_SAMPLED_SLICES, _SAMPLED_OPERATORS = 150_000, 300_000  # rows
+_FEWEST_TO_FOLLOW = 100
 _Mean = Annotated[float, msgspec.Meta(ge=0)]
 _Key = TypeVar("_Key")
 
 
+class BaselineNote(Note):
+    SAMPLED_OPERATORS = (
+        "info",
+        "A long baseline has the operators of a sample of its inferences; the others borrow theirs.",
+        "For exact times of operators, compare with the traces themselves.",
+    )
+
+
 class _PartRow(msgspec.Struct, Generic[_Key], omit_defaults=True, forbid_unknown_fields=True):
     key: _Key
-    each: _Amounts
-    only_in: list[_Amount] | None = None  # the inference of each amount, unless every inference has just one
-    calls: _Amounts = 1
-    start: _Amounts = 0
+    each: Amounts
+    only_in: Listed | None = None  # the inference of each amount, unless every inference has just one
+    calls: Amounts = 1
+    start: Amounts = 0
+    follows: bool = False  # each start counts from an end in the row above
+
+
+class _StoredSample(msgspec.Struct, forbid_unknown_fields=True):
+    group: Listed
+    kept: Listed
 
 
 class _StoredModel(msgspec.Struct, forbid_unknown_fields=True):
     model: Model
     unit_ns: Annotated[int, msgspec.Meta(ge=1, le=1000)]  # of every time in the model
-    latency: Annotated[list[_Amount], msgspec.Meta(min_length=1)]
-    warmup: list[_Amount]
-    position: list[_Amount] | None  # of each inference, if a filter left some out
+    latency: Listed
+    warmup: Listed
+    position: Listed | None  # of each inference, if a filter left some out
     workloads: Annotated[list[Workload], msgspec.Meta(min_length=1)]
-    workload: _Amounts
-    unfinished_ns: _Amount
-    held_back_ns: _Amounts
+    workload: Amounts
+    unfinished_ns: Amount
+    held_back_ns: Amounts
     cell_time: list[_PartRow[Cell]]
     operator_time: list[_PartRow[Operator]]
     module_time: list[_PartRow[str]]
     slices: list[_PartRow[SliceName]]
     scheduling: list[_PartRow[SchedulerFigure]] = []  # not in `unit_ns`
+    slice_sample: _StoredSample | None = None
+    operator_sample: _StoredSample | None = None  # also of the modules
+    operator_totals: list[_PartRow[Cell]] = []  # with a sample, these two are still of every inference
+    long_operator_time: list[_PartRow[Operator]] = []
 
 
 class _StoredMeans(msgspec.Struct, forbid_unknown_fields=True):
     model: Model
     shape: str
     latency: dict[str, _Mean]
-    inference_count: _Amount | None
+    inference_count: Amount | None
     operators: list[tuple[Operator, _Mean, _Mean]]  # with the time and the calls in an inference
 
 
@@ -85,7 +115,7 @@ class _StoredTrace(msgspec.Struct, forbid_unknown_fields=True):
     host_drives_device: bool
     diagnostics: list[Diagnostic]
     outside_inferences: list[tuple[Cell, float]]
-    counters: list[tuple[str, str, Annotated[list[float], msgspec.Meta(min_length=1)]]]
+    counters: list[tuple[str, str, Annotated[list[float], msgspec.Meta(min_length=1)] | Packed]]
     models: list[_StoredModel]
     means: _StoredMeans | None = None
     has_timeline: bool = True
@@ -107,7 +137,7 @@ def encode_baseline(profiles: list[Profile]) -> bytes:
             each.host_drives_device,
             each.diagnostics,
             list(each.outside_inferences.items()),
-            [(counter.name, counter.unit, counter.values.tolist()) for counter in each.counters],
+            [(counter.name, counter.unit, stored_floats(counter.values)) for counter in each.counters],
             [_stored_model(own) for own in each.by_model if not own.lists_no_inferences],
             _stored_means(each),
             each.has_timeline,
@@ -139,59 +169,82 @@ def _stored_means(profile: Profile) -> _StoredMeans | None:
 
 
 def _stored_model(profile: Profile) -> _StoredModel:
-    inferences, calls, spans, count = profile.inferences, profile.calls, profile.spans, len(profile.counted)
-    unit = math.gcd(
-        *map(
-            clock_tick,
-            (inferences.cell_time.ravel(), calls.self_time, spans.start, spans.end, profile.module_time.amount),
-        )
-    )
+    if profile.sampled_tables:
+        raise NntraceError(f"{profile.source}: it holds a sample of its parts. Save the baseline from the traces.")
+    inferences, spans, count = profile.inferences, profile.spans, len(profile.counted)
+    calls, modules = _by_visit(profile.calls), _by_visit(profile.module_time)
+    lengths = AmountTable(spans.name, spans.inference, spans.end - spans.start)
+    if slice_sample := sample_of(profile, [(lengths, spans.slices)], _SAMPLED_SLICES):
+        spans = slice_sample.rows_of(spans)
+    times = (inferences.latency, inferences.cell_time.ravel(), calls.self_time, spans.start, spans.end, modules.amount)
+    unit = math.gcd(*map(clock_tick, times))
+
+    def rows(keys: Sequence[_Key], table: AmountTable, among: int = count) -> list[_PartRow[_Key]]:
+        return _rows(keys, *table[:2], among, each=table.amount // unit)
+
+    long, totals, operator_cells = NO_AMOUNTS, NO_AMOUNTS, Codes[Cell]()
+    tables = [(AmountTable(*calls[:2], calls.self_time), calls.calls), (modules, np.ones_like(modules.amount))]
+    # The waits for a core are taken from an operator's own time, and not from a borrowed one.
+    if sample := None if profile.scheduler_figures else sample_of(profile, tables, _SAMPLED_OPERATORS):
+        cell = operator_cells.of(each.cell for each in profile.operators)[calls.operator]
+        totals = _by_visit(AmountTable(cell, calls.inference, calls.self_time))
+        (calls, long), modules = without_long_times(calls, sample, inferences.latency), sample.rows_of(modules)
+    with_operators, with_slices = (len(each.kept) if each else count for each in (sample, slice_sample))
     inference, cell = np.nonzero(inferences.cell_time)
-    visit, first = group_codes(calls.operator, calls.inference)
-    time, called = (sum_by(visit, column, len(first)) for column in (calls.self_time, calls.calls))
-    modules = profile.module_time
-    in_module, first_frame = group_codes(modules.part, modules.inference)
-    module_time = sum_by(in_module, modules.amount, len(first_frame))
     open_for = {"each": (spans.end - spans.start) // unit, "calls": spans.slices, "start": spans.start // unit}
     return _StoredModel(
         profile.models[0],
         unit,
-        (inferences.latency // unit).tolist(),
-        np.flatnonzero(inferences.is_marked_warm_up).tolist(),
-        None if np.array_equal(inferences.position, np.arange(count)) else inferences.position.tolist(),
+        listed(inferences.latency // unit),
+        listed(np.flatnonzero(inferences.is_marked_warm_up)),
+        None if np.array_equal(inferences.position, np.arange(count)) else listed(inferences.position),
         profile.workloads,
-        _amounts(inferences.workload),
+        amounts(inferences.workload),
         profile.unfinished_ns.get(profile.models[0].title, 0),
-        _amounts(profile.held_back),
-        _rows(profile.cells, cell, inference, count, each=inferences.cell_time[inference, cell] // unit),
-        _rows(profile.operators, calls.operator[first], calls.inference[first], count, each=time // unit, calls=called),
-        _rows(
-            profile.modules,
-            modules.part[first_frame],
-            modules.inference[first_frame],
-            count,
-            each=module_time // unit,
-        ),
-        _rows(profile.names, spans.name, spans.inference, count, **open_for),
+        amounts(profile.held_back),
+        rows(profile.cells, AmountTable(cell, inference, inferences.cell_time[inference, cell])),
+        _rows(profile.operators, *calls[:2], with_operators, each=calls.self_time // unit, calls=calls.calls),
+        rows(profile.modules, modules, with_operators),
+        _rows(profile.names, *spans[:2], with_slices, **open_for),
         _rows(profile.scheduler_figures, *profile.scheduling[:2], count, each=profile.scheduling.amount),
+        _stored_sample(slice_sample),
+        _stored_sample(sample),
+        rows(list(operator_cells), totals),
+        rows(profile.operators, long),
     )
 
 
+def _by_visit(table: ColumnTuple) -> ColumnTuple:
+    """Summed for each part in each inference."""
+    visit, first = group_codes(*table[:2])
+    if len(first) == len(visit):
+        return table
+    return type(table)(table[0][first], table[1][first], *(sum_by(visit, each, len(first)) for each in table[2:]))
+
+
+def _stored_sample(sample: Sample | None) -> _StoredSample | None:
+    return _StoredSample(*map(listed, sample)) if sample else None
+
+
 def _rows(keys: Sequence[_Key], key: Ints, inference: Ints, count: int, **columns: Ints) -> list[_PartRow[_Key]]:
+    if not len(key):
+        return []
     order = order_by(key, inference)
     bounds, everyone = np.searchsorted(key[order], np.arange(len(keys) + 1)), np.arange(count)
-    stored = []
+    stored, above = [], order[:0]
     for own_key, rows in zip(keys, (order[start:stop] for start, stop in pairwise(bounds)), strict=True):
         if not len(rows):
             continue
-        amounts = {name: _amounts(column[rows]) for name, column in columns.items()}
-        only_in = None if np.array_equal(inference[rows], everyone) else inference[rows].tolist()
-        stored.append(_PartRow(own_key, only_in=only_in, **amounts))
+        own, follows = {name: column[rows] for name, column in columns.items()}, False
+        if "start" in own and len(rows) > _FEWEST_TO_FOLLOW and len(rows) == len(above):
+            gaps = own["start"] - columns["start"][above] - columns["each"][above]
+            if follows := bool(gaps.min() >= 0):
+                own["start"] = gaps
+        only_in = None if np.array_equal(inference[rows], everyone) else listed(inference[rows])
+        values = {name: amounts(column) for name, column in own.items()}
+        stored.append(_PartRow(own_key, only_in=only_in, follows=follows, **values))
+        above = rows
     return stored
-
-
-def _amounts(values: Ints) -> Any:
-    return int(values[0]) if values.min() == values.max() else values.tolist()
 
 
 def decode_baseline(data: bytes, source: str, assumed: ReadOptions) -> list[Profile]:
@@ -212,28 +265,43 @@ def decode_baseline(data: bytes, source: str, assumed: ReadOptions) -> list[Prof
 
 def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
     stored = trace.models
-    sizes = ints(len(each.latency) for each in stored)
-    cells, (cell, inference, time, _, _) = _columns(stored, "cell_time")
-    cell_time = np.zeros((sizes.sum(), len(cells)), np.int64)
+    latencies = [column_of(each.latency) * each.unit_ns for each in stored]
+    sizes, latency = list(map(len, latencies)), join(latencies)
+    if 0 in sizes:
+        raise ValueError("a model has no inferences")
+    sized = list(zip(stored, sizes, strict=True))
+    everyone = np.split(np.arange(len(latency)), np.cumsum(sizes, dtype=int))[:-1]
+    with_operators, operator_lenders = _sampled([each.operator_sample for each in stored], everyone, latency)
+    with_slices, slice_lenders = _sampled([each.slice_sample for each in stored], everyone, latency)
+    cells, (cell, inference, time, _, _) = _columns(stored, "cell_time", everyone)
+    cell_time = np.zeros((len(latency), len(cells)), np.int64)
     cell_time[inference, cell] = time
     models, workloads = Codes[Model](), Codes[Workload]()
     model = np.repeat(models.of(each.model for each in stored), sizes)
-    workload = join(
-        [workloads.of(each.workloads)[np.broadcast_to(each.workload, len(each.latency))] for each in stored]
-    )
-    position = join(
-        [np.broadcast_to(each.position or np.arange(len(each.latency)), len(each.latency)) for each in stored]
-    )
-    latency = join([ints(each.latency) * each.unit_ns for each in stored])
-    is_warm_up = join([mask_of(ints(each.warmup), len(each.latency)) for each in stored], np.bool_)
-    held_back = join([np.broadcast_to(each.held_back_ns, len(each.latency)) for each in stored])
+    workload = join([workloads.of(each.workloads)[column_of(each.workload, size)] for each, size in sized])
+    position = join([column_of(each.position, size) if each.position else np.arange(size) for each, size in sized])
+    is_warm_up = join([mask_of(column_of(each.warmup), size) for each, size in sized], np.bool_)
+    held_back = join([column_of(each.held_back_ns, size) for each, size in sized])
     held = np.flatnonzero(held_back)
-    operators, (operator, inference, time, calls, _) = _columns(stored, "operator_time")
-    call_table = CallTable(operator, inference, calls, time, np.full(len(time), -1), 0 * time)
-    modules, (module, inference, time, _, _) = _columns(stored, "module_time")
+    operators, (operator, inference, time, calls, _) = _columns(stored, "operator_time", with_operators)
+    call_table = CallTable(operator, inference, calls, time, *np.repeat(np.int8([[-1], [0]]), len(time), axis=1))
+    modules, (module, inference, time, _, _) = _columns(stored, "module_time", with_operators)
     module_time = AmountTable(module, inference, time)
-    scheduler_figures, scheduling = _columns(stored, "scheduling", is_in_units=False)
-    names, (name, inference, time, slices, start) = _columns(stored, "slices")
+    scheduler_figures, scheduling = _columns(stored, "scheduling", everyone)
+    names, (name, inference, time, slices, start) = _columns(stored, "slices", with_slices)
+    spans = SpanTable(name, inference, slices, start, start + time)
+    lenders, notes = {}, Diagnostics()
+    if any(each.slice_sample for each in stored):
+        lenders["spans"], spans = slice_lenders, borrowed(spans, slice_lenders)
+    if any(each.operator_sample for each in stored):
+        lenders["calls"], module_time = operator_lenders, borrowed(module_time, operator_lenders)
+        notes.add(BaselineNote.SAMPLED_OPERATORS, len(latency) - sum(map(len, with_operators)))
+    if "calls" in lenders and operators:
+        long = AmountTable(*_columns(stored, "long_operator_time", everyone, operators)[1][:3])
+        codes = Codes[Cell]()
+        cell = codes.of(each.cell for each in operators)
+        totals = AmountTable(*_columns(stored, "operator_totals", everyone, list(codes))[1][:3])
+        call_table = with_known_times(borrowed(call_table, operator_lenders), long, cell, totals)
     if not set(cells) | {each.cell for each in operators} <= set(CELLS):
         raise ValueError("it has an unknown layer or phase")
     return Profile(
@@ -242,8 +310,8 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
         trace.runtimes,
         trace.inference_basis,
         trace.options or assumed,
-        trace.diagnostics,
-        [CounterValues(name, unit, np.array(values)) for name, unit, values in trace.counters],
+        trace.diagnostics + notes.listed(),
+        [CounterValues(name, unit, floats_of(values)) for name, unit, values in trace.counters],
         list(models),
         list(workloads),
         InferenceTable(model, position, workload, np.zeros_like(latency), latency, is_warm_up, cell_time),
@@ -261,7 +329,9 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
         scheduler_figures=scheduler_figures,
         scheduling=AmountTable(*scheduling[:3]),
         names=names,
-        spans=SpanTable(name, inference, slices, start, start + time),
+        spans=spans,
+        sampled_tables=list(lenders),
+        borrowers=borrowers(list(lenders.values())) if lenders else NO_AMOUNTS,
     )
 
 
@@ -284,14 +354,28 @@ def _with_means(profile: Profile, means: _StoredMeans | None) -> Profile:
     )
 
 
-def _columns(models: list[_StoredModel], table: str, *, is_in_units: bool = True) -> tuple[list[Any], list[Ints]]:
-    """The keys of one table of every model; and each amount's key, inference, time, calls and start."""
-    keys, parts, first = Codes[Any](), [], 0
-    for model in models:
-        everyone, unit = first + np.arange(len(model.latency)), model.unit_ns if is_in_units else 1
-        first += len(everyone)
+def _sampled(samples: list[_StoredSample | None], everyone: list[Ints], latency: Ints) -> tuple[list[Ints], Ints]:
+    """The inferences that each model has rows for; and the lender of each inference."""
+    kept, lenders = list(everyone), list(everyone)
+    for at, (stored, own) in enumerate(zip(samples, everyone, strict=True)):
+        if stored:
+            sample = Sample(column_of(stored.group, len(own)), column_of(stored.kept))
+            kept[at], lenders[at] = own[sample.kept], own[sample.lenders(latency[own])]
+    return kept, join(lenders)
+
+
+def _columns(
+    models: list[_StoredModel], table: str, inferences: list[Ints], known: Sequence[Any] = ()
+) -> tuple[list[Any], list[Ints]]:
+    """The keys of one table of every model, from the `known`; and each amount's key, inference, time, calls, start."""
+    keys, parts = Codes[Any]((key, code) for code, key in enumerate(known)), list[list[Ints]]()
+    for model, everyone in zip(models, inferences, strict=True):
+        unit = 1 if table == "scheduling" else model.unit_ns
         for row in getattr(model, table):
-            inference = everyone if row.only_in is None else everyone[row.only_in]
-            columns = (keys[row.key], inference, np.multiply(row.each, unit), row.calls, np.multiply(row.start, unit))
-            parts.append([np.broadcast_to(column, len(inference)) for column in columns])
+            inference = everyone if row.only_in is None else everyone[column_of(row.only_in)]
+            key, time, calls, start = (
+                column_of(each, len(inference)) for each in (keys[row.key], row.each, row.calls, row.start)
+            )
+            above_ends = parts[-1][4] + parts[-1][2] if row.follows else 0
+            parts.append([key, inference, time * unit, calls, start * unit + above_ends])
     return list(keys), [join([part[column] for part in parts]) for column in range(5)]

@@ -5,6 +5,7 @@ from functools import cache, partial
 from operator import attrgetter, is_
 
 from nntrace_cli.analysis.budgets.builds import Build, Readings, Target
+from nntrace_cli.analysis.budgets.doubt import at_their_edge, unless_in_doubt
 from nntrace_cli.analysis.budgets.increases import judge_increase, selected_changes
 from nntrace_cli.analysis.budgets.mean_readings import needs_means
 from nntrace_cli.analysis.budgets.outcomes import (
@@ -102,6 +103,8 @@ class _Judge:
             if budget.figure == "uninterrupted":
                 readings = uninterrupted_readings(budget, readings)
             outcome = outcome_of(budget, over_traces(budget, readings), target.title)
+            at_worst = over_traces(budget, at_their_edge(budget, readings, -1 if budget.bound == "min" else 1))
+            outcome = unless_in_doubt(outcome, outcome_of(budget, at_worst).status == "fail")
             outcome = outcome.because(_interruptions(outcome, readings))
             outcomes.append(self._explained(outcome.because(traces_over(budget, readings, float)), target, readings))
         return outcomes

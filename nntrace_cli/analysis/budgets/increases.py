@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nntrace_cli.analysis.budgets.doubt import at_their_edge, unless_in_doubt
 from nntrace_cli.analysis.budgets.like_for_like import at_one_mix
 from nntrace_cli.analysis.budgets.outcomes import ROUNDING, Outcome, outcome_of, over_traces, traces_over
 from nntrace_cli.analysis.budgets.readings import Reading
@@ -53,7 +54,8 @@ def judge_increase(
         outcome = outcome.because(Finding("more_often", base=_frequency(base), new=_frequency(new)))
     is_hidden = calm.is_over and calm.ratio > rise.ratio * (1 + DEFAULT_THRESHOLD)
     if not rise.is_over and not is_hidden:
-        return _unless_the_processor_hides_it(outcome, rise)
+        at_worst = rise._replace(base=at_their_edge(budget, rise.base, -1), new=at_their_edge(budget, rise.new, 1))
+        return unless_in_doubt(_unless_the_processor_hides_it(outcome, rise), at_worst.is_over)
     certain_factor = factor if factor == 1 or budget.is_per_inference or _is_surely_more_often(base, new) else 1
     # A count has no noise, and noise does not excuse a fall that is too small, or a part that runs more often.
     if rise.is_over and (budget.counts or rise._replace(new=base, factor=certain_factor).is_over):

@@ -222,6 +222,7 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     "mostly_interruptions": lambda ns: f"Without interruptions it is {format_ns(ns)}.",
     "uninterrupted_rise": lambda share: f"Uninterrupted time moved by {format_share(share, signed=True)}.",
     "within_noise": lambda: "Over the limit, but within noise.",
+    "within_sampling_error": lambda: "The baseline's sample cannot show that it holds. Give the traces themselves.",
     # Trends
     "split_by": lambda labels: (
         f"Split by {listing(labels, 8)}. If a label only tells repeats apart, name it with --pool."

@@ -1,0 +1,84 @@
+"""A column of integers in JSON, without loss: one number if all are equal, a list if it is short, and else text."""
+
+from base64 import b64decode, b64encode
+from typing import Annotated, TypeAlias
+
+import msgspec
+import numpy as np
+import zstandard
+
+from nntrace_cli.columns.arrays import Floats, Ints, ints
+from nntrace_cli.support.limits import MAX_TIME_NS
+
+Amount = Annotated[int, msgspec.Meta(ge=0, le=MAX_TIME_NS)]
+LONGEST_LIST = 250
+_MOST_BYTES = 1 << 31
+
+
+class Packed(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+    least: int
+    planes: list[str]  # each byte of the values over `least`, lowest first, in Zstandard and Base64
+    are_steps: bool = False  # from each value to the next
+
+
+Listed: TypeAlias = list[Amount] | Packed
+Amounts: TypeAlias = Listed | Amount
+
+
+def amounts(values: Ints) -> Amounts:
+    return int(values[0]) if values.min() == values.max() else listed(values)
+
+
+def listed(values: Ints) -> Listed:
+    return values.tolist() if len(values) <= LONGEST_LIST else packed(values)
+
+
+def stored_floats(values: Floats) -> list[float] | Packed:
+    """A long column is packed as its bits."""
+    return values.tolist() if len(values) <= LONGEST_LIST else packed(values.astype(np.float64).view(np.int64))
+
+
+def floats_of(stored: list[float] | Packed) -> Floats:
+    return unpacked(stored).view(np.float64) if isinstance(stored, Packed) else np.array(stored)
+
+
+def packed(values: Ints) -> Packed:
+    if are_steps := bool((values[1:] >= values[:-1]).all()):
+        values = np.diff(values, prepend=0)
+    least = int(values.min())
+    width = max((int(values.max()) - least).bit_length() + 7, 8) // 8
+    planes = np.subtract(values, least, dtype="<i8").view(np.uint8).reshape(-1, 8).T[:width]
+    # Times are noise, in which short matches cost more than they save.
+    settings = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=6, write_checksum=True)
+    compress = zstandard.ZstdCompressor(compression_params=settings).compress
+    return Packed(least, [b64encode(compress(each.tobytes())).decode() for each in planes], are_steps)
+
+
+def column_of(stored: Amounts, length: int | None = None) -> Ints:
+    """Raises ValueError if it is damaged, or has not that length."""
+    if isinstance(stored, Packed):
+        values = unpacked(stored)
+        if values.min(initial=0) < 0 or values.max(initial=0) > MAX_TIME_NS:
+            raise ValueError("a packed amount is out of range")
+    else:
+        values = ints([stored] if isinstance(stored, int) else stored)
+    return values if length is None else np.broadcast_to(values, length)
+
+
+def unpacked(stored: Packed) -> Ints:
+    planes = list(map(_plane, stored.planes))
+    table = np.zeros((len(planes[0]), 8), np.uint8)
+    for place, plane in enumerate(planes):
+        table[:, place] = plane
+    values: Ints = table.view("<i8").ravel() + stored.least
+    return values.cumsum() if stored.are_steps else values
+
+
+def _plane(text: str) -> Ints:
+    data = b64decode(text, validate=True)
+    try:
+        if zstandard.frame_content_size(data) > _MOST_BYTES:
+            raise ValueError("a packed column is too long")
+        return np.frombuffer(zstandard.decompress(data), np.uint8)
+    except zstandard.ZstdError as error:
+        raise ValueError(error) from error
