@@ -1,7 +1,7 @@
 """The sides of a comparison: loaded traces, paths and baselines, as profiles that were read alike."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import PurePath
 from typing import Any, NamedTuple, TypeAlias
@@ -15,7 +15,8 @@ from nntrace_cli.attribute.scope import chosen_inferences
 from nntrace_cli.columns.arrays import ints
 from nntrace_cli.ingest.registry import read_content
 from nntrace_cli.inputs.finding import distinct_files
-from nntrace_cli.inputs.options import Options, read_options
+from nntrace_cli.inputs.options import Options, Progress, read_options
+from nntrace_cli.inputs.read_ahead import reading_ahead
 from nntrace_cli.inputs.reading import LoadedTrace, TraceSet, content_of, is_named_by, source_name, those_that_match
 from nntrace_cli.inputs.summaries import FilePieces, LoadedSummary, pieces_in, read_each
 from nntrace_cli.model.options import ReadOptions
@@ -49,7 +50,9 @@ def read_sides(
         raise NntraceError("standard input can be read only once. Give one side as a file.")
     loaded = [each.attribution.options for each in chain(*listed) if isinstance(each, LoadedTrace)]
     reader = _SideReader(options, loaded, needs_spans)
-    read = list(map(reader.read, listed))
+    paths = (each for each in chain(*listed) if not isinstance(each, LoadedTrace))
+    with reading_ahead(reader.read_path, paths, options.get("progress")) as read_path:
+        read = [reader.read(each, read_path) for each in listed]
     if is_a_gate:
         _require_only_new(*read)
     baselines = [each for side in read for each in side.baselines]
@@ -64,19 +67,27 @@ def _listed(side: Traces) -> list[LoadedTrace | PathLike]:
     return distinct_files(chain.from_iterable(each.parts if isinstance(each, TraceSet) else [each] for each in given))
 
 
+class _File(NamedTuple):
+    content: list[Profile] | FilePieces
+    baselines: list[Profile]
+
+
 class _SideReader:
     def __init__(self, stated: Options, loaded: list[ReadOptions], needs_spans: bool) -> None:
-        self._stated, self._needs_spans = stated, needs_spans
+        self._stated: Options = stated | {"progress": None}  # a worker gets this reader, and no callback
+        self._needs_spans = needs_spans
         self._shared: dict[str, Any] = {
             key: value for each in reversed(loaded) for key in _DEFINING if (value := getattr(each, key))
         }
         self.options = read_options(stated, ReadOptions(**self._shared))
 
-    def read(self, items: list[LoadedTrace | PathLike]) -> Side:
+    def read(self, items: list[LoadedTrace | PathLike], read_path: Callable[[PathLike], _File]) -> Side:
         baselines: list[Profile] = []
 
         def profiles_of(item: LoadedTrace | PathLike) -> list[Profile] | FilePieces:
-            return [self._of_loaded(item)] if isinstance(item, LoadedTrace) else self._read_path(item, baselines)
+            file = _File([self._of_loaded(item)], []) if isinstance(item, LoadedTrace) else read_path(item)
+            baselines.extend(file.baselines)
+            return file.content
 
         profiles, misses = read_each(
             items, profiles_of, lambda name, summary: LoadedSummary(name, summary, self.options).profile
@@ -97,18 +108,17 @@ class _SideReader:
         )
         return self._profile(trace.with_options(read_options(self._stated, own)))
 
-    def _read_path(self, path: PathLike, baselines: list[Profile]) -> list[Profile] | FilePieces:
+    def read_path(self, progress: Progress | None, path: PathLike) -> _File:
         name = source_name(path)
-        with content_of(path, self._stated.get("progress")) as content:
+        with content_of(path, progress) as content:
             if BASELINE_SIGNATURE.match(content.peek(1024)):
                 assumed = msgspec.structs.replace(self.options, warmup=0, **dict.fromkeys((*_FILTERS, "tick_rate")))
                 stored = those_that_match(decode_baseline(b"".join(content), name, assumed), self._filtered)[0]
-                baselines += stored
-                return stored
+                return _File(stored, stored)
             if (pieces := pieces_in(content, name)) is not None:
-                return pieces
+                return _File(pieces, [])
             timeline = read_content(content, WANTED_ARGS)
-        return [self._profile(LoadedTrace(name, timeline, self.options))]
+        return _File([self._profile(LoadedTrace(name, timeline, self.options))], [])
 
     def _filtered(self, stored: Profile) -> Profile:
         """By the filters that it was not saved with."""

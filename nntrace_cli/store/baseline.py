@@ -13,7 +13,7 @@ import numpy as np
 from nntrace_cli.analysis.statistics import clock_tick
 from nntrace_cli.columns.arrays import Codes, ColumnTuple, Ints, join, mask_of, sum_by
 from nntrace_cli.columns.sorting import group_codes, order_by
-from nntrace_cli.model.diagnostics import Diagnostic, Diagnostics, Note
+from nntrace_cli.model.diagnostics import Diagnostic, Diagnostics, TraceNote
 from nntrace_cli.model.options import ReadOptions
 from nntrace_cli.model.profile import (
     HELD_BACK,
@@ -54,14 +54,6 @@ _SAMPLED_SLICES, _SAMPLED_OPERATORS = 150_000, 300_000  # rows
 _FEWEST_TO_FOLLOW = 100
 _Mean = Annotated[float, msgspec.Meta(ge=0)]
 _Key = TypeVar("_Key")
-
-
-class BaselineNote(Note):
-    SAMPLED_OPERATORS = (
-        "info",
-        "A long baseline has the operators of a sample of its inferences; the others borrow theirs.",
-        "For exact times of operators, compare with the traces themselves.",
-    )
 
 
 class _PartRow(msgspec.Struct, Generic[_Key], omit_defaults=True, forbid_unknown_fields=True):
@@ -295,7 +287,7 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
         lenders["spans"], spans = slice_lenders, borrowed(spans, slice_lenders)
     if any(each.operator_sample for each in stored):
         lenders["calls"], module_time = operator_lenders, borrowed(module_time, operator_lenders)
-        notes.add(BaselineNote.SAMPLED_OPERATORS, len(latency) - sum(map(len, with_operators)))
+        notes.add(TraceNote.SAMPLED_OPERATORS, len(latency) - sum(map(len, with_operators)))
     if "calls" in lenders and operators:
         long = AmountTable(*_columns(stored, "long_operator_time", everyone, operators)[1][:3])
         codes = Codes[Cell]()
