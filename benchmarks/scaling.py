@@ -19,21 +19,22 @@ OPERATORS, INFERENCES = 10, 8
 
 
 def write_profile(path, seed, models=1, shapes=1):
-    """As ONNX Runtime writes it. Each model has its own operators, and each shape has `INFERENCES` inferences."""
+    """As ONNX Runtime writes it. Each model has its own process and operators."""
     chance, events, now = random.Random(seed), [], 0
     for model in range(models):
+        thread = {"ph": "X", "pid": 1 + model, "tid": 1 + model}
         for turn in range(shapes * INFERENCES):
             start, tensors = now, [{"float": [1, 1 + turn % shapes]}]
             args = {"op_name": "Conv", "provider": "CPUExecutionProvider", "input_type_shape": tensors}
             for index in range(OPERATORS):
                 length, name = round(100 * chance.lognormvariate(0, 0.03)), f"/m{model}/op{index}_kernel_time"
                 own = args | {"node_index": str(index), "output_type_shape": tensors}
-                events.append({"cat": "Node", "name": name, "ts": now + 1, "dur": length, "args": own})
+                events.append(thread | {"cat": "Node", "name": name, "ts": now + 1, "dur": length, "args": own})
                 now += length + 2
-            events.append({"cat": "Session", "name": "model_run", "ts": start, "dur": now - start})
+            events.append(thread | {"cat": "Session", "name": "model_run", "ts": start, "dur": now - start})
             now += 50
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps([each | {"ph": "X", "pid": 1, "tid": 1} for each in events]))
+    path.write_text(json.dumps(events))
 
 
 def commands(folder, models=1, shapes=1, files=1, budgets=3):

@@ -16,6 +16,7 @@ from nntrace_cli.analysis.statistics import (
     ERROR_OF_FEW,
     OUTVOTES_A_STALL,
     clock_tick,
+    or_zero,
     statistic,
     typical,
     uninterrupted,
@@ -180,7 +181,7 @@ class _Measuring:
         is_slowed = is_steady_state & (total(time > _SLOW_DOWN * lows) >= np.maximum(_MOST_PARTS * total(), 3))
         is_delayed = (time - lows > _LEAST_DELAY * usual[inference]) & (is_steady_state & ~is_slowed)[inference]
         delays = Groups(part[is_delayed], (time - lows)[is_delayed].astype(np.int64), len(leaves))
-        rows = zip(leaves, delays.count.tolist(), np.nan_to_num(delays.percentile(50)).tolist(), strict=True)
+        rows = zip(leaves, delays.count.tolist(), or_zero(delays.percentile(50)).tolist(), strict=True)
         losses = (np.minimum(total(time), inferences.latency) - usual)[is_slowed]
         bursts = np.count_nonzero(np.diff(is_slowed.astype(np.int8), prepend=0) > 0)
         if bursts < OUTVOTES_A_STALL:  # the machine may have slowed for a while, though not without limit
@@ -190,7 +191,7 @@ class _Measuring:
 
     def with_calls(self, operators: list[Figure], calls: AmountTable) -> list[Figure]:
         groups = Groups(calls.part, calls.amount.astype(np.int64), len(operators))
-        usual = np.nan_to_num(groups.percentile(50))
+        usual = or_zero(groups.percentile(50))
         as_usual = np.bincount(calls.part, calls.amount == usual[calls.part], len(operators))
         # The first inference may set up, and a recording may cut one.
         is_steady = as_usual >= max(self._total - 2, _MOST_PARTS * self._total)

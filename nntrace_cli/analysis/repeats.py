@@ -1,11 +1,11 @@
 """The models of a set of profiles, each with its repeats."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import pandas as pd
 
@@ -23,6 +23,8 @@ from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.vocabulary import stage_title
 from nntrace_cli.support.errors import UnmeasurableError
 
+_Result = TypeVar("_Result")
+
 
 @dataclass(eq=False)
 class Repeat(Sighting):
@@ -32,6 +34,17 @@ class Repeat(Sighting):
     @cached_property
     def figures(self) -> list[Figure]:
         return model_figures(self.profile)
+
+    def shared(self, work: Callable[..., _Result], *arguments: Hashable) -> _Result:
+        """`work(*arguments)`, done once for all the budgets that ask this repeat for it."""
+        if (key := (work, arguments)) not in self._results:
+            self._results[key] = work(*arguments)
+        result: _Result = self._results[key]
+        return result
+
+    @cached_property
+    def _results(self) -> dict[Hashable, Any]:
+        return {}
 
 
 Repeats: TypeAlias = Subject[Repeat]

@@ -32,7 +32,29 @@ _NAMED: dict[str, Callable[[Column], Any]] = {
 
 def statistic(values: Column, stat: str) -> float:
     """One of `_NAMED`, or a percentile such as `p99.9`."""
-    return float(_NAMED[stat](values) if stat in _NAMED else np.percentile(values, float(stat[1:])))
+    return float(_NAMED[stat](values)) if stat in _NAMED else percentile(values, float(stat[1:]))
+
+
+def percentile(values: Column, percent: float) -> float:
+    """As numpy's, which takes ten times as long for a few values."""
+    ordered, place = np.sort(values), (len(values) - 1) * (percent / 100)
+    low, high, share = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)]), place % 1
+    if math.isnan(ordered[-1]):
+        return math.nan
+    return low + (high - low) * share if share < 0.5 else high - (high - low) * (1 - share)
+
+
+def medians_of(table: Floats) -> Floats:
+    """Of each column. As numpy's, which takes ten times as long for a few rows."""
+    if len(table) == 1:
+        return np.asarray(table[0], float)
+    ordered = np.sort(table, axis=0)
+    return np.where(np.isnan(ordered[-1]), np.nan, (ordered[(len(table) - 1) // 2] + ordered[len(table) // 2]) / 2)
+
+
+def or_zero(values: Floats) -> Floats:
+    """With 0 for NaN."""
+    return np.where(np.isnan(values), 0, values)
 
 
 def percent_of(stat: str) -> float:
@@ -51,8 +73,7 @@ def median_of_known(values: Floats, axis: int) -> Floats:
     """Of those that are not NaN; 0 if all are. numpy's own is slow for many short rows."""
     ordered, count = np.sort(values, axis), (~np.isnan(values)).sum(axis, keepdims=True)
     middle = (np.take_along_axis(ordered, at, axis) for at in ((count - 1) // 2, count // 2))
-    medians: Floats = np.nan_to_num(np.add(*middle).squeeze(axis) / 2)
-    return medians
+    return or_zero(np.add(*middle).squeeze(axis) / 2)
 
 
 def course(values: Column, most: int, stat: str) -> list[float]:
@@ -75,7 +96,7 @@ def typical(group: Ints, values: Ints, inferences: Ints, tick_ns: int) -> tuple[
     It is the median where it ran, times how often it ran. A stall does not move it, and a branch that runs every other
     time does not flip between all and nothing.
     """
-    low, median, high = map(np.nan_to_num, quartiles_by(group, values, len(inferences)))
+    low, median, high = map(or_zero, quartiles_by(group, values, len(inferences)))
     runs = np.bincount(group, minlength=len(inferences))
     size = np.maximum(runs, 1)
     error = np.hypot(_MEDIAN_ERROR_PER_IQR * (high - low) / np.sqrt(size), tick_ns / 2) / np.maximum(median, tick_ns)
@@ -87,7 +108,7 @@ def typical(group: Ints, values: Ints, inferences: Ints, tick_ns: int) -> tuple[
 def uninterrupted(group: Ints, values: Ints, count: int, tick_ns: int) -> tuple[Floats, Floats]:
     """Each group's time when nothing interrupts it, and its relative error."""
     groups = Groups(group, values, count)
-    low, next_low = (np.nan_to_num(groups.percentile(each)) for each in (_LOW_PERCENTILE, 3 * _LOW_PERCENTILE))
+    low, next_low = (or_zero(groups.percentile(each)) for each in (_LOW_PERCENTILE, 3 * _LOW_PERCENTILE))
     gap = np.log(next_low.clip(tick_ns) / low.clip(tick_ns))
     error = np.hypot(_LOW_ERROR_PER_GAP * gap / np.sqrt(groups.count.clip(1)), tick_ns / 2 / low.clip(tick_ns))
     return low, np.where(groups.count < _FEW_VALUES, np.maximum(error, ERROR_OF_FEW), error)
@@ -109,7 +130,7 @@ def relative_error(values: Ints, stat: str, tick_ns: int) -> float:
         return max(of_median, float(values.std() / size**0.5 / max(values.mean(), 1)))
     share = percent_of(stat) / 100
     step = max((share * (1 - share) / size) ** 0.5, 1 / size)
-    low, high = np.quantile(values, np.clip([share - 2 * step, share + 2 * step], 0, 1))
+    low, high = (percentile(values, 100 * each) for each in (max(share - 2 * step, 0), min(share + 2 * step, 1)))
     return max(of_median, float(high - low) / max(statistic(values, stat), 1) / (2 if share in (0, 1) else 4))
 
 

@@ -26,7 +26,10 @@ Amounts: TypeAlias = Listed | Amount
 
 
 def amounts(values: Ints) -> Amounts:
-    return int(values[0]) if values.min() == values.max() else listed(values)
+    if len(values) > LONGEST_LIST:
+        return int(values[0]) if values.min() == values.max() else packed(values)
+    own: list[int] = values.tolist()
+    return own[0] if own.count(own[0]) == len(own) else own
 
 
 def listed(values: Ints) -> Listed:

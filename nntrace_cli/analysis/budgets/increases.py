@@ -12,10 +12,9 @@ from nntrace_cli.analysis.budgets.like_for_like import at_one_mix
 from nntrace_cli.analysis.budgets.outcomes import ROUNDING, Outcome, outcome_of, over_traces, traces_over
 from nntrace_cli.analysis.budgets.readings import Reading
 from nntrace_cli.analysis.budgets.spec import Budget
-from nntrace_cli.analysis.budgets.uninterrupted import can_be_uninterrupted, uninterrupted_readings
+from nntrace_cli.analysis.budgets.uninterrupted import can_be_uninterrupted, uninterrupted_sides
 from nntrace_cli.analysis.compare.answer import next_step
 from nntrace_cli.analysis.compare.changes import EXPLAINS, ModelChanges
-from nntrace_cli.analysis.compare.mix import Mixes, like_for_like, mix_of
 from nntrace_cli.analysis.compare.noise import (
     DEFAULT_THRESHOLD,
     RULES,
@@ -46,7 +45,7 @@ def judge_increase(
     factor = _rise_in_frequency(budget, base, new)
     if budget.counts and (budget.is_per_inference or budget.stat == "avg"):
         new = [_without_edge_effect(each, base, over_traces(budget, base)) for each in new]
-    calm = _Rise(budget, *_without_interruptions(budget, base, new), factor)
+    calm = _Rise(budget, *uninterrupted_sides(budget, base, new), factor)
     rise = calm if budget.figure == "uninterrupted" else _Rise(budget, base, new, factor)
 
     outcome = rise.outcome(subject).because(remark)
@@ -118,19 +117,6 @@ class _Rise(NamedTuple):
         return outcome.because(traces_over(self.budget, self.new, self.measure))
 
 
-def _without_interruptions(
-    budget: Budget, base: list[Reading], new: list[Reading]
-) -> tuple[list[Reading], list[Reading]]:
-    if not can_be_uninterrupted(budget, [*base, *new]):
-        return base, new
-    figures = [each.repeat.figures for each in (*base, *new) if each.repeat]
-    mixes = Mixes(list(map(mix_of, figures[: len(base)])), list(map(mix_of, figures[len(base) :])))
-    figures = like_for_like(figures, mixes) if mixes.are_comparable else figures
-    return uninterrupted_readings(budget, base, figures[: len(base)]), uninterrupted_readings(
-        budget, new, figures[len(base) :]
-    )
-
-
 def _rise_in_frequency(budget: Budget, base: list[Reading], new: list[Reading]) -> float:
     """A time is over the inferences that have it, so being in more of them counts apart."""
     before, after = _frequency(base), _frequency(new)
@@ -167,7 +153,7 @@ def _is_beyond_noise(rise: _Rise, changes: ModelChanges | None, tolerance: Toler
         return False
     if changes and can_be_uninterrupted(rise.budget, rise.new):  # a part's own delays are for the rule of the tail
         lowest = replace(rise.budget, stat="min")
-        rise = _Rise(lowest, *_without_interruptions(lowest, rise.base, rise.new), rise.factor)
+        rise = _Rise(lowest, *uninterrupted_sides(lowest, rise.base, rise.new), rise.factor)
     return _is_slower(rise, changes, tolerance, RULES)
 
 

@@ -27,7 +27,7 @@ _MOST_WARM_UP = 0.25  # of the inferences
 class Reading(NamedTuple):
     source: str
     value: float
-    error: float = 0  # relative, within the trace
+    error: float = 0  # relative, within the trace; only a rise needs it
     is_single: bool = False  # too few values for a stall to be outvoted
     parts: Collection[tuple[str, str]] = ()  # as in a `Selection`
     calls: Ints = ints()  # in each counted inference; for a time, 1 where it has what is selected
@@ -43,17 +43,22 @@ def model_readings(budget: Budget, repeats: list[Repeat]) -> list[Reading]:
     readings = []
     for repeat in repeats:
         if budget.stat != "first":
-            _require_steady_state(repeat)
+            repeat.shared(_require_steady_state, repeat)
         if "shape" in budget.selectors:
-            shape, shapes = repeat.profile.of_workloads("shape")
-            kept = bools(map(shape_test(budget.selectors["shape"]), shapes))[shape]
-            if not (kept if budget.stat == "first" else kept & repeat.profile.counted).any():
+            of_shape = repeat.shared(_of_shape, repeat, budget.selectors["shape"])
+            if not of_shape or not (budget.stat == "first" or of_shape.profile.counted.any()):
                 continue
-            repeat = replace(repeat, profile=repeat.profile.where(kept))
+            repeat = of_shape
         nothing = np.zeros(len(repeat.profile.counted), np.int64)
         selection = select(budget, repeat.profile) or Selection(nothing, nothing, set())
         readings += (_count if budget.counts else _time)(budget, repeat, selection)
     return readings
+
+
+def _of_shape(repeat: Repeat, pattern: str) -> Repeat | None:
+    shape, shapes = repeat.profile.of_workloads("shape")
+    kept = bools(map(shape_test(pattern), shapes))[shape]
+    return replace(repeat, profile=repeat.profile.where(kept)) if kept.any() else None
 
 
 def _require_steady_state(repeat: Repeat) -> None:
@@ -94,7 +99,7 @@ def _time(budget: Budget, repeat: Repeat, selection: Selection) -> list[Reading]
     stat = "avg" if budget.is_per_inference else budget.stat
     values = 100 * time / latency if budget.is_share else time
     value = 100 * time.sum() / latency.sum() if budget.is_share and stat == "total" else statistic(values, stat)
-    error = relative_error(time, stat, clock_tick(profile.inferences.latency))
+    error = relative_error(time, stat, clock_tick(profile.inferences.latency)) if budget.bound == "max_increase" else 0
     is_single, presence = len(rows) < OUTVOTES_A_STALL, has_it[profile.counted].astype(np.int64)
     return [
         Reading(

@@ -10,8 +10,10 @@ from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.compare.columns import FigureTable
 from nntrace_cli.analysis.compare.delays import Delays, at_percentile
 from nntrace_cli.analysis.compare.matching import match_parts
+from nntrace_cli.analysis.compare.mix import Mixes, like_for_like, mix_of
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.measuring import summed
+from nntrace_cli.analysis.repeats import Repeat
 from nntrace_cli.analysis.statistics import uninterrupted
 
 
@@ -21,21 +23,48 @@ def can_be_uninterrupted(budget: Budget, readings: list[Reading]) -> bool:
     return is_a_time and all(each.repeat for each in readings)
 
 
-def uninterrupted_readings(
-    budget: Budget, readings: list[Reading], figures: list[list[Figure]] | None = None
-) -> list[Reading]:
-    """`figures` are each reading's, if they were brought to another mix of shapes."""
-    figures = figures or [each.repeat.figures for each in readings if each.repeat]
-    parts = [each.base for each in match_parts(figures, []) if each.base]
-    delays = Delays(FigureTable(parts, len(figures)), [each.figure for each in parts])
-    added: dict[tuple[str, str], float] = dict(
-        zip(
-            ((each.figure.part, each.figure.title) for each in parts),
-            delays.added_to(budget.stat).tolist(),
-            strict=True,
+class _Side:
+    """The figures of each repeat, and their delays."""
+
+    def __init__(self, figures: list[list[Figure]]) -> None:
+        matched = [each.base for each in match_parts(figures, []) if each.base]
+        self._figures, self._parts = figures, [(each.figure.part, each.figure.title) for each in matched]
+        self._delays = Delays(FigureTable(matched, len(figures)), [each.figure for each in matched])
+
+    def uninterrupted(self, budget: Budget, readings: list[Reading]) -> list[Reading]:
+        added: dict[tuple[str, str], float] = dict(
+            zip(self._parts, self._delays.added_to(budget.stat).tolist(), strict=True)
         )
-    )
-    return [_uninterrupted(budget, reading, own, added) for reading, own in zip(readings, figures, strict=True)]
+        return [_uninterrupted(budget, each, own, added) for each, own in zip(readings, self._figures, strict=True)]
+
+
+def uninterrupted_readings(budget: Budget, readings: list[Reading]) -> list[Reading]:
+    repeats = _repeats_of(readings)
+    return repeats[0].shared(_as_recorded, repeats).uninterrupted(budget, readings)
+
+
+def uninterrupted_sides(budget: Budget, base: list[Reading], new: list[Reading]) -> tuple[list[Reading], list[Reading]]:
+    """At the base's mix of shapes. Readings that have only their value stay as they are."""
+    if not can_be_uninterrupted(budget, [*base, *new]):
+        return base, new
+    repeats = _repeats_of(base), _repeats_of(new)
+    before, after = repeats[1][0].shared(_at_one_mix, *repeats)
+    return before.uninterrupted(budget, base), after.uninterrupted(budget, new)
+
+
+def _repeats_of(readings: list[Reading]) -> tuple[Repeat, ...]:
+    return tuple(each.repeat for each in readings if each.repeat)
+
+
+def _as_recorded(repeats: tuple[Repeat, ...]) -> _Side:
+    return _Side([each.figures for each in repeats])
+
+
+def _at_one_mix(base: tuple[Repeat, ...], new: tuple[Repeat, ...]) -> tuple[_Side, _Side]:
+    figures = [each.figures for each in (*base, *new)]
+    mixes = Mixes(*([mix_of(each.figures) for each in side] for side in (base, new)))
+    figures = like_for_like(figures, mixes) if mixes.are_comparable else figures
+    return _Side(figures[: len(base)]), _Side(figures[len(base) :])
 
 
 def _uninterrupted(

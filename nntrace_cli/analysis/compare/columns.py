@@ -6,6 +6,7 @@ from operator import attrgetter
 import numpy as np
 
 from nntrace_cli.analysis.compare.matching import PartTimes
+from nntrace_cli.analysis.statistics import medians_of
 from nntrace_cli.columns.arrays import Floats, bools
 
 _FIELDS = (
@@ -35,7 +36,9 @@ class FigureTable:
             [_numbers(each) if each else _ABSENT for each in (part.by_trace if part else [None] * traces)]
             for part in parts
         ]
-        self._tables = dict(zip(_FIELDS, np.array(numbers, float).reshape(len(parts), traces, -1).T, strict=True))
+        tables = np.array(numbers, float).reshape(len(parts), traces, -1).T
+        self._tables = dict(zip(_FIELDS, tables, strict=True))
+        self._medians = dict(zip(_FIELDS, np.where(self.has, medians_of(tables.swapaxes(0, 1)), np.nan), strict=True))
 
     def __getitem__(self, field: str) -> Floats:
         table: Floats = self._tables[field]
@@ -43,4 +46,5 @@ class FigureTable:
 
     def median(self, field: str) -> Floats:
         """Over the traces. NaN for a part that none has."""
-        return np.where(self.has, np.median(self[field], axis=0), np.nan)
+        medians: Floats = self._medians[field]
+        return medians

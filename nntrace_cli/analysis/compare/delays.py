@@ -11,7 +11,7 @@ from nntrace_cli.analysis.compare.changes import STANDS_OUT
 from nntrace_cli.analysis.compare.columns import FigureTable
 from nntrace_cli.analysis.compare.noise import CEILING, FALSE_ALARM_RATE
 from nntrace_cli.analysis.figures import Figure
-from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL, median_of_known, percent_of
+from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL, median_of_known, medians_of, or_zero, percent_of
 from nntrace_cli.columns.arrays import Bools, Floats, bools, mask_of
 from nntrace_cli.model.vocabulary import Cell
 
@@ -25,10 +25,10 @@ class Delays:
         delayed, is_latency = table["delayed_count"], bools(each.part == "latency" for each in figures)
         self.inferences = max(float(table["inference_count"][:, is_latency].sum()), 1)
         self.count = delayed.sum(axis=0)
-        exposure = _exposure(np.nan_to_num(table.median("uninterrupted_ns")), figures)
+        exposure = _exposure(or_zero(table.median("uninterrupted_ns")), figures)
         hits = self.count * ~is_latency
         self.shares = delayed / table["inference_count"].clip(1)  # in each trace
-        is_in_most_traces = np.median(delayed, axis=0) >= 1
+        is_in_most_traces = medians_of(delayed) >= 1
         self.is_own = _concentrated(hits, exposure, is_in_most_traces) | (is_latency & is_in_most_traces)
         if not np.isnan(table["preempted_share"][:, is_latency]).any():  # the machine's delays are already taken out
             self.is_own = is_in_most_traces
@@ -46,7 +46,7 @@ class Delays:
         return np.where(self.is_own, self.own_count / self.inferences, 0)
 
     def added_to(self, stat: str) -> Floats:
-        return added_to(stat, self.own_share, np.nan_to_num(self.delay_ns))
+        return added_to(stat, self.own_share, or_zero(self.delay_ns))
 
 
 def added_to(stat: str, share: Floats, delay_ns: Floats) -> Floats:

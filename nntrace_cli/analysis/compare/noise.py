@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from nntrace_cli.analysis.statistics import medians_of
 from nntrace_cli.columns.arrays import Bools, Column, Floats, Ints
 
 DEFAULT_THRESHOLD = 0.05
@@ -40,7 +41,7 @@ class Measured(NamedTuple):
 
     @property
     def typical(self) -> Floats:
-        return np.median(self.logs, axis=0)
+        return medians_of(self.logs)
 
     @property
     def at_one_speed(self) -> Floats:
@@ -80,7 +81,7 @@ class Conditions(NamedTuple):
     @property
     def shift(self) -> float:
         """The logarithm of the median part's ratio."""
-        return float(np.median(self.speeds[1]) - np.median(self.speeds[0]))
+        return float(medians_of(self.speeds[1]) - medians_of(self.speeds[0]))
 
     def case(
         self,
@@ -139,7 +140,7 @@ class Case:
     @cached_property
     def error(self) -> Floats:
         """Of the change, from the spread within the traces."""
-        errors = (np.median(side.errors, axis=0) / np.sqrt(len(side.logs)) for side in (self.base, self.new))
+        errors = (medians_of(side.errors) / np.sqrt(len(side.logs)) for side in (self.base, self.new))
         return np.asarray(np.hypot(np.hypot(*errors), self.jitter if self.tolerance.noise is None else 0))
 
     @property
@@ -204,7 +205,7 @@ def repeats(case: Case) -> Evidence | None:
 def other_parts(case: Case) -> Evidence:
     """A machine moves all parts the same way, and a change to the model seldom does."""
     before, after = case.base.at_one_speed, case.new.at_one_speed
-    centre = np.median(after, axis=0) - np.median(before, axis=0)
+    centre = medians_of(after) - medians_of(before)
     own = np.hypot(np.where(case.is_single, math.log(CEILING_FOR_ONE), _PART_MARGIN), _STANDARD_ERRORS * case.error)
     margin = own + _MARGIN_PER_SHIFT * abs(case.shift)
     # A shift beyond the ceiling is the build's, and cannot make a steady part slower.

@@ -21,6 +21,7 @@ from nntrace_cli.analysis.compare.noise import (
 )
 from nntrace_cli.analysis.compare.processors import Processors
 from nntrace_cli.analysis.figures import Figure
+from nntrace_cli.analysis.statistics import medians_of
 from nntrace_cli.columns.arrays import Bools, Floats, bools, ints, mask_of
 
 SMALLEST_PART = 0.002  # of the latency. Cold caches move any part by this much, so a smaller one is never accused.
@@ -117,9 +118,9 @@ class Parts:
     def _speeds(self, field: str) -> list[Floats]:
         base, new = (np.log(side[field][:, self.reference].clip(1)) for side in self.sides)
         if base.shape[1] == 2:  # their median would take in half of a change to one
-            steadier = np.argsort(np.abs(np.median(new, axis=0) - np.median(base, axis=0)))[:1]
+            steadier = np.argsort(np.abs(medians_of(new) - medians_of(base)))[:1]
             base, new = base[:, steadier], new[:, steadier]
-        return [np.median(side - np.median(base, axis=0), axis=1) for side in (base, new)]
+        return [medians_of((side - medians_of(base)).T) for side in (base, new)]
 
     def case(self, chosen: Bools, figure: str) -> Case:
         """Of the parts' `uninterrupted` or `typical` times."""

@@ -119,14 +119,13 @@ def with_waiting(parts: Parts, latency: Change, slow: list[Change], tails: list[
 def some_processes(parts: Parts, latency: Change) -> Change:
     """A median over the traces hides those that are slower than any machine could make them."""
     before, after = (side["uninterrupted_ns"][:, parts.latency] for side in parts.sides)
-    limit = max(CEILING * np.median(before), STANDS_OUT * before.max()) * np.exp(
-        parts.conditions.excuses[1].of(np.median(before))
-    )
+    usual = float(parts.before[parts.latency])
+    limit = max(CEILING * usual, STANDS_OUT * before.max()) * np.exp(parts.conditions.excuses[1].of(usual))
     if latency.verdict == "slower" or not (count := np.count_nonzero(after > limit)):
         return latency
     if count == 1 or parts.conditions.is_crowded or parts.is_single[parts.latency]:
         return latency._replace(verdict="inconclusive", decided_by="")
-    shown = BothSides(float(np.median(before)), float(np.median(after[after > limit])))
+    shown = BothSides(usual, float(np.median(after[after > limit])))
     return latency._replace(
         shown=shown, verdict="slower", decided_by=some_processes.__name__, low=math.nan, high=math.nan
     )

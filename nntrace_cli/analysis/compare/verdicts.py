@@ -29,7 +29,7 @@ from nntrace_cli.analysis.compare.processors import NOT_KNOWN, Processors
 from nntrace_cli.analysis.compare.tails import latency_tail, some_processes, tail, with_waiting
 from nntrace_cli.analysis.compare.totals import its_parts
 from nntrace_cli.analysis.figures import Figure
-from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL, STALL_NS
+from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL, STALL_NS, medians_of
 from nntrace_cli.columns.arrays import Bools, Floats
 
 _SELDOM = 0.25  # of the inferences
@@ -118,7 +118,7 @@ def _machine_ratio(parts: Parts, judged: Judged) -> float:
     """How much of the change in everything may be the machine's."""
     shift = parts.conditions.shift
     is_known = parts.tolerance.noise is not None or parts.conditions.pairs is not None
-    return 1 if is_known or np.median(judged.direction[parts.reference]) * shift > 0 else math.exp(shift)
+    return 1 if is_known or medians_of(judged.direction[parts.reference]) * shift > 0 else math.exp(shift)
 
 
 def _adding_up(parts: Parts, typical: Floats) -> Floats:
@@ -143,7 +143,7 @@ def _changes(parts: Parts, judged: Judged, shift: float) -> list[Change]:
         *(_adding_up(parts, side.median("typical_ns")) for side in parts.sides),
         parts.before,
         parts.after,
-        *(np.median(side["calls"], axis=0) for side in parts.sides),
+        *(medians_of(side["calls"]) for side in parts.sides),
         *judged,
     )
     changes = []
