@@ -78,17 +78,27 @@ def subjects_of(traces: Iterable[Sequence[Seen]]) -> list[Subject[Seen]]:
     """Sightings are repeats if they have one name and stage, and do the same work. Their order decides nothing."""
     listed = list(filter(None, traces))
     groups: list[list[Seen]] = []
+    having: defaultdict[Hashable, list[int]] = defaultdict(list)
     for sightings in sorted(listed, key=lambda own: (-max(len(each.graph) for each in own), own[0].source)):
-        group_of = {group[0]: group for group in groups}
+        near = sorted({at for each in sightings for sign in _signs(each) for at in having[sign]})
+        group_of = {groups[at][0]: groups[at] for at in near}
         known = _paired(list(sightings), list(group_of), _WITHIN_A_BUILD)
         for each in sightings:
             if each in known:
                 group_of[known[each]].append(each)
             else:
+                for sign in _signs(each):
+                    having[sign].append(len(groups))
                 groups.append([each])
     place = {each: position for position, each in enumerate(chain(*listed))}
     groups = sorted((sorted(group, key=place.__getitem__) for group in groups), key=lambda group: place[group[0]])
     return list(map(Subject, distinct_titles([group[0] for group in groups]), groups))
+
+
+def _signs(each: Sighting) -> list[Hashable]:
+    """Repeats share at least one, so a trace need not be compared with every other."""
+    name = stable_name(each.model.name)
+    return [(name, node) for node in each.graph] or [name]
 
 
 def partners(

@@ -20,7 +20,11 @@ _ROWS_PER_BLOCK = 1 << 16
 def _parquet(attributed: Attribution, file: BinaryIO) -> None:
     from pyarrow import parquet
 
-    parquet.write_table(pa.Table.from_pandas(slice_table(attributed), preserve_index=False), file)
+    table = pa.Table.from_pandas(slice_table(attributed), preserve_index=False)
+    texts = [each.name for each in table.schema if pa.types.is_dictionary(each.type)]
+    numbers = [name for name in table.column_names if name not in texts]
+    # By default, over half the time goes to hashing numbers and to finding the least and greatest text.
+    parquet.write_table(table, file, use_dictionary=texts, write_statistics=numbers, write_batch_size=_ROWS_PER_BLOCK)
 
 
 def _csv(attributed: Attribution, file: BinaryIO) -> None:

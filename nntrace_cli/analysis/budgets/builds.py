@@ -9,6 +9,7 @@ from nntrace_cli.analysis.budgets.mean_readings import mean_reading, needs_means
 from nntrace_cli.analysis.budgets.readings import (
     Reading,
     counter_readings,
+    may_be_set_up,
     model_readings,
     require_whole,
     set_up_reading,
@@ -52,6 +53,8 @@ class Build:
     def __init__(self, profiles: list[Profile]) -> None:
         self.profiles, self.models = profiles, models_of(profiles)
         self._missing = missing_repeats(self.models)
+        self._unusable = [each for each in profiles if each.losses or not each.models]
+        self._known_set_up: dict[object, bool] = {}
         # With a budget for each of many models, searching them all each time would cost the square.
         self._index: dict[str, defaultdict[str, list[Repeats]]] = {key: defaultdict(list) for key in MODEL_SELECTORS}
         self._first_model: dict[int, Repeats] = {}
@@ -76,7 +79,7 @@ class Build:
         return models
 
     def readings(self, budget: Budget, models: list[Repeats]) -> Readings:
-        for profile in self.profiles:
+        for profile in self._unusable:
             require_usable(profile, needs_inferences="counter" not in budget.selectors)
         if "counter" in budget.selectors:
             return self._of_each_trace(partial(counter_readings, budget))
@@ -93,7 +96,7 @@ class Build:
             _require_shape(budget.selectors["shape"], [each.profile for model in models for each in model.repeats])
         readings = {Target(model): own for model in models if (own := _readings(budget, model))}
         is_in_inferences = any(each.calls.any() or each.value for own in readings.values() for each in own)
-        if any(set_up_time(budget, profile, is_in_inferences) for profile in self.profiles):
+        if self._has_set_up(budget, is_in_inferences):
             for profile in self.profiles:
                 require_whole(profile, "set-up")
             if budget.figure == "uninterrupted":
@@ -106,6 +109,15 @@ class Build:
         if "backend" in budget.parts and not is_in_inferences:
             _require_placed(profiles)
         return readings
+
+    def _has_set_up(self, budget: Budget, is_in_inferences: bool) -> bool:
+        """Every trace is searched, so budgets that differ only in their model and limit share the answer."""
+        key = *budget.parts.items(), budget.counts, budget.is_share, budget.bound, is_in_inferences
+        if key not in self._known_set_up:
+            self._known_set_up[key] = may_be_set_up(budget) and any(
+                set_up_time(budget, each, is_in_inferences) for each in self.profiles
+            )
+        return self._known_set_up[key]
 
     def _why_no_model(self, budget: Budget) -> str:
         for key, pattern in budget.selectors.items():

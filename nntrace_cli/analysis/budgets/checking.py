@@ -64,10 +64,11 @@ class _Judge:
         self._partners = partners(self._compared.models, self._base.models)
         self._gone = set(self._base.models) - set(self._partners.values())
         self._by_title = {model.title: model for model in self._compared.models}
+        self._with_means = [each for each in new if each.averages]
         self._changes = cache(self._compare)
 
     def outcome(self, budget: Budget) -> Outcome:
-        if not budget.has_stat and any(needs_means(budget, each) for each in self._build.profiles):
+        if not budget.has_stat and any(needs_means(budget, each) for each in self._with_means):
             outcome = self._worst(budget.by_its_mean())
             return outcome if outcome.status == "error" else outcome.because(Finding("mean_taken"))
         return self._worst(budget)

@@ -123,12 +123,16 @@ def require_whole(profile: Profile, figures: Understated) -> None:
             raise UnmeasurableError(f"{profile.source}: {each.message} {each.remedy}")
 
 
+def may_be_set_up(budget: Budget) -> bool:
+    return bool(budget.parts) and budget.parts.keys() <= {"layer", "phase"}
+
+
 def set_up_time(budget: Budget, profile: Profile, is_in_inferences: bool = False) -> float:
     """The time of a layer or phase outside the counted inferences, in a run.
 
     If it is also in them, this is judged as well only for a limit on the time of a set-up phase.
     """
-    if not budget.parts or budget.parts.keys() - {"layer", "phase"}:
+    if not may_be_set_up(budget):
         return 0
     if "phase" not in budget.parts and not profile.has_timeline:  # it does not show that layer's part in an inference
         return 0
