@@ -31,7 +31,9 @@ def categorical(texts: Iterable[str | None], codes: Ints) -> Any:
     """`texts[codes]`, null where a code is -1 or a text is None."""
     distinct = Codes[str]()
     code_of = np.fromiter((-1 if text is None else distinct[text] for text in texts), np.int32)
-    return pd.Categorical.from_codes(lookup(narrow(code_of), codes), pd.Index(list(distinct), dtype=str), validate=False)
+    return pd.Categorical.from_codes(
+        lookup(narrow(code_of), codes), pd.Index(list(distinct), dtype=str), validate=False
+    )
 
 
 def diagnostics_frame(diagnostics: Sequence[Diagnostic]) -> pd.DataFrame:

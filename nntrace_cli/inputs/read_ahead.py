@@ -17,7 +17,7 @@ from nntrace_cli.support.workers import Workers
 _Read = TypeVar("_Read")
 
 # The work in a file is counted in bytes of plain text.
-_LEAST_WORK = 48 * MIB  # beside the largest file; less is done before workers have started
+_LEAST_WORK = 64 * MIB  # beside the largest file; less is done before workers have started
 _MOST_WORK = 256 * MIB  # a larger file is read alone, by blocks on every core
 _WORK_OF_OPENING = MIB
 _PACKED, _PACKING_RATIO = (".gz", ".zst", ".zip"), 10
@@ -27,14 +27,14 @@ _PACKED, _PACKING_RATIO = (".gz", ".zst", ".zip"), 10
 def reading_ahead(
     read: Callable[[Progress | None, PathLike], _Read], paths: Iterable[PathLike], progress: Progress | None
 ) -> Iterator[Callable[[PathLike], _Read]]:
-    """Gives a function that returns or raises what `read` would. `read` must pickle."""
+    """Gives a function that returns or raises what `read` would. `read` must pickle, and not need pandas."""
     work = {path: own for path in paths if 0 < (own := _work_in(path)) <= _MOST_WORK}
     jobs, largest = _job_count(), max(work.values(), default=0)
     if jobs == 1 or sum(work.values()) - largest < max(_LEAST_WORK, largest / 2):
         yield partial(read, progress)
         return
     count = min(jobs, len(work))
-    workers = Workers(count, "nntrace_cli.inputs.reading", {JOBS_VARIABLE: str(jobs // count)})
+    workers = Workers(count, read.__module__, {JOBS_VARIABLE: str(jobs // count)}, lean=True)
     with ThreadPoolExecutor(count) as threads, closing(workers):
         answers = {path: threads.submit(workers.call, partial(read, None), path) for path in work}
 

@@ -10,19 +10,14 @@ import msgspec
 
 from nntrace_cli.analysis.compare.pair_names import pair_of
 from nntrace_cli.analysis.joining import as_one_profile, recordings_in
-from nntrace_cli.attribute.profiling import with_spans
-from nntrace_cli.attribute.scope import chosen_inferences
-from nntrace_cli.columns.arrays import ints
-from nntrace_cli.ingest.registry import read_content
 from nntrace_cli.inputs.finding import distinct_files
-from nntrace_cli.inputs.options import Options, Progress, read_options
+from nntrace_cli.inputs.options import Options, read_options
+from nntrace_cli.inputs.profile_reader import FILTERS, FileRead, ProfileReader
 from nntrace_cli.inputs.read_ahead import reading_ahead
-from nntrace_cli.inputs.reading import LoadedTrace, TraceSet, content_of, is_named_by, source_name, those_that_match
-from nntrace_cli.inputs.summaries import FilePieces, LoadedSummary, pieces_in, read_each
+from nntrace_cli.inputs.reading import LoadedTrace, TraceSet, is_named_by
+from nntrace_cli.inputs.summaries import FilePieces, LoadedSummary, read_each
 from nntrace_cli.model.options import ReadOptions
 from nntrace_cli.model.profile import Profile
-from nntrace_cli.runtimes.registry import WANTED_ARGS
-from nntrace_cli.store.baseline import BASELINE_SIGNATURE, decode_baseline
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike, real_path
 from nntrace_cli.support.patterns import matcher
@@ -31,7 +26,6 @@ Traces: TypeAlias = TraceSet | PathLike | Iterable[TraceSet | PathLike]
 
 # These decide what an inference and its parts are, so all that one call reads must share them.
 _DEFINING = ("inference_marker", "rules", "tick_rate")
-_FILTERS = ("model", "stage", "shape")
 
 
 class Side(NamedTuple):
@@ -51,7 +45,7 @@ def read_sides(
     loaded = [each.attribution.options for each in chain(*listed) if isinstance(each, LoadedTrace)]
     reader = _SideReader(options, loaded, needs_spans)
     paths = (each for each in chain(*listed) if not isinstance(each, LoadedTrace))
-    with reading_ahead(reader.read_path, paths, options.get("progress")) as read_path:
+    with reading_ahead(reader.files.read, paths, options.get("progress")) as read_path:
         read = [reader.read(each, read_path) for each in listed]
     if is_a_gate:
         _require_only_new(*read)
@@ -67,25 +61,20 @@ def _listed(side: Traces) -> list[LoadedTrace | PathLike]:
     return distinct_files(chain.from_iterable(each.parts if isinstance(each, TraceSet) else [each] for each in given))
 
 
-class _File(NamedTuple):
-    content: list[Profile] | FilePieces
-    baselines: list[Profile]
-
-
 class _SideReader:
     def __init__(self, stated: Options, loaded: list[ReadOptions], needs_spans: bool) -> None:
-        self._stated: Options = stated | {"progress": None}  # a worker gets this reader, and no callback
-        self._needs_spans = needs_spans
+        self._stated = stated
         self._shared: dict[str, Any] = {
             key: value for each in reversed(loaded) for key in _DEFINING if (value := getattr(each, key))
         }
         self.options = read_options(stated, ReadOptions(**self._shared))
+        self.files = ProfileReader(self.options, stated.get("warmup") is not None, needs_spans)
 
-    def read(self, items: list[LoadedTrace | PathLike], read_path: Callable[[PathLike], _File]) -> Side:
+    def read(self, items: list[LoadedTrace | PathLike], read_path: Callable[[PathLike], FileRead]) -> Side:
         baselines: list[Profile] = []
 
         def profiles_of(item: LoadedTrace | PathLike) -> list[Profile] | FilePieces:
-            file = _File([self._of_loaded(item)], []) if isinstance(item, LoadedTrace) else read_path(item)
+            file = FileRead([self._of_loaded(item)], []) if isinstance(item, LoadedTrace) else read_path(item)
             baselines.extend(file.baselines)
             return file.content
 
@@ -106,41 +95,7 @@ class _SideReader:
         own = msgspec.structs.replace(
             own, **{key: value for key, value in self._shared.items() if not getattr(own, key)}
         )
-        return self._profile(trace.with_options(read_options(self._stated, own)))
-
-    def read_path(self, progress: Progress | None, path: PathLike) -> _File:
-        name = source_name(path)
-        with content_of(path, progress) as content:
-            if BASELINE_SIGNATURE.match(content.peek(1024)):
-                assumed = msgspec.structs.replace(self.options, warmup=0, **dict.fromkeys((*_FILTERS, "tick_rate")))
-                stored = those_that_match(decode_baseline(b"".join(content), name, assumed), self._filtered)[0]
-                return _File(stored, stored)
-            if (pieces := pieces_in(content, name)) is not None:
-                return _File(pieces, [])
-            timeline = read_content(content, WANTED_ARGS)
-        return _File([self._profile(LoadedTrace(name, timeline, self.options))], [])
-
-    def _filtered(self, stored: Profile) -> Profile:
-        """By the filters that it was not saved with."""
-        stored = stored if self._stated.get("warmup") is None else stored.with_warmup(self.options.warmup)
-        wanted = {
-            key: value for key in _FILTERS if (value := getattr(self.options, key)) != getattr(stored.options, key)
-        }
-        if not stored.models or not any(wanted.values()):
-            return stored
-        if stored.averages:
-            chosen_inferences(stored.models, ints([0]), stored.workloads, ints([0]), ReadOptions(**wanted))
-            return stored
-        own = stored.inferences
-        return stored.where(
-            chosen_inferences(stored.models, own.model, stored.workloads, own.workload, ReadOptions(**wanted))
-        )
-
-    def _profile(self, trace: LoadedTrace) -> Profile:
-        if not trace.profile.counters:
-            trace.require_slices()
-        has_spans = self._needs_spans and not isinstance(trace, LoadedSummary)
-        return with_spans(trace.profile, trace.attribution) if has_spans else trace.profile
+        return self.files.profile(trace.with_options(read_options(self._stated, own)))
 
 
 def _require_one_build(profiles: list[Profile]) -> None:
@@ -166,7 +121,7 @@ def _require_read_alike(baseline: Profile, wanted: ReadOptions) -> None:
     are_pids = all(each and each.isdecimal() for each in (saved.process, wanted.process))  # each recording has its own
     if wanted.process not in (None, saved.process) and not are_pids:
         differing.append("process")
-    for key in _FILTERS:
+    for key in FILTERS:
         before, now = getattr(saved, key), getattr(wanted, key)
         differing += [key] if before and now and not matcher(before)(now) else []
     for key in differing:
