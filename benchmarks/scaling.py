@@ -65,7 +65,7 @@ def seconds(command):
 
 def main():
     os.environ["NNTRACE_JOBS"] = "1"
-    few = int(sys.argv[1]) if sys.argv[1:] else 20
+    few = int(sys.argv[1]) if sys.argv[1:] else 10
     print(f"| From {few} to {10 * few} | stats | diff | check | budget | baseline |\n|---|---:|---:|---:|---:|---:|")
     for what in ("models", "shapes", "files", "budgets"):
         with tempfile.TemporaryDirectory() as folder:

@@ -211,7 +211,7 @@ def _by_visit(table: ColumnTuple) -> ColumnTuple:
     visit, first = group_codes(*table[:2])
     if len(first) == len(visit):
         return table
-    return type(table)(table[0][first], table[1][first], *(sum_by(visit, each, len(first)) for each in table[2:]))
+    return type(table)(*(each[first] for each in table[:2]), *(sum_by(visit, each, len(first)) for each in table[2:]))
 
 
 def _stored_sample(sample: Sample | None) -> _StoredSample | None:
@@ -276,7 +276,7 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
     held_back = join([column_of(each.held_back_ns, size) for each, size in sized])
     held = np.flatnonzero(held_back)
     operators, (operator, inference, time, calls, _) = _columns(stored, "operator_time", with_operators)
-    call_table = CallTable(operator, inference, calls, time, *np.repeat(np.int8([[-1], [0]]), len(time), axis=1))
+    call_table = CallTable(operator, inference, calls, time, np.full(len(time), -1), np.zeros(len(time), np.int8))
     modules, (module, inference, time, _, _) = _columns(stored, "module_time", with_operators)
     module_time = AmountTable(module, inference, time)
     scheduler_figures, scheduling = _columns(stored, "scheduling", everyone)

@@ -80,8 +80,8 @@ def unpacked(stored: Packed) -> Ints:
 def _plane(text: str) -> Ints:
     data = b64decode(text, validate=True)
     try:
-        if zstandard.frame_content_size(data) > _MOST_BYTES:
-            raise ValueError("a packed column is too long")
+        if not 0 < zstandard.frame_content_size(data) <= _MOST_BYTES:
+            raise ValueError("a packed column has an impossible length")
         return np.frombuffer(zstandard.decompress(data), np.uint8)
     except zstandard.ZstdError as error:
         raise ValueError(error) from error

@@ -54,7 +54,7 @@ class Sample(NamedTuple):
     def rows_of(self, table: ColumnTuple) -> ColumnTuple:
         """Those of the kept inferences, which are numbered anew."""
         part, inference, *rest = take_rows(table, mask_of(self.kept, len(self.group))[table[1]])
-        return type(table)(part, np.searchsorted(self.kept, inference), *rest)
+        return type(table)(*(part, np.searchsorted(self.kept, inference), *rest))
 
 
 def sample_of(profile: Profile, tables: list[tuple[AmountTable, Ints]], rows_wanted: int) -> Sample | None:
@@ -102,7 +102,7 @@ def _longest(times: AmountTable, among: Bools) -> Ints:
     place += times.inference
     table = sum_by(place, times.amount, parts * count).reshape(parts, count)
     table[:, ~among] = 0
-    return table.argmax(axis=1)
+    return np.asarray(table.argmax(axis=1))
 
 
 def without_long_times(calls: CallTable, sample: Sample, latency: Ints) -> tuple[CallTable, AmountTable]:
@@ -123,13 +123,14 @@ def borrowed(table: ColumnTuple, lenders: Ints) -> ColumnTuple:
     table = take_rows(table, order_by(table[1], table[0]))
     bounds = np.searchsorted(table[1], np.arange(len(lenders) + 1))
     part, _, *rest = take_rows(table, ranges(bounds[lenders], bounds[lenders + 1]))
-    return type(table)(part, np.repeat(np.arange(len(lenders), dtype=np.int32), np.diff(bounds)[lenders]), *rest)
+    inference = np.repeat(np.arange(len(lenders), dtype=np.int32), np.diff(bounds)[lenders])
+    return type(table)(*(part, inference, *rest))
 
 
 def with_known_times(calls: CallTable, long: AmountTable, cell: Ints, totals: AmountTable) -> CallTable:
     """Borrowed rows with their own long times, and the rest scaled to their total in each operator's `cell`."""
-    keys = (each[1].astype(np.int64) * len(cell) + each[0] for each in (calls, long))
-    rows, time = np.searchsorted(*keys), calls.self_time.copy()
+    every_key, long_key = (each[1].astype(np.int64) * len(cell) + each[0] for each in (calls, long))
+    rows, time = np.searchsorted(every_key, long_key), calls.self_time.copy()
     time[rows] = 0
     width = int(cell.max()) + 1
     place, size = calls.inference.astype(np.int64) * width + cell[calls.operator], (calls.inference[-1] + 1) * width

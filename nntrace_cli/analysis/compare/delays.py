@@ -12,9 +12,10 @@ from nntrace_cli.analysis.compare.columns import FigureTable
 from nntrace_cli.analysis.compare.noise import CEILING, FALSE_ALARM_RATE
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.statistics import OUTVOTES_A_STALL, median_of_known, medians_of, or_zero, percent_of
-from nntrace_cli.columns.arrays import Bools, Floats, bools, mask_of
+from nntrace_cli.columns.arrays import Bools, Floats, Ints, bools, mask_of
 from nntrace_cli.model.vocabulary import Cell
 
+_LARGEST_LOG = 690  # of a float
 _UNEVENNESS = 2  # interruptions favour some parts, such as those that make system calls
 
 
@@ -74,19 +75,32 @@ def _concentrated(hits: Floats, exposure: Floats, is_candidate: Bools) -> Bools:
     chosen = np.flatnonzero(is_candidate & (hits > 0))
     if not len(chosen):
         return np.zeros(len(hits), np.bool_)
-    from scipy.special import bdtrc, comb  # slow to import
-
     count = int(np.count_nonzero(exposure > 1))
     chosen = chosen[np.argsort(-hits[chosen] / exposure[chosen])][: max(count // 2, 1)]
     sizes = np.arange(len(chosen)) + 1
     # A core is also given up between operators, so even a short one has its share.
     share = np.maximum(np.cumsum(exposure[chosen]) / exposure.sum(), sizes / max(count, 1))
     share = _UNEVENNESS * share / (_UNEVENNESS * share + 1 - share)
-    chance = bdtrc(np.cumsum(hits[chosen]).astype(int) - 1, int(hits.sum()), share.clip(max=1))
+    chance = chance_of_at_least(np.cumsum(hits[chosen]).astype(int), int(hits.sum()), share)
     # Any parts might have come first. Past the smallest float, the larger set is the surer.
-    chance = np.minimum(chance * comb(count, sizes).clip(1, 1e300), 1)
+    chance = np.minimum(chance * np.exp(_log_ways(max(count, 1))[sizes].clip(0, _LARGEST_LOG)), 1)
     best = len(chosen) - int(np.argmin(chance[::-1]))
     return mask_of(chosen[: best if chance[best - 1] < FALSE_ALARM_RATE else 0], len(hits))
+
+
+def chance_of_at_least(hits: Ints, trials: int, share: Floats) -> Floats:
+    """The binomial tails. Importing scipy's would add a fifth to checking a small trace."""
+    ways, outcomes, share = _log_ways(trials), np.arange(trials + 1), share.clip(1e-300, 1 - 1e-15)
+    logs = (
+        ways[least:] + outcomes[least:] * np.log(own) + (trials - outcomes[least:]) * np.log1p(-own)
+        for least, own in zip(hits, share, strict=True)
+    )
+    return np.array([np.exp(each).sum() for each in logs])
+
+
+def _log_ways(count: int) -> Floats:
+    """Of choosing 0 to `count` of so many."""
+    return np.append(0, np.cumsum(np.log(np.arange(count, 0, -1) / np.arange(1, count + 1))))
 
 
 def is_more_often(one: Delays, other: Delays) -> Bools:
