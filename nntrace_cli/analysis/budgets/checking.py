@@ -5,6 +5,7 @@ from functools import cache, partial
 from operator import attrgetter, is_
 
 from nntrace_cli.analysis.budgets.builds import Build, Readings, Target
+from nntrace_cli.analysis.budgets.doubt import at_their_edge, unless_in_doubt
 from nntrace_cli.analysis.budgets.increases import judge_increase, selected_changes
 from nntrace_cli.analysis.budgets.mean_readings import needs_means
 from nntrace_cli.analysis.budgets.outcomes import (
@@ -63,10 +64,11 @@ class _Judge:
         self._partners = partners(self._compared.models, self._base.models)
         self._gone = set(self._base.models) - set(self._partners.values())
         self._by_title = {model.title: model for model in self._compared.models}
+        self._with_means = [each for each in new if each.averages]
         self._changes = cache(self._compare)
 
     def outcome(self, budget: Budget) -> Outcome:
-        if not budget.has_stat and any(needs_means(budget, each) for each in self._build.profiles):
+        if not budget.has_stat and any(needs_means(budget, each) for each in self._with_means):
             outcome = self._worst(budget.by_its_mean())
             return outcome if outcome.status == "error" else outcome.because(Finding("mean_taken"))
         return self._worst(budget)
@@ -102,6 +104,8 @@ class _Judge:
             if budget.figure == "uninterrupted":
                 readings = uninterrupted_readings(budget, readings)
             outcome = outcome_of(budget, over_traces(budget, readings), target.title)
+            at_worst = over_traces(budget, at_their_edge(budget, readings, -1 if budget.bound == "min" else 1))
+            outcome = unless_in_doubt(outcome, outcome_of(budget, at_worst).status == "fail")
             outcome = outcome.because(_interruptions(outcome, readings))
             outcomes.append(self._explained(outcome.because(traces_over(budget, readings, float)), target, readings))
         return outcomes
