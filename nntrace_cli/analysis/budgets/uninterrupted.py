@@ -23,7 +23,7 @@ def can_be_uninterrupted(budget: Budget, readings: list[Reading]) -> bool:
     return is_a_time and all(each.repeat for each in readings)
 
 
-class _Side:
+class _DelayedFigures:
     """The figures of each repeat, and their delays."""
 
     def __init__(self, figures: list[list[Figure]]) -> None:
@@ -56,15 +56,15 @@ def _repeats_of(readings: list[Reading]) -> tuple[Repeat, ...]:
     return tuple(each.repeat for each in readings if each.repeat)
 
 
-def _as_recorded(repeats: tuple[Repeat, ...]) -> _Side:
-    return _Side([each.figures for each in repeats])
+def _as_recorded(repeats: tuple[Repeat, ...]) -> _DelayedFigures:
+    return _DelayedFigures([each.figures for each in repeats])
 
 
-def _at_one_mix(base: tuple[Repeat, ...], new: tuple[Repeat, ...]) -> tuple[_Side, _Side]:
+def _at_one_mix(base: tuple[Repeat, ...], new: tuple[Repeat, ...]) -> tuple[_DelayedFigures, _DelayedFigures]:
     figures = [each.figures for each in (*base, *new)]
     mixes = Mixes(*([mix_of(each.figures) for each in side] for side in (base, new)))
     figures = like_for_like(figures, mixes) if mixes.are_comparable else figures
-    return _Side(figures[: len(base)]), _Side(figures[len(base) :])
+    return _DelayedFigures(figures[: len(base)]), _DelayedFigures(figures[len(base) :])
 
 
 def _uninterrupted(
