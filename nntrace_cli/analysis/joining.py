@@ -24,9 +24,8 @@ def recordings_in(profiles: Sequence[Profile]) -> list[list[int]]:
     """The positions of each recording's files, in order. A profiler may write a file for each run or cycle."""
     groups: defaultdict[object, list[int]] = defaultdict(list)
     for position, each in enumerate(profiles):
-        groups[(PurePath(each.source).parent, *each.runtimes, each.fragment.pid) if each.fragment else position].append(
-            position
-        )
+        process = each.fragment and (PurePath(each.source).parent, *each.runtimes, each.fragment.pid)
+        groups[process or position].append(position)
     recordings = []
     for group in groups.values():
         steps = {

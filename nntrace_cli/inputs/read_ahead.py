@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from nntrace_cli.inputs.options import Progress
-from nntrace_cli.inputs.reading import _plain_file, source_name
+from nntrace_cli.inputs.reading import plain_file, source_name
 from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.limits import MIB
-from nntrace_cli.support.parallel import JOBS_VARIABLE, _job_count
+from nntrace_cli.support.parallel import JOBS_VARIABLE, job_count
 from nntrace_cli.support.workers import Workers
 
 _Read = TypeVar("_Read")
@@ -29,7 +29,7 @@ def reading_ahead(
 ) -> Iterator[Callable[[PathLike], _Read]]:
     """Gives a function that returns or raises what `read` would. `read` must pickle, and not need pandas."""
     work = {path: own for path in paths if 0 < (own := _work_in(path)) <= _MOST_WORK}
-    jobs, largest = _job_count(), max(work.values(), default=0)
+    jobs, largest = job_count(), max(work.values(), default=0)
     if jobs == 1 or sum(work.values()) - largest < max(_LEAST_WORK, largest / 2):
         yield partial(read, progress)
         return
@@ -55,6 +55,6 @@ def reading_ahead(
 def _work_in(path: PathLike) -> int:
     """0 unless another process can read it. Reading it says what is wrong."""
     with suppress(OSError):
-        if file := _plain_file(path):
+        if file := plain_file(path):
             return _WORK_OF_OPENING + file.stat().st_size * (_PACKING_RATIO if file.suffix in _PACKED else 1)
     return 0

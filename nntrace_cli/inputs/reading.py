@@ -151,7 +151,7 @@ def content_of(source: Source, progress: Progress | None = None) -> Iterator[Str
     """With its wrappers off. Every error names the file."""
     name = source_name(source)
     with errors_naming(name), _opened(source) as file:
-        path = _plain_file(source)
+        path = plain_file(source)
         yield unwrap(_stream_of(file, path, partial(progress, name) if progress else lambda *_: None), is_trace)
 
 
@@ -165,7 +165,7 @@ def _opened(source: Source) -> AbstractContextManager[BinaryIO]:
     return Path(source).open("rb")
 
 
-def _plain_file(source: Source) -> Path | None:
+def plain_file(source: Source) -> Path | None:
     """A path at which another process would find the same bytes. Files of /proc and /sys claim to be empty."""
     if not isinstance(source, str | os.PathLike) or source == "-":
         return None

@@ -25,14 +25,14 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _job_count() -> int:
+def job_count() -> int:
     stated = os.environ.get(JOBS_VARIABLE, "")
     return max(int(stated), 1) if stated.isdecimal() else min(core_count(), _MOST_JOBS)
 
 
 def map_blocks(work: Callable[[_Block], _Answer], blocks: Iterable[_Block]) -> Iterator[_Answer]:
     """Like `map`, on threads, and reading only a few blocks ahead. Arrow and numpy kernels release the GIL."""
-    blocks, jobs = iter(blocks), _job_count()
+    blocks, jobs = iter(blocks), job_count()
     head = list(islice(blocks, 2))
     if len(head) < 2 or jobs == 1:
         yield from map(work, chain(head, blocks))
@@ -54,7 +54,7 @@ def map_ranges(work: Callable[[slice], _Answer], count: int) -> list[_Answer]:
 
 def decode_blocks(decode: Callable[[bytes], _Answer], blocks: Iterable[Excerpt]) -> Iterator[tuple[Excerpt, _Answer]]:
     """Each block with its decoding, from worker processes if there are enough blocks. `decode` must pickle."""
-    blocks, jobs = iter(blocks), _job_count()
+    blocks, jobs = iter(blocks), job_count()
     head = list(islice(blocks, _BLOCKS_WORTH_PROCESSES if jobs > 1 else 0))
     if len(head) < _BLOCKS_WORTH_PROCESSES:
         yield from ((block, decode(bytes(block))) for block in chain(_emptying(head), blocks))

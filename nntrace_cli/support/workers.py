@@ -34,7 +34,7 @@ class Workers:
 
     def __init__(self, count: int, module: str, environment: Mapping[str, str] = {}, *, lean: bool = False) -> None:
         self._module, self._is_lean = module, lean
-        self._environment = os.environ | NO_HELPER_THREADS | {"PYTHONPATH": os.pathsep.join(sys.path), **environment}
+        self._environment = NO_HELPER_THREADS | {"PYTHONPATH": os.pathsep.join(sys.path), **environment}
         self._started: list[_Worker] = []
         self._idle: SimpleQueue[_Worker] = SimpleQueue()
         self._is_closed = False
@@ -42,7 +42,7 @@ class Workers:
             self._idle.put(self._start())
 
     def _start(self) -> _Worker:
-        worker = Fork(lambda: _serve(self._module, True)) if self._is_lean and can_fork() else self._spawn()
+        worker = Fork(self._serve_as_a_copy) if self._is_lean and can_fork() else self._spawn()
         self._started.append(worker)
         with suppress(ImportError, AttributeError, OSError):  # only Linux has it, and only up to a quota
             import fcntl
@@ -51,10 +51,14 @@ class Workers:
                 fcntl.fcntl(cast(IO[bytes], pipe), fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         return worker
 
+    def _serve_as_a_copy(self) -> None:
+        os.environ.update(self._environment)
+        _serve(self._module, self._is_lean)
+
     def _spawn(self) -> _Worker:
         command = [sys.executable, "-P", "-m", __name__, self._module, str(int(self._is_lean))]
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        return subprocess.Popen(command, env=self._environment, **pipes)
+        return subprocess.Popen(command, env=os.environ | self._environment, **pipes)
 
     def call(self, work: Callable[[Any], Any], argument: object) -> Any:
         """A worker that dies is replaced."""

@@ -61,9 +61,8 @@ class Build:
         for model in self.models:
             labels = (workload.label for each in model.repeats for workload in each.profile.workloads)
             self._index["stage"][model.stage].append(model)
-            for title in {model.title, model.model_title, *(each.model.title for each in model.repeats), *labels} - {
-                ""
-            }:
+            titles = {model.title, model.model_title, *(each.model.title for each in model.repeats), *labels}
+            for title in filter(None, titles):
                 self._index["model"][title].append(model)
             for name in {name for each in model.repeats for name, _ in each.graph}:
                 self._index["model_with"][name].append(model)

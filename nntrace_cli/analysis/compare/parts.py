@@ -55,15 +55,12 @@ class Parts:
             *(side.median("typical_of_few") > 0 for side in self.sides)
         )
         self.reference = self._choose_reference()
+        crowding = np.log(self.of_latency("steady_mean_ns").ratio / self.of_latency("uninterrupted_ns").ratio)
         self.conditions = Conditions(
             self._speeds("uninterrupted_ns"),
             paired if paired and len(paired.new) >= FEWEST_PAIRS else None,
             any(each.is_crowded for each in self.delays) or processors.are_uneven,
-            float(
-                np.nan_to_num(
-                    np.log(self.of_latency("steady_mean_ns").ratio / self.of_latency("uninterrupted_ns").ratio)
-                )
-            ),
+            float(np.nan_to_num(crowding)),
         )
         if self.conditions.pairs is None:  # in pairs, a lasting difference in the clock is the build's doing
             self.conditions = self.conditions._replace(excuses=processors.excuses)
@@ -93,13 +90,9 @@ class Parts:
         return bool(abs(times.delta_ns) <= max(share * times.base_ns, SMALLEST_PART / 2 * self.before[self.latency]))
 
     def pair_rises(self) -> Floats:
+        fields = "uninterrupted_ns", "typical_ns", "tail_ns", "steady_mean_ns"
         base, new = (
-            np.log(
-                [
-                    side[field][traces, self.latency].clip(1)
-                    for field in ("uninterrupted_ns", "typical_ns", "tail_ns", "steady_mean_ns")
-                ]
-            )
+            np.log([side[field][traces, self.latency].clip(1) for field in fields])
             for side, traces in zip(self.sides, self.conditions.pairs or TracePairs(ints(), ints()), strict=True)
         )
         return np.asarray(new - base)

@@ -148,12 +148,8 @@ def _changes(parts: Parts, judged: Judged, shift: float) -> list[Change]:
     )
     changes = []
     for match, *row in zip(parts.matches, *(each.tolist() for each in columns), strict=True):
-        median, low_times, calls, (direction, low, high, rule) = (
-            BothSides(*row[:2]),
-            BothSides(*row[2:4]),
-            row[4:6],
-            row[6:],
-        )
+        median, low_times, calls = BothSides(*row[:2]), BothSides(*row[2:4]), row[4:6]
+        direction, low, high, rule = row[6:]
         tested = median if rule == medians.__name__ else low_times
         hides_it = direction and (median.delta_ns * direction < 0 or parts.threshold(median))
         shown = tested if is_interrupted or hides_it else median

@@ -42,7 +42,7 @@ from nntrace_cli.render.views.workloads import generation_lines
 from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.text import counted, format_ns, format_share, listing
 
-# These keep the page under 10 MB, half of which is Plotly, and quick to draw.
+# These keep the page small and quick to draw.
 _MOST_TIMELINE_SLICES = 2400
 _MOST_CALLS_EXPLAINED = 50_000
 _SAME_SCALE_UP_TO = 3  # the slowest inference over the median
@@ -172,16 +172,13 @@ class Report:
     def _timelines(self) -> Iterator[Block]:
         profile, latency = self.profile, self.profile.inferences.latency
         most_slices = _MOST_TIMELINE_SLICES // (2 * max(len(self._models), 1))
-        for attributed, source in list(zip(self.recordings.attributions, self.recordings.sources, strict=True))[:2]:
-            if not self._models and len(
-                rows := np.flatnonzero(attributed.selected & ~attributed.annotation.is_summary)
-            ):
-                title = (
-                    "The whole trace" if len(self.recordings.sources) == 1 else f"The whole of {PurePath(source).name}"
-                )
-                yield Timelines(attributed, most_slices).chart(
-                    title, rows, int(attributed.timeline.start[rows].min()), 0
-                )
+        files = list(zip(self.recordings.attributions, self.recordings.sources, strict=True))
+        for attributed, source in () if self._models else files[:2]:
+            rows = np.flatnonzero(attributed.selected & ~attributed.annotation.is_summary)
+            if len(rows):
+                title = f"The whole of {PurePath(source).name}" if self.recordings.sources[1:] else "The whole trace"
+                origin = int(attributed.timeline.start[rows].min())
+                yield Timelines(attributed, most_slices).chart(title, rows, origin, 0)
         for model in self._models:
             median, slowest = median_and_slowest(profile, model["code"])
             shares_scale = latency[slowest] <= _SAME_SCALE_UP_TO * latency[median]

@@ -15,18 +15,12 @@ from nntrace_cli.render.html.charted import Charted
 from nntrace_cli.render.html.page import Block, Chart
 from nntrace_cli.render.views.inferences import Inference
 from nntrace_cli.render.wording.findings import sentence
+from nntrace_cli.render.wording.scheduling import CAUSE_WORDS
 from nntrace_cli.support.text import counted, format_share
 
 _MOST_EXPLAINED = 3
 _MOST_CALLS = 20_000  # in all of those, since a call tree is built in Python
 _MOST_BARS = 6
-_CAUSE_LABELS = {
-    "preempted": "waiting for a core",
-    "asleep": "sleep",
-    "slower_core": "a slower core",
-    "slower_clock": "a slower clock",
-    "more_work": "more work",
-}
 
 
 def slow_blocks(charted: Charted, recordings: Recordings) -> Iterator[Block]:
@@ -37,7 +31,7 @@ def slow_blocks(charted: Charted, recordings: Recordings) -> Iterator[Block]:
 
 def _scheduler_causes(causes: Finding, suffix: str) -> Chart:
     shares = sorted(causes.figures["shares"].items(), key=lambda each: -each[1])
-    bars = [Bar(_CAUSE_LABELS[cause], share, format_share(share)) for cause, share in shares if share]
+    bars = [Bar(CAUSE_WORDS[cause], share, format_share(share)) for cause, share in shares if share]
     figure = bar_rows(bars, {"title": {"text": "share of the extra time"}, "tickformat": ".0%"})
     return Chart(f"Causes, by the scheduler{suffix}", figure, sentence(causes), half=True)
 

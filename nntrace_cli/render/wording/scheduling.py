@@ -6,7 +6,7 @@ from functools import partial
 from nntrace_cli.render.wording.amounts import offset_sentence
 from nntrace_cli.support.text import counted, format_ns, format_share, listing
 
-_WORDS = {
+CAUSE_WORDS = {
     "preempted": "waiting for a core",
     "asleep": "sleep",
     "slower_core": "a slower core",
@@ -54,7 +54,7 @@ def _slower_processor(
 
 
 def _tail_causes(count: int, shares: dict[str, float], tasks: list[str], unknown: int) -> str:
-    words = _WORDS | ({"preempted": f"waiting for a core (held by {listing(tasks)})"} if tasks else {})
+    words = CAUSE_WORDS | ({"preempted": f"waiting for a core (held by {listing(tasks)})"} if tasks else {})
     notable = sorted((each for each in shares if shares[each] >= _NOTABLE_SHARE), key=lambda each: -shares[each])
     causes = listing([f"{format_share(shares[each])} {words[each]}" for each in notable], len(words))
     text = f"The extra time of {counted(count, 'slow inference')} is {causes}."
