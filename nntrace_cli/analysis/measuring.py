@@ -60,6 +60,8 @@ def _of_inferences(profile: Profile) -> list[Figure]:
     leaf_time = stack_rows(operator_time, outside._replace(part=outside.part + len(operators)))
     leaf_calls = np.append(operator_calls.amount, np.ones_like(outside.amount))
     leaves, lows = measuring.figures(operators + cells, leaf_time, leaf_calls)
+
+    # With the scheduler's events, waits for a core are known, and come off before the estimate.
     if (waited := waits_for_a_core(profile, operators + cells, leaf_time)) is not None:
         leaf_time = leaf_time._replace(amount=leaf_time.amount - waited)
         measured, lows = measuring.figures(leaves, leaf_time, leaf_calls)
@@ -69,15 +71,12 @@ def _of_inferences(profile: Profile) -> list[Figure]:
             for leaf, own, share in zip(leaves, measured, shares.tolist(), strict=True)
         ]
     leaves, slowed = measuring.with_delays(leaves, leaf_time, lows)
-    operators, outside_operators = (
-        measuring.with_calls(leaves[: len(operators)], operator_calls),
-        leaves[len(operators) :],
-    )
+    outside_operators = leaves[len(operators) :]
+    operators = measuring.with_calls(leaves[: len(operators)], operator_calls)
 
+    # A cell is the sum of its leaves, unless operators run at once or span other cells.
     cells = measuring.figures(cells, _rows_of(cell_time))[0]
-    adds_up = rest.sum(axis=0) >= -_ROUNDING * cell_time.sum(
-        axis=0
-    )  # unless operators run at once, or span other cells
+    adds_up = rest.sum(axis=0) >= -_ROUNDING * cell_time.sum(axis=0)
     cells = _ran(list(map(partial(_from_its_leaves, operators), cells, outside_operators, adds_up)))
     operators = _ran(operators)
     whole = measuring.latency(profile.models[0].title)._replace(

@@ -10,7 +10,7 @@ from nntrace_cli.analysis.recordings import Recordings
 from nntrace_cli.attribute.attribution import Attribution
 from nntrace_cli.columns.arrays import Ints, ints
 from nntrace_cli.columns.sorting import group_codes
-from nntrace_cli.columns.trees import accumulate
+from nntrace_cli.columns.trees import depths
 from nntrace_cli.model.timeline import Timeline
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
 
@@ -35,7 +35,7 @@ def slice_table(attributed: Attribution) -> pd.DataFrame:
         "start_ns": timeline.start[rows].copy(),
         "dur_ns": nullable(attributed.duration[rows].copy(), unfinished),
         "parent": nullable(parent.copy(), parent < 0),
-        "depth": accumulate(parent, (parent >= 0).astype(np.int32), np.add),
+        "depth": depths(parent),
         "self_ns": nullable(attributed.self_time[rows].copy(), unfinished.copy()),
         "layer": categorical(LAYER_NAMES, layer[rows]),
         "phase": categorical(PHASE_NAMES, phase[rows]),

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nntrace_cli.columns.arrays import Bools, Ints, without
+from nntrace_cli.columns.sorting import stable_order
 
 # More than any forest needs. It ends the search where guessed links between threads have made a loop.
 _MOST_DOUBLINGS = 40
@@ -89,3 +90,15 @@ def accumulate(parent: Ints, values: Ints, combine: np.ufunc) -> Ints:
         step = above[rows] = above[step]
         rows = rows[step >= 0]
     return total
+
+
+def depths(parent: Ints) -> Ints:
+    return accumulate(parent, (parent >= 0).astype(np.int32), np.add)
+
+
+def siblings(track: Ints, parent: Ints) -> tuple[Ints, Ints]:
+    """Each row that has a younger sibling, and the next one. Roots are siblings if they share a track."""
+    order = stable_order(parent)
+    elder, younger = order[:-1], order[1:]
+    related = (parent[elder] == parent[younger]) & (track[elder] == track[younger])
+    return elder[related], younger[related]

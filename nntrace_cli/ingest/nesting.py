@@ -3,7 +3,7 @@
 import numpy as np
 
 from nntrace_cli.columns.arrays import Ints, firsts, last_true, lookup
-from nntrace_cli.columns.sorting import stable_order
+from nntrace_cli.columns.trees import siblings
 
 
 def find_parents(track: Ints, start: Ints, end: Ints) -> Ints:
@@ -59,7 +59,5 @@ def _last_reaching(values: Ints, stop: Ints, needed: Ints) -> Ints:
 
 def count_overlaps(track: Ints, start: Ints, end: Ints, parent: Ints) -> int:
     """How many slices start before their elder sibling has ended."""
-    order = stable_order(parent)
-    elder, younger = order[:-1], order[1:]
-    is_sibling = (parent[elder] == parent[younger]) & (track[elder] == track[younger])
-    return int(np.count_nonzero(is_sibling & (start[younger] < end[elder])))
+    elder, younger = siblings(track, parent)
+    return int(np.count_nonzero(start[younger] < end[elder]))

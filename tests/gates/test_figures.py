@@ -151,6 +151,12 @@ def test_most_is_said_only_of_most(check):
     assert "Most of it is /a/Conv" in check(uneven, 'op_type = "Conv"; max = "1ms"').stdout
 
 
+def test_too_many_calls_are_explained_by_their_type(check):
+    nodes = {f"/{index}/Transpose": 10 for index in range(9)} | {"/a/Conv": 500}
+    output = check(ort(Path("t.json"), nodes), 'backend = "cpu"; figure = "calls"; max = 3').stdout
+    assert "Most of it is Transpose (9)." in output
+
+
 def test_github_gets_ten_annotations_with_the_worst_first():
     Path("nntrace.toml").write_text("".join(f'[[budget]]\ntitle = "b{n}"\nmax = "{n}us"\n' for n in range(15, 0, -1)))
     printed = run_cli("check", ort(Path("t.json")), GITHUB_ACTIONS="true").output

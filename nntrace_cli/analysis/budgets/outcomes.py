@@ -15,6 +15,7 @@ from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.statistics import statistic
 from nntrace_cli.columns.arrays import Ints, ints, sum_by, take_rows
+from nntrace_cli.model.vocabulary import Operator
 
 Status: TypeAlias = Literal["pass", "fail", "inconclusive", "error"]
 
@@ -82,6 +83,8 @@ def largest_parts(budget: Budget, reading: Reading) -> Finding | None:
         operators, cells = (
             _uninterrupted_parts(reading, reading.repeat.figures, kind) for kind in ("operator", "cell")
         )
+    if budget.counts and len(operators) > _MOST_PARTS:
+        operators = _by_type(operators, profile.operators)  # most are called once, so no few of them stand out
     whole = operators.total() if budget.counts else max(operators.total(), cells.total())
     parts = operators if operators.total() > EXPLAINS * whole or budget.counts else cells
     largest: dict[str, int] = {}
@@ -95,6 +98,14 @@ def largest_parts(budget: Budget, reading: Reading) -> Finding | None:
         for title, amount in largest.items()
     }
     return Finding("largest_parts", parts=amounts, unit=unit, share=sum(largest.values()) / whole) if largest else None
+
+
+def _by_type(amounts: Counter[str], operators: Iterable[Operator]) -> Counter[str]:
+    types = {each.title: each.op_type for each in operators}
+    by_type: Counter[str] = Counter()
+    for title, amount in amounts.items():
+        by_type[types[title] or title] += amount
+    return by_type
 
 
 def _uninterrupted_parts(reading: Reading, figures: list[Figure], kind: str) -> Counter[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from nntrace_cli.columns.arrays import Bools, Ints, bools, firsts, mask_of
 from nntrace_cli.columns.sorting import group_codes, order_by, running_totals
-from nntrace_cli.columns.trees import accumulate
+from nntrace_cli.columns.trees import depths
 from nntrace_cli.ingest.armnn.kinds import GPU_KERNEL, QUEUEING, WORKLOAD, with_args
 from nntrace_cli.ingest.builder import TimelineBuilder
 from nntrace_cli.ingest.notes import ReadNote
@@ -66,7 +66,7 @@ def _variant(kind: Kind, has_gpu_kernels: bool, continues: bool, incomplete: boo
 def _place(events: Events, on_host: Bools) -> Bools:
     """Settle the starts, a level at a time. Returns which rows have room in their parent."""
     parent, start, duration = events.parent, events.start, events.duration
-    depth = accumulate(parent, (parent >= 0).astype(np.int32), np.add)
+    depth = depths(parent)
     if depth.max(initial=0) > MAX_DEPTH:
         raise TraceError(f"its events nest deeper than the limit of {MAX_DEPTH}.")
     placed: Bools = depth == 0

@@ -10,7 +10,7 @@ import numpy as np
 from nntrace_cli.attribute.attribution import Attribution
 from nntrace_cli.columns.arrays import Bools, Codes, Floats, Ints, bools, firsts, ints, lookup
 from nntrace_cli.columns.sorting import group_codes, order_by
-from nntrace_cli.columns.trees import nearest_above
+from nntrace_cli.columns.trees import depths, nearest_above
 from nntrace_cli.ingest.manifest import MIRROR, VERSION, CounterTrack, Lane, Manifest
 from nntrace_cli.ingest.notes import ReadNote
 from nntrace_cli.model.diagnostics import TraceNote
@@ -19,7 +19,7 @@ from nntrace_cli.model.timeline import CounterSamples, Series
 from nntrace_cli.model.vocabulary import LAYER_NAMES, PHASE_NAMES
 from nntrace_cli.recorder.categories import SHAPES_ARG
 from nntrace_cli.store.timeline.lanes import Lanes
-from nntrace_cli.store.timeline.stacking import depths, marks_in_order, spread_out, unstacked_tracks
+from nntrace_cli.store.timeline.stacking import marks_in_order, spread_out, unstacked_tracks
 from nntrace_cli.support.limits import MAX_TIME_NS
 
 _EVENTS_PER_BLOCK = 1 << 16

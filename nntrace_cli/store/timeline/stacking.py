@@ -7,22 +7,10 @@ import numpy as np
 from nntrace_cli.columns.arrays import Bools, Ints, ints, mask_of
 from nntrace_cli.columns.intervals import count_up_to
 from nntrace_cli.columns.sorting import order_by, stable_order
-from nntrace_cli.columns.trees import accumulate
+from nntrace_cli.columns.trees import siblings
 from nntrace_cli.model.timeline import Gaps, Timeline
 
 _NESTING_ROWS = 8  # further rows hold no children, so that thousands of overlaps still cost n log n
-
-
-def depths(parent: Ints) -> Ints:
-    return accumulate(parent, (parent >= 0).astype(np.int32), np.add)
-
-
-def siblings(track: Ints, parent: Ints) -> tuple[Ints, Ints]:
-    """Each slice that has a younger sibling, and the next one."""
-    order = stable_order(parent)
-    elder, younger = order[:-1], order[1:]
-    related = (parent[elder] == parent[younger]) & (track[elder] == track[younger])
-    return elder[related], younger[related]
 
 
 def unstacked_tracks(timeline: Timeline, rows: Ints, parent: Ints) -> Bools:
