@@ -8,6 +8,7 @@ import numpy as np
 from nntrace_cli.analysis.comparable import expected_latency
 from nntrace_cli.analysis.device_use import device_findings
 from nntrace_cli.analysis.finding import Finding
+from nntrace_cli.analysis.interruptions import interruptions
 from nntrace_cli.analysis.scheduling import energy, scheduler_findings
 from nntrace_cli.analysis.statistics import statistic
 from nntrace_cli.columns.arrays import Floats, sum_by
@@ -37,7 +38,8 @@ def findings(profile: Profile) -> list[Finding]:
     for own in profile.by_stage:
         if not own.lists_no_inferences:
             title = stage_title(own.models[0].title, own.workloads[0].stage)
-            found += _about(title, *device_findings(own), *_slow_first(own), *_patterns(own), *scheduler_findings(own))
+            found += _about(title, *device_findings(own), *_slow_first(own), *_patterns(own))
+            found += _about(title, *(list(scheduler_findings(own)) or interruptions(own)))
     return [*found, *_of_means(profile), *energy(profile), *_left_out(profile)]
 
 

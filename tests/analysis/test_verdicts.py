@@ -52,7 +52,7 @@ def test_a_busier_machine_is_reported_as_such_and_never_as_unchanged(sides):
     assert (result.regressed, latency["verdict"], status(base, new)) == (False, "inconclusive", "inconclusive")
     assert latency["new_ns"] == pytest.approx(10e6, rel=0.03)  # 2 ms and two interruptions
     assert latency["new_uninterrupted_ns"] == pytest.approx(latency["base_uninterrupted_ns"], rel=0.02)
-    assert result.headline.startswith("No change in uninterrupted time")
+    assert result.headline.startswith("No clear change in uninterrupted time")
     assert result.remarks[0].startswith("Interruptions or waiting add")
 
 

@@ -69,10 +69,14 @@ function lettersOf(label) {
   return label.match(/&[^;]+;|./gu) ?? [];
 }
 
+// A label's first number stays, as it is often all that tells one layer from the next.
 function withoutMiddle(label, room) {
   const letters = lettersOf(label);
-  const half = Math.max(Math.floor((room - 1) / 2), 1);
-  return letters.length <= room ? label : [...letters.slice(0, half), "…", ...letters.slice(-half)].join("");
+  if (letters.length <= room) return label;
+  const half = Math.max(Math.floor((room - 4) / 2), 1);
+  const middle = letters.slice(half, -half).map((letter) => (letter.length > 1 ? " " : letter)).join("");
+  const number = /\d{1,2}/.exec(middle)?.[0];
+  return [...letters.slice(0, half), number ? `…${number}…` : "…", ...letters.slice(-half)].join("");
 }
 
 function makeRoomAboveRows({ data, layout }) {

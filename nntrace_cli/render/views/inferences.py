@@ -17,7 +17,7 @@ from nntrace_cli.support.text import counted, format_ns
 _DEFAULT_CALLS = 40
 _DEEPEST_INDENT = 16
 _STATES = ("running", "runnable", "sleeping")
-_SCHEDULER_COLUMNS = (*map(Column, _STATES), Column("cpu", spare=1), Column("MHz", spare=1))
+_SCHEDULER_COLUMNS = (*map(Column, _STATES), Column("core", spare=1), Column("MHz", spare=1))
 _NOTABLE_WAIT = 0.1  # of the latency
 _TONES: dict[str, Tone] = {"warm-up": "faint", "outlier": "warning", "": ""}
 

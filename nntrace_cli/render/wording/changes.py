@@ -141,7 +141,7 @@ CHANGE_SENTENCES: dict[str, Callable[..., str]] = {
     "graph_changed": _graph_changed,
     "interrupted": _interrupted,
     "only_interruptions": lambda latency, tail: (
-        f"No change in uninterrupted time, {_span(latency.uninterrupted)}. Latency is inconclusive: "
+        f"No clear change in uninterrupted time, {_span(latency.uninterrupted)}. Latency is inconclusive: "
         f"{_slow_figures(latency, tail)}, which may be a busy machine or the build's own waiting."
     ),
     "set_up_moved": lambda latency, cause: (

@@ -89,6 +89,10 @@ _SENTENCES: dict[str, Callable[..., str]] = {
         f"to {format_ns(late_ns)} in the last."
     ),
     "groups": _groups,
+    "mostly_interrupted": lambda p50_ns, uninterrupted_ns: (
+        f"Most of this time looks like interruptions or waiting: an inference of {format_ns(p50_ns)} takes about "
+        f"{format_ns(uninterrupted_ns)} without them. They count for the operators they hit, so try --sort min."
+    ),
     "costly_profiling": _costly_profiling,
     "left_out": lambda ns, share: (
         f"{format_ns(ns)} of operator time ({format_share(share)}) lies outside every inference, and is left out of "
