@@ -1,6 +1,7 @@
 """`stats` says when a recording is mostly interruptions."""
 
 import nntrace_cli
+
 from support.chrome import write_events
 from support.ort import model_run, node
 
