@@ -95,11 +95,6 @@ class TraceNote(Note):
         "Slices that only repeat or sum up other work have no self time, and tables leave them out.",
         NO_ACTION,
     )
-    SAMPLED_OPERATORS = (
-        "info",
-        "A long baseline has the operators of a sample of its inferences; the others borrow theirs.",
-        "For exact times of operators, compare with the traces themselves.",
-    )
     NESTED_INFERENCE = (
         "warning",
         "Inferences inside another of the same kind count as part of it.",

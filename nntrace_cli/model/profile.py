@@ -170,7 +170,7 @@ class Profile:
     names: Sequence[SliceName] = ()
     spans: SpanTable = NO_SPANS
 
-    # In a long baseline: the inferences whose "calls" or "spans" are another's, and how many share those.
+    # In a long baseline: the inferences whose "spans" are another's, and how many share those.
     sampled_tables: Sequence[str] = ()
     borrowers: AmountTable = NO_AMOUNTS
 

@@ -13,11 +13,10 @@ import numpy as np
 from nntrace_cli.analysis.statistics import clock_tick
 from nntrace_cli.columns.arrays import Codes, ColumnTuple, Ints, join, mask_of, sum_by
 from nntrace_cli.columns.sorting import group_codes, order_by
-from nntrace_cli.model.diagnostics import Diagnostic, Diagnostics, TraceNote
+from nntrace_cli.model.diagnostics import Diagnostic
 from nntrace_cli.model.options import ReadOptions
 from nntrace_cli.model.profile import (
     HELD_BACK,
-    NO_AMOUNTS,
     AmountTable,
     Averages,
     CallTable,
@@ -43,14 +42,13 @@ from nntrace_cli.store.packing import (
     listed,
     stored_floats,
 )
-from nntrace_cli.store.sampling import Sample, borrowed, borrowers, sample_of, with_known_times, without_long_times
+from nntrace_cli.store.sampling import Sample, borrowed, borrowers, sample_of
 from nntrace_cli.support.errors import NntraceError, TraceError
 from nntrace_cli.support.version import __version__
 
 BASELINE_VERSION = 2
 BASELINE_SIGNATURE = re.compile(rb'\s*\{[^{\[]{0,200}"nntrace_baseline"')
 
-_SAMPLED_SLICES, _SAMPLED_OPERATORS = 150_000, 300_000  # rows
 _FEWEST_TO_FOLLOW = 100
 _Mean = Annotated[float, msgspec.Meta(ge=0)]
 _Key = TypeVar("_Key")
@@ -86,9 +84,6 @@ class _StoredModel(msgspec.Struct, forbid_unknown_fields=True):
     slices: list[_PartRow[SliceName]]
     scheduling: list[_PartRow[SchedulerFigure]] = []  # not in `unit_ns`
     slice_sample: _StoredSample | None = None
-    operator_sample: _StoredSample | None = None  # also of the modules
-    operator_totals: list[_PartRow[Cell]] = []  # with a sample, these two are still of every inference
-    long_operator_time: list[_PartRow[Operator]] = []
 
 
 class _StoredMeans(msgspec.Struct, forbid_unknown_fields=True):
@@ -162,26 +157,18 @@ def _stored_means(profile: Profile) -> _StoredMeans | None:
 
 def _stored_model(profile: Profile) -> _StoredModel:
     if profile.sampled_tables:
-        raise NntraceError(f"{profile.source}: it holds a sample of its parts. Save the baseline from the traces.")
+        raise NntraceError(f"{profile.source}: it holds a sample of its slices. Save the baseline from the traces.")
     inferences, spans, count = profile.inferences, profile.spans, len(profile.counted)
     calls, modules = _by_visit(profile.calls), _by_visit(profile.module_time)
-    lengths = AmountTable(spans.name, spans.inference, spans.end - spans.start)
-    if slice_sample := sample_of(profile, [(lengths, spans.slices)], _SAMPLED_SLICES):
+    if slice_sample := sample_of(profile):
         spans = slice_sample.rows_of(spans)
     times = (inferences.latency, inferences.cell_time.ravel(), calls.self_time, spans.start, spans.end, modules.amount)
     unit = math.gcd(*map(clock_tick, times))
 
-    def rows(keys: Sequence[_Key], table: AmountTable, among: int = count) -> list[_PartRow[_Key]]:
-        return _rows(keys, *table[:2], among, each=table.amount // unit)
+    def rows(keys: Sequence[_Key], table: AmountTable) -> list[_PartRow[_Key]]:
+        return _rows(keys, *table[:2], count, each=table.amount // unit)
 
-    long, totals, operator_cells = NO_AMOUNTS, NO_AMOUNTS, Codes[Cell]()
-    tables = [(AmountTable(*calls[:2], calls.self_time), calls.calls), (modules, np.ones_like(modules.amount))]
-    # The waits for a core are taken from an operator's own time, and not from a borrowed one.
-    if sample := None if profile.scheduler_figures else sample_of(profile, tables, _SAMPLED_OPERATORS):
-        cell = operator_cells.of(each.cell for each in profile.operators)[calls.operator]
-        totals = _by_visit(AmountTable(cell, calls.inference, calls.self_time))
-        (calls, long), modules = without_long_times(calls, sample, inferences.latency), sample.rows_of(modules)
-    with_operators, with_slices = (len(each.kept) if each else count for each in (sample, slice_sample))
+    with_slices = len(slice_sample.kept) if slice_sample else count
     inference, cell = np.nonzero(inferences.cell_time)
     open_for = {"each": (spans.end - spans.start) // unit, "calls": spans.slices, "start": spans.start // unit}
     return _StoredModel(
@@ -195,14 +182,11 @@ def _stored_model(profile: Profile) -> _StoredModel:
         profile.unfinished_ns.get(profile.models[0].title, 0),
         amounts(profile.held_back),
         rows(profile.cells, AmountTable(cell, inference, inferences.cell_time[inference, cell])),
-        _rows(profile.operators, *calls[:2], with_operators, each=calls.self_time // unit, calls=calls.calls),
-        rows(profile.modules, modules, with_operators),
+        _rows(profile.operators, *calls[:2], count, each=calls.self_time // unit, calls=calls.calls),
+        rows(profile.modules, modules),
         _rows(profile.names, *spans[:2], with_slices, **open_for),
         _rows(profile.scheduler_figures, *profile.scheduling[:2], count, each=profile.scheduling.amount),
-        _stored_sample(slice_sample),
-        _stored_sample(sample),
-        rows(list(operator_cells), totals),
-        rows(profile.operators, long),
+        _StoredSample(*map(listed, slice_sample)) if slice_sample else None,
     )
 
 
@@ -212,10 +196,6 @@ def _by_visit(table: ColumnTuple) -> ColumnTuple:
     if len(first) == len(visit):
         return table
     return type(table)(*(each[first] for each in table[:2]), *(sum_by(visit, each, len(first)) for each in table[2:]))
-
-
-def _stored_sample(sample: Sample | None) -> _StoredSample | None:
-    return _StoredSample(*map(listed, sample)) if sample else None
 
 
 def _rows(keys: Sequence[_Key], key: Ints, inference: Ints, count: int, **columns: Ints) -> list[_PartRow[_Key]]:
@@ -263,8 +243,7 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
         raise ValueError("a model has no inferences")
     sized = list(zip(stored, sizes, strict=True))
     everyone = np.split(np.arange(len(latency)), np.cumsum(sizes, dtype=int))[:-1]
-    with_operators, operator_lenders = _sampled([each.operator_sample for each in stored], everyone, latency)
-    with_slices, slice_lenders = _sampled([each.slice_sample for each in stored], everyone, latency)
+    with_slices, lenders = _sampled([each.slice_sample for each in stored], everyone, latency)
     cells, (cell, inference, time, _, _) = _columns(stored, "cell_time", everyone)
     cell_time = np.zeros((len(latency), len(cells)), np.int64)
     cell_time[inference, cell] = time
@@ -275,25 +254,14 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
     is_warm_up = join([mask_of(column_of(each.warmup), size) for each, size in sized], np.bool_)
     held_back = join([column_of(each.held_back_ns, size) for each, size in sized])
     held = np.flatnonzero(held_back)
-    operators, (operator, inference, time, calls, _) = _columns(stored, "operator_time", with_operators)
+    operators, (operator, inference, time, calls, _) = _columns(stored, "operator_time", everyone)
     call_table = CallTable(operator, inference, calls, time, np.full(len(time), -1), np.zeros(len(time), np.int8))
-    modules, (module, inference, time, _, _) = _columns(stored, "module_time", with_operators)
+    modules, (module, inference, time, _, _) = _columns(stored, "module_time", everyone)
     module_time = AmountTable(module, inference, time)
     scheduler_figures, scheduling = _columns(stored, "scheduling", everyone)
     names, (name, inference, time, slices, start) = _columns(stored, "slices", with_slices)
     spans = SpanTable(name, inference, slices, start, start + time)
-    lenders, notes = {}, Diagnostics()
-    if any(each.slice_sample for each in stored):
-        lenders["spans"], spans = slice_lenders, borrowed(spans, slice_lenders)
-    if any(each.operator_sample for each in stored):
-        lenders["calls"], module_time = operator_lenders, borrowed(module_time, operator_lenders)
-        notes.add(TraceNote.SAMPLED_OPERATORS, len(latency) - sum(map(len, with_operators)))
-    if "calls" in lenders and operators:
-        long = AmountTable(*_columns(stored, "long_operator_time", everyone, operators)[1][:3])
-        codes = Codes[Cell]()
-        cell = codes.of(each.cell for each in operators)
-        totals = AmountTable(*_columns(stored, "operator_totals", everyone, list(codes))[1][:3])
-        call_table = with_known_times(borrowed(call_table, operator_lenders), long, cell, totals)
+    is_sampled = any(each.slice_sample for each in stored)
     if not set(cells) | {each.cell for each in operators} <= set(CELLS):
         raise ValueError("it has an unknown layer or phase")
     return Profile(
@@ -302,7 +270,7 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
         trace.runtimes,
         trace.inference_basis,
         trace.options or assumed,
-        trace.diagnostics + notes.listed(),
+        trace.diagnostics,
         [CounterValues(name, unit, floats_of(values)) for name, unit, values in trace.counters],
         list(models),
         list(workloads),
@@ -321,9 +289,9 @@ def _profile(trace: _StoredTrace, source: str, assumed: ReadOptions) -> Profile:
         scheduler_figures=scheduler_figures,
         scheduling=AmountTable(*scheduling[:3]),
         names=names,
-        spans=spans,
-        sampled_tables=list(lenders),
-        borrowers=borrowers(list(lenders.values())) if lenders else NO_AMOUNTS,
+        spans=borrowed(spans, lenders) if is_sampled else spans,
+        sampled_tables=["spans"] if is_sampled else [],
+        borrowers=borrowers(lenders),
     )
 
 
@@ -356,11 +324,9 @@ def _sampled(samples: list[_StoredSample | None], everyone: list[Ints], latency:
     return kept, join(lenders)
 
 
-def _columns(
-    models: list[_StoredModel], table: str, inferences: list[Ints], known: Sequence[Any] = ()
-) -> tuple[list[Any], list[Ints]]:
-    """The keys of one table of every model, from the `known`; and each amount's key, inference, time, calls, start."""
-    keys, parts = Codes[Any]((key, code) for code, key in enumerate(known)), list[list[Ints]]()
+def _columns(models: list[_StoredModel], table: str, inferences: list[Ints]) -> tuple[list[Any], list[Ints]]:
+    """The keys of one table of every model; and each amount's key, inference, time, calls, start."""
+    keys, parts = Codes[Any](), list[list[Ints]]()
     for model, everyone in zip(models, inferences, strict=True):
         unit = 1 if table == "scheduling" else model.unit_ns
         for row in getattr(model, table):

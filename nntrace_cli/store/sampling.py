@@ -1,6 +1,7 @@
-"""Keeping a long recording's operators and slices for a sample of its inferences. The others borrow theirs.
+"""Keeping a long recording's slices for a sample of its inferences. The others borrow theirs.
 
-Inferences borrow only within a group that has one workload and the same calls, so every count stays exact.
+Inferences borrow only within a group that has one workload and the same calls, so every count stays exact. Operators
+are never sampled, since every verdict rests on their low percentiles and their tails.
 """
 
 from typing import NamedTuple
@@ -20,17 +21,16 @@ from nntrace_cli.columns.arrays import (
     sum_by,
     take_rows,
 )
-from nntrace_cli.columns.groups import Groups
 from nntrace_cli.columns.sorting import group_codes, order_by
-from nntrace_cli.model.profile import AmountTable, CallTable, Profile
+from nntrace_cli.model.profile import AmountTable, Profile
 from nntrace_cli.support.parallel import map_ranges
 
 MOST_INFERENCES = 10_000  # a model is kept whole unless it has more than these,
-MOST_ROWS = 500_000  # and a table has more than these
+MOST_ROWS = 500_000  # and more slices than these
+_ROWS_WANTED = 150_000
 _FEWEST_SAMPLED = 500
 _FEWEST_OF_A_GROUP = 3
 _ALWAYS_KEPT = 50  # of the first inferences, and of the slowest
-_LONG_SHARE = 0.08  # of the group's least latency. A shorter operator cannot hold what `diff` calls a delay.
 
 
 class Sample(NamedTuple):
@@ -57,21 +57,22 @@ class Sample(NamedTuple):
         return type(table)(*(part, np.searchsorted(self.kept, inference), *rest))
 
 
-def sample_of(profile: Profile, tables: list[tuple[AmountTable, Ints]], rows_wanted: int) -> Sample | None:
-    """For one model's tables of times, each with its calls. None if they are to be kept whole."""
-    latency, rows = profile.inferences.latency, sum(len(calls) for _, calls in tables)
+def sample_of(profile: Profile) -> Sample | None:
+    """For one model. None if its slices are to be kept whole."""
+    latency, spans = profile.inferences.latency, profile.spans
+    times, rows = AmountTable(spans.name, spans.inference, spans.end - spans.start), len(spans.name)
     count = len(latency)
     if count <= MOST_INFERENCES or rows <= MOST_ROWS:
         return None
-    group, first = group_codes(profile.inferences.workload, *(_fingerprints(*each, count) for each in tables))
+    group, first = group_codes(profile.inferences.workload, _fingerprints(times, spans.slices, count))
     # What a figure of one inference reads: the first, the last and the longest; and warm-up, which is set-up.
     is_ordinary = profile.counted & (np.arange(count) >= _ALWAYS_KEPT)
-    longest = [_longest(times, is_ordinary) for times, _ in tables]
+    longest = _longest(times, is_ordinary)
     last = max_by(group, np.arange(count), len(first))
-    is_ordinary[join([first, last, np.argsort(latency, kind="stable")[-_ALWAYS_KEPT:], *longest])] = False
+    is_ordinary[join([first, last, np.argsort(latency, kind="stable")[-_ALWAYS_KEPT:], longest])] = False
     group = np.where(is_ordinary, group + 1, 0)
 
-    sizes, wanted = np.bincount(group), max(rows_wanted * count // rows, _FEWEST_SAMPLED)
+    sizes, wanted = np.bincount(group), max(_ROWS_WANTED * count // rows, _FEWEST_SAMPLED)
     shares = np.maximum(sizes * wanted // count, max(wanted // (2 * len(first)), _FEWEST_OF_A_GROUP))
     shares = np.append(sizes[0], np.minimum(sizes, shares)[1:])
     own, step = spread(0 * shares, shares)
@@ -105,19 +106,6 @@ def _longest(times: AmountTable, among: Bools) -> Ints:
     return np.asarray(table.argmax(axis=1))
 
 
-def without_long_times(calls: CallTable, sample: Sample, latency: Ints) -> tuple[CallTable, AmountTable]:
-    """The sample's rows with a usual time for each long one; and every long time. A stall that was lent to many
-    inferences would look like the operator's own tail."""
-    limit = _LONG_SHARE * min_by(sample.group, latency, int(sample.group.max()) + 1)[sample.group]
-    long = take_rows(AmountTable(*calls[:2], calls.self_time), calls.self_time > limit[calls.inference])
-    kept = sample.rows_of(calls)
-    inference = sample.kept[kept.inference]
-    alike, first = group_codes(kept.operator, sample.group[inference])
-    usual = np.nan_to_num(Groups(alike, kept.self_time, len(first)).percentile(50))[alike]
-    time = np.where(kept.self_time > limit[inference], np.minimum(usual, limit[inference]), kept.self_time)
-    return kept._replace(self_time=time.astype(np.int64)), long
-
-
 def borrowed(table: ColumnTuple, lenders: Ints) -> ColumnTuple:
     """With its lender's rows for every inference, by inference and part."""
     table = take_rows(table, order_by(table[1], table[0]))
@@ -127,22 +115,7 @@ def borrowed(table: ColumnTuple, lenders: Ints) -> ColumnTuple:
     return type(table)(*(part, inference, *rest))
 
 
-def with_known_times(calls: CallTable, long: AmountTable, cell: Ints, totals: AmountTable) -> CallTable:
-    """Borrowed rows with their own long times, and the rest scaled to their total in each operator's `cell`."""
-    every_key, long_key = (each[1].astype(np.int64) * len(cell) + each[0] for each in (calls, long))
-    rows, time = np.searchsorted(every_key, long_key), calls.self_time.copy()
-    time[rows] = 0
-    width = int(cell.max()) + 1
-    place, size = calls.inference.astype(np.int64) * width + cell[calls.operator], (calls.inference[-1] + 1) * width
-    lent, known = sum_by(place, time, size), totals.inference * width + totals.part
-    wanted = lent.copy()
-    wanted[known] = totals.amount - sum_by(place[rows], long.amount, size)[known]
-    time = np.rint(time * (wanted.clip(0) / lent.clip(1))[place]).astype(np.int64)
-    time[rows] = long.amount
-    return calls._replace(self_time=time)
-
-
-def borrowers(lenders: list[Ints]) -> AmountTable:
-    """`Profile.borrowers`, from the lenders of each sampled table."""
-    table, inference = np.nonzero([each != np.arange(len(each)) for each in lenders])
-    return AmountTable(table, inference, np.array([np.bincount(each)[each] for each in lenders])[table, inference])
+def borrowers(lenders: Ints) -> AmountTable:
+    """`Profile.borrowers`."""
+    inference = np.flatnonzero(lenders != np.arange(len(lenders)))
+    return AmountTable(0 * inference, inference, np.bincount(lenders)[lenders[inference]])

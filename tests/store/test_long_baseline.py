@@ -1,4 +1,4 @@
-"""Baselines of long recordings: packed columns, and operators and slices from a sample."""
+"""Baselines of long recordings: packed columns, and slices from a sample."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from nntrace_cli.analysis.budgets.selection import select
 from nntrace_cli.analysis.budgets.spec import read_budgets
 from nntrace_cli.analysis.compare.diff import Comparison
 from nntrace_cli.analysis.compare.noise import Tolerance
-from nntrace_cli.store import baseline, packing
+from nntrace_cli.store import baseline, packing, sampling
 
 from support.budgets import budget_file
 from support.long_runs import long_run
@@ -26,8 +26,7 @@ def stored(profile):
 def bases():
     """A recording, and its baseline with the smallest sample that there is."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(baseline, "_SAMPLED_SLICES", 0)
-        patch.setattr(baseline, "_SAMPLED_OPERATORS", 0)
+        patch.setattr(sampling, "_ROWS_WANTED", 0)
         whole = long_run(1)
         sampled = stored(whole)
     assert np.bincount(sampled.borrowers.part).min() > 19_000
@@ -96,7 +95,7 @@ def test_a_sample_gives_the_verdicts_of_its_trace(bases, tmp_path, change):
     assert (any(whole[1]) or "fail" in whole[2].values()) == (change not in (None, other_mix))
 
 
-def test_a_sample_keeps_the_latencies_cells_calls_and_stalls_of_every_inference(bases, tmp_path):
+def test_a_sample_keeps_the_latencies_cells_calls_and_operators_of_every_inference(bases, tmp_path):
     whole, sampled = bases
     for column in ("latency", "cell_time"):
         assert np.array_equal(*(getattr(each.inferences, column) for each in bases))
@@ -105,10 +104,15 @@ def test_a_sample_keeps_the_latencies_cells_calls_and_stalls_of_every_inference(
         exact, read = (select(budget, each) for each in bases)
         assert np.array_equal(exact.calls, read.calls)
         assert np.array_equal(exact.time[:50], read.time[:50]) and exact.time[-1] == read.time[-1]
-        if "operator" in budget.parts:
-            is_stalled = exact.time > whole.inferences.latency / 5
-            assert np.array_equal(exact.time[is_stalled], read.time[is_stalled])
-            assert exact.time.max() == read.time.max()
+        assert exact.time.max() == read.time.max()
+        assert np.array_equal(exact.time, read.time) == ("name" not in budget.parts)
+
+
+def test_a_later_warm_up_that_reaches_into_the_sample_is_refused(bases, tmp_path):
+    limits = budgets(tmp_path, 'name = "op1*"\nmax_increase = "25%"', 'operator = "op1"\nmax_increase = "25%"')
+    for warmup, statuses in ((50, ["pass", "pass"]), (3000, ["error", "pass"])):
+        whole, sampled = (each.with_warmup(warmup) for each in bases)
+        assert [each.status for each in Checked(limits, [whole], [sampled], None).outcomes] == statuses
 
 
 @pytest.mark.parametrize("stat", ["min", "p5", "p50", "avg", "p90", "p99", "p99.9", "max", "first", "last"])
@@ -124,7 +128,7 @@ def test_a_limit_that_the_traces_just_break_never_passes_by_the_sample(bases, tm
 
 
 def test_a_baseline_of_110_000_inferences_is_small():
-    assert len(baseline.encode_baseline([long_run(1, count=110_000)])) < 2_000_000
+    assert len(baseline.encode_baseline([long_run(1, count=110_000, operators=8)])) < 2_000_000
 
 
 def test_up_to_10_000_inferences_nothing_is_lost():
@@ -140,8 +144,7 @@ def test_up_to_10_000_inferences_nothing_is_lost():
         assert np.array_equal(*rows)
 
 
-def test_a_sample_says_so_and_is_not_saved_again(bases):
-    assert [each.code for each in bases[1].diagnostics] == ["sampled_operators"]
+def test_a_sample_is_not_saved_again(bases):
     with pytest.raises(NntraceError, match="from the traces"):
         baseline.encode_baseline([bases[1]])
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from nntrace_cli.analysis.budgets.outcomes import Outcome
 from nntrace_cli.analysis.budgets.readings import Reading
-from nntrace_cli.analysis.budgets.selection import sampled_table
 from nntrace_cli.analysis.budgets.spec import Budget
 from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.analysis.statistics import percent_of, statistic
-from nntrace_cli.columns.arrays import Column, Ints, bools, sum_by, take_rows
+from nntrace_cli.columns.arrays import Column, Ints, sum_by
+from nntrace_cli.support.errors import UnmeasurableError
 
 _STANDARD_ERRORS = 3
 _UNBOUNDED = 1e30  # a median cannot take infinity
@@ -28,11 +28,12 @@ def at_their_edge(budget: Budget, readings: list[Reading], direction: int) -> li
 
 
 def _factor(budget: Budget, reading: Reading, direction: int) -> float:
-    if budget.counts or not reading.repeat or not (profile := reading.repeat.profile).sampled_tables:
+    if budget.counts or "name" not in budget.parts or not reading.repeat:
         return 1
-    is_read = bools(each == sampled_table(budget) for each in profile.sampled_tables)
-    own = take_rows(profile.borrowers, is_read[profile.borrowers.part])
-    sharers = sum_by(own.inference, own.amount, len(profile.counted))[reading.rows]
+    profile = reading.repeat.profile
+    if not profile.counted[profile.borrowers.inference].all():  # then counted inferences borrow from warm-up too
+        raise UnmeasurableError("the baseline holds a sample of its slices. Save it again with this warm-up.")
+    sharers = sum_by(profile.borrowers.inference, profile.borrowers.amount, len(profile.counted))[reading.rows]
     if not sharers.any():
         return 1
     stats = ["p5", budget.stat] if budget.figure == "uninterrupted" else [budget.stat]

@@ -77,13 +77,6 @@ def select(budget: Budget, profile: Profile) -> Selection | None:
     return _selection(profile.cell_time(test), calls, filter(test, profile.operators), cells)
 
 
-def sampled_table(budget: Budget) -> str | None:
-    """Of the tables that a baseline may hold a sample of, the one that its time comes from."""
-    if "name" in budget.parts:
-        return "spans"
-    return "calls" if budget.parts.keys() & set(OPERATOR_SELECTORS) or budget.figure == "uninterrupted" else None
-
-
 def _selection(time: Ints, calls: Ints, operators: Iterable[Operator], cells: Iterable[Cell] = ()) -> Selection:
     operators, cells = list(operators), list(cells)
     is_on_a_device = any(each.layer == "driver" for each in cells) or any(
