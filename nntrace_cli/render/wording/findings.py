@@ -91,7 +91,8 @@ _SENTENCES: dict[str, Callable[..., str]] = {
     "groups": _groups,
     "mostly_interrupted": lambda p50_ns, uninterrupted_ns: (
         f"Most of this time looks like interruptions or waiting: an inference of {format_ns(p50_ns)} takes about "
-        f"{format_ns(uninterrupted_ns)} without them. They count for the operators they hit, so try --sort min."
+        f"{format_ns(uninterrupted_ns)} without them. They count for the operators that they hit; "
+        "'nntrace stats --sort min' ranks by the fastest call."
     ),
     "costly_profiling": _costly_profiling,
     "left_out": lambda ns, share: (
