@@ -4,8 +4,7 @@ import gzip
 import io
 import zipfile
 import zlib
-
-import zstandard
+from compression import zstd
 
 from support import etdump as dumps
 from support import summary_texts
@@ -79,7 +78,7 @@ def wrappers():
             archive.writestr("notes", "not a trace")
             archive.writestr("trace", text)
         archives.append(content.getvalue())
-    packed = [gzip.compress(text), zstandard.compress(text), b"TRACE:\n" + zlib.compress(text)]
+    packed = [gzip.compress(text), zstd.compress(text), b"TRACE:\n" + zlib.compress(text)]
     return [*archives, *packed, gzip.compress(packed[1]), text.decode().encode("utf-16")]
 
 

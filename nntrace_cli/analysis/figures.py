@@ -1,12 +1,12 @@
 """One figure for each part of a model in one trace. Inferences of one process are not independent samples."""
 
 import math
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from nntrace_cli.columns.arrays import Floats
 from nntrace_cli.model.vocabulary import Cell, operator_title
 
-PartKind: TypeAlias = Literal["latency", "cell", "backend", "operator", "setup", "op-type", "prefix", "module", "tail"]
+type PartKind = Literal["latency", "cell", "backend", "operator", "setup", "op-type", "prefix", "module", "tail"]
 
 FIRST_INFERENCE = "first inference"
 

@@ -1,7 +1,6 @@
 """What a reader should not miss, as codes and figures."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -22,7 +21,7 @@ _GROUP_GAP = 1.25  # between the slowest of one group and the fastest of the nex
 _SMALLEST_GROUP = 0.15  # of the inferences
 _ENOUGH_FOR_A_PATTERN = 9
 
-_OperatorTimes: TypeAlias = Sequence[tuple[Operator, float]]  # largest first
+type _OperatorTimes = Sequence[tuple[Operator, float]]  # largest first
 
 
 def findings(profile: Profile) -> list[Finding]:

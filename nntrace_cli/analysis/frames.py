@@ -1,7 +1,7 @@
 """Columns to DataFrames, with the same types everywhere."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from nntrace_cli.columns.arrays import Bools, Codes, Column, Ints, lookup, narrow
 from nntrace_cli.model.diagnostics import Diagnostic
 
-Columns: TypeAlias = dict[str, Column | Sequence[Any]]
+type Columns = dict[str, Column | Sequence[Any]]
 
 
 def frame(columns: Mapping[str, Column | Sequence[Any]]) -> pd.DataFrame:
@@ -43,7 +43,7 @@ def diagnostics_frame(diagnostics: Sequence[Diagnostic]) -> pd.DataFrame:
 def with_text_changed(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame:
     """Every text cell and every heading, changed."""
 
-    def changed(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    def changed(column: pd.Series[Any]) -> pd.Series[Any]:
         if pd.api.types.is_numeric_dtype(column):
             return column
         return column.map(lambda cell: change(cell) if isinstance(cell, str) else cell, na_action="ignore")

@@ -11,7 +11,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from itertools import chain, product
 from operator import attrgetter
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.model.profile import Model
@@ -20,8 +20,8 @@ from nntrace_cli.runtimes.registry import stable_name
 from nntrace_cli.support.files import stem_of
 from nntrace_cli.support.text import numbered_namesakes
 
-Node: TypeAlias = tuple[str, str]
-NodeSet: TypeAlias = frozenset[Node]
+type Node = tuple[str, str]
+type NodeSet = frozenset[Node]
 
 _UNNAMED = Model("model", "", "")  # and alone in its trace
 _MOST = 0.5  # of the nodes
@@ -43,11 +43,8 @@ class Sighting:
     shares: dict[Node, float] = field(default_factory=dict)  # of operator time, for the nodes that always run
 
 
-Seen = TypeVar("Seen", bound=Sighting)
-
-
 @dataclass(eq=False)
-class Subject(Generic[Seen]):
+class Subject[Seen: Sighting]:
     """One model, or one stage of it, in each trace that has it."""
 
     model_title: str
@@ -74,7 +71,7 @@ def shares_of(times: Iterable[tuple[Operator | Figure, float]]) -> dict[Node, fl
     return {node: time / whole for node, time in shares.items()}
 
 
-def subjects_of(traces: Iterable[Sequence[Seen]]) -> list[Subject[Seen]]:
+def subjects_of[Seen: Sighting](traces: Iterable[Sequence[Seen]]) -> list[Subject[Seen]]:
     """Sightings are repeats if they have one name and stage, and do the same work. Their order decides nothing."""
     listed = list(filter(None, traces))
     groups: list[list[Seen]] = []
@@ -92,7 +89,7 @@ def subjects_of(traces: Iterable[Sequence[Seen]]) -> list[Subject[Seen]]:
                 groups.append([each])
     place = {each: position for position, each in enumerate(chain(*listed))}
     groups = sorted((sorted(group, key=place.__getitem__) for group in groups), key=lambda group: place[group[0]])
-    return list(map(Subject, distinct_titles([group[0] for group in groups]), groups))
+    return list(map(Subject, distinct_titles([group[0] for group in groups]), groups, strict=True))
 
 
 def _signs(each: Sighting) -> list[Hashable]:
@@ -101,7 +98,7 @@ def _signs(each: Sighting) -> list[Hashable]:
     return [(name, node) for node in each.graph] or [name]
 
 
-def partners(
+def partners[Seen: Sighting](
     new: Sequence[Subject[Seen]], base: Sequence[Subject[Seen]], *, pairs_lone_models: bool = True
 ) -> dict[Subject[Seen], Subject[Seen]]:
     """The base's subject for each new one that it has. Between builds, either the name or the graph may change."""
@@ -126,11 +123,11 @@ def are_strangers(one: Sighting, other: Sighting) -> bool:
     return "" not in names and len(names) > 1 and not (one.graph and _are_akin(one, other))
 
 
-_Pairs: TypeAlias = Iterator[tuple[Sighting, Sighting]]
-_Rule: TypeAlias = tuple[Callable[[Sighting], Hashable], Callable[[list[Sighting], list[Sighting]], _Pairs]]
+type _Pairs = Iterator[tuple[Sighting, Sighting]]
+type _Rule = tuple[Callable[[Sighting], Hashable], Callable[[list[Sighting], list[Sighting]], _Pairs]]
 
 
-def _paired(ours: list[Seen], theirs: list[Seen], rules: Sequence[_Rule]) -> dict[Seen, Seen]:
+def _paired[Seen: Sighting](ours: list[Seen], theirs: list[Seen], rules: Sequence[_Rule]) -> dict[Seen, Seen]:
     """Each rule in turn pairs what is left, among the sightings that have the same key."""
     pairs: dict[Any, Any] = {}
     for key_of, pair in rules:

@@ -77,7 +77,7 @@ def _of_inferences(profile: Profile) -> list[Figure]:
     # A cell is the sum of its leaves, unless operators run at once or span other cells.
     cells = measuring.figures(cells, _rows_of(cell_time))[0]
     adds_up = rest.sum(axis=0) >= -_ROUNDING * cell_time.sum(axis=0)
-    cells = _ran(list(map(partial(_from_its_leaves, operators), cells, outside_operators, adds_up)))
+    cells = _ran(list(map(partial(_from_its_leaves, operators), cells, outside_operators, adds_up, strict=True)))
     operators = _ran(operators)
     whole = measuring.latency(profile.models[0].title)._replace(
         **summed(cells), **slowed, preempted_share=math.nan if waited is None else 0

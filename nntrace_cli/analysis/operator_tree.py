@@ -29,9 +29,9 @@ class Node:
     certain_ns: float = 0  # the change in those of its operators that changed beyond noise
     leaf: Leaf | None = None
     folded: int = 0  # how many small operators it stands for
-    children: list["Node"] = field(default_factory=list)
+    children: list[Node] = field(default_factory=list)
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         """Parents first."""
         yield self
         for child in self.children:
@@ -44,12 +44,15 @@ def mean_leaves(own: Profile) -> list[Leaf]:
         return [Leaf(each.operator, each.time_ns) for each in own.averages[0].operators]
     count, calls = max(int(own.counted.sum()), 1), own.counted_calls
     times = sum_by(calls.operator, calls.self_time, len(own.operators)) / count
-    leaves = list(map(Leaf, own.operators, times.tolist()))
+    leaves = list(map(Leaf, own.operators, times.tolist(), strict=True))
     if own.models:
         rows = own.module_time
         between = sum_by(rows.part, rows.amount * own.counted[rows.inference], len(own.modules)) / count
         leaves += map(
-            Leaf, (Operator(OUTSIDE_OPERATORS, "", "", module=each) for each in own.modules), between.tolist()
+            Leaf,
+            (Operator(OUTSIDE_OPERATORS, "", "", module=each) for each in own.modules),
+            between.tolist(),
+            strict=True,
         )
     return leaves
 

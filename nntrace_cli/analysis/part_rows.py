@@ -1,7 +1,7 @@
 """A row for each part of each model, with its statistics and its figure: what the batch table holds of a trace."""
 
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,7 +14,7 @@ from nntrace_cli.analysis.mean_tables import with_mean_operators, with_stated_la
 from nntrace_cli.analysis.repeats import Repeat, models_of
 from nntrace_cli.model.profile import Profile
 
-_PartRecord: TypeAlias = dict[str, Any]
+type _PartRecord = dict[str, Any]
 
 _IDENTITY = {"latency": (), "setup": ("name",), "backend": ("name",), "cell": ("layer", "phase")}
 _OPERATOR_IDENTITY = (*tables.OPERATOR_COLUMNS, "module")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -23,8 +23,6 @@ from nntrace_cli.model.profile import Profile
 from nntrace_cli.model.vocabulary import stage_title
 from nntrace_cli.support.errors import UnmeasurableError
 
-_Result = TypeVar("_Result")
-
 
 @dataclass(eq=False)
 class Repeat(Sighting):
@@ -35,11 +33,11 @@ class Repeat(Sighting):
     def figures(self) -> list[Figure]:
         return model_figures(self.profile)
 
-    def shared(self, work: Callable[..., _Result], *arguments: Hashable) -> _Result:
+    def shared[Result](self, work: Callable[..., Result], *arguments: Hashable) -> Result:
         """`work(*arguments)`, done once for all the budgets that ask this repeat for it."""
         if (key := (work, arguments)) not in self._results:
             self._results[key] = work(*arguments)
-        result: _Result = self._results[key]
+        result: Result = self._results[key]
         return result
 
     @cached_property
@@ -47,7 +45,7 @@ class Repeat(Sighting):
         return {}
 
 
-Repeats: TypeAlias = Subject[Repeat]
+type Repeats = Subject[Repeat]
 
 
 def repeat_of(own: Profile, trace: int, *, is_whole_model: bool = False) -> Repeat:

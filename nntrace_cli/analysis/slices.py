@@ -78,6 +78,6 @@ def _ids(ids: list[str], track: Ints) -> Any:
     """Integers if every id of the trace is one; otherwise text."""
     try:
         numbers = ints(int(each or 0) for each in ids)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return categorical((each or None for each in ids), track)
     return nullable(numbers.take(track), np.array([not each for each in ids], np.bool_).take(track))

@@ -3,8 +3,6 @@
 Each result imports what it needs when it is asked for. Reading can then start before pandas, which takes half a second.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property

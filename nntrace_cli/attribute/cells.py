@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from copy import copy
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -45,8 +44,6 @@ _UNCLAIMED_IN_INFERENCE = cell_of(Layer.APPLICATION, Phase.EXECUTION)
 _UNCLAIMED_IN_RUN = cell_of(Layer.APPLICATION, Phase.OTHER)
 _SLICES_PER_BATCH = 1 << 16
 
-Used = TypeVar("Used")
-
 
 class Claimants:
     """Every claim on time: the calling threads' own slices, and the work that others do for them."""
@@ -71,7 +68,7 @@ class Claimants:
         self._column_of = np.zeros(len(CELLS), np.int32)
         self._column_of[self.columns] = np.arange(len(self.columns))
 
-    def with_slices(self) -> "Claimants":
+    def with_slices(self) -> Claimants:
         """The same claims, with `divmod(cell, len(CELLS))` giving the row of each one's slice plus 1, and its cell."""
         other, remote = copy(self), self.remote
         floors = (floor.call[self._selected[floor.call]] for floor in self.annotation.floors)
@@ -127,7 +124,7 @@ def inference_cells(claimants: Claimants, inferences: Stretches) -> Ints:
     return np.concatenate([np.zeros((0, len(claimants.columns)), np.int64), *batches])
 
 
-def paint_inferences(
+def paint_inferences[Used](
     claimants: Claimants, inferences: Stretches, use: Callable[[Claims, Painted, Stretches, int], Used]
 ) -> list[Used]:
     """Each inference is painted on its own, in batches that fit the processor's cache.

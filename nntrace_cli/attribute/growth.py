@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from itertools import chain
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from nntrace_cli.model.vocabulary import Workload
 _LEAST_GROWTH = 2  # steps that each add a token, before a model is taken for a language model
 _ONE_TOKEN = re.compile(r"\b\d+x1(x\d+)?\b")  # for each request of a batch, perhaps as an embedding
 
-_Dims: TypeAlias = tuple[tuple[int, ...], ...]
+type _Dims = tuple[tuple[int, ...], ...]
 
 
 def with_stages_from_growth(workloads: list[Workload], model: list[int], in_turn: Ints) -> list[Workload]:

@@ -53,7 +53,7 @@ def input_shapes(
     nodes, shapes = _by_inference(calls, probes, occurrence(model[calls.inference[first_call[probes]]]), len(model))
     code, distinct = group_codes(model, *shapes.T)
     probed = zip(nodes[distinct].tolist(), shapes[distinct].tolist(), strict=True)
-    return code, [input_shape(chain(*map(inputs_at, *each))) for each in probed]
+    return code, [input_shape(chain(*map(inputs_at, *each, strict=True))) for each in probed]
 
 
 def _examples(model: Ints, with_a_new_node: Ints) -> Bools:
@@ -75,7 +75,7 @@ def _input_slots(timeline: Timeline, calls: _ShapedCalls, find: InputFinder) -> 
     example, distinct = group_codes(calls.inference)
     slots: defaultdict[int, set[int]] = defaultdict(set)
     for own in split_by(example, np.arange(len(example)), len(distinct)):
-        listed = list(map(call_of, timeline.kind[calls.row[own]].tolist(), calls.shape[own].tolist()))
+        listed = list(map(call_of, timeline.kind[calls.row[own]].tolist(), calls.shape[own].tolist(), strict=True))
         for position, slot in islice(_inputs_in(listed, find), _MOST_PROBES):
             slots[int(calls.node[own[position]])].add(slot)
     return slots

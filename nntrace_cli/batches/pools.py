@@ -4,13 +4,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.workers import WorkerDiedError, Workers
-
-Task = TypeVar("Task")
-Answer = TypeVar("Answer")
 
 _IN_FLIGHT_PER_WORKER = 3
 _CONNECT_S = 10
@@ -18,8 +15,8 @@ _NO_WORKERS_S = 60
 _LOOK_EVERY_S = 1
 
 
-def run_all(
-    pool: "LocalPool | DaskPool", work: Callable[[Task], Answer], tasks: Iterable[Task]
+def run_all[Task, Answer](
+    pool: LocalPool | DaskPool, work: Callable[[Task], Answer], tasks: Iterable[Task]
 ) -> Iterator[tuple[Task, Answer | None]]:
     """Answers as they come; None for a task that kills its worker even when it runs alone."""
     suspects = []
@@ -32,8 +29,8 @@ def run_all(
         yield from _as_completed(pool, work, deque([task]))
 
 
-def _as_completed(
-    pool: "LocalPool | DaskPool", work: Callable[[Task], Answer], waiting: deque[Task]
+def _as_completed[Task, Answer](
+    pool: LocalPool | DaskPool, work: Callable[[Task], Answer], waiting: deque[Task]
 ) -> Iterator[tuple[Task, Answer | None]]:
     running: dict[Future[Answer], Task] = {}
     while running or waiting:
@@ -50,7 +47,7 @@ class LocalPool:
         self._count, self._threads = workers, ThreadPoolExecutor(workers)
         self._processes = Workers(workers, f"{__package__}.rows", environment)
 
-    def submit(self, work: Callable[[Task], Answer], task: Task) -> Future[Answer]:
+    def submit[Task, Answer](self, work: Callable[[Task], Answer], task: Task) -> Future[Answer]:
         return self._threads.submit(self._processes.call, work, task)
 
     def workers(self) -> int:
@@ -89,7 +86,7 @@ class DaskPool:
             "its workers have this version of nntrace, then run again to carry on."
         )
 
-    def submit(self, work: Callable[[Task], Answer], task: Task) -> Future[Answer]:
+    def submit[Task, Answer](self, work: Callable[[Task], Answer], task: Task) -> Future[Answer]:
         try:
             future: Future[Answer] = self._executor.submit(work, task)
         except Exception as error:

@@ -67,7 +67,7 @@ def print_result(output: str | bytes) -> None:
         raise BrokenPipeError if error.errno == errno.EINVAL else error from None  # as Windows says it
 
 
-def show(result: "Result", output_format: str, **view: Any) -> None:
+def show(result: Result, output_format: str, **view: Any) -> None:
     width = max(shutil.get_terminal_size().columns, 40)
     colour = _takes_colour(sys.stdout)
     if output_format == "table":
@@ -77,7 +77,7 @@ def show(result: "Result", output_format: str, **view: Any) -> None:
     show_diagnostics(result.shown_diagnostics(**view))
 
 
-def show_diagnostics(diagnostics: "pd.DataFrame") -> None:
+def show_diagnostics(diagnostics: pd.DataFrame) -> None:
     from nntrace_cli.render import markup, terminal
 
     if lines := markup.diagnostic_lines(diagnostics):
@@ -88,7 +88,7 @@ def show_diagnostics(diagnostics: "pd.DataFrame") -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator["Progress"]:
+def progress_bar() -> Iterator[Progress]:
     """A bar on a terminal, once the work has taken a second."""
     started = time.monotonic()
     shown: list[Any] = []

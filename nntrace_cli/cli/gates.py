@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     from nntrace_cli.render.views.diff import Diff
 
 
-def finish_diff(result: "Diff") -> int:
+def finish_diff(result: Diff) -> int:
     for cause in result.unjudged:
         print_error(cause)
     return result.exit_code
 
 
-def finish_check(result: "Check", output_format: str) -> int:
+def finish_check(result: Check, output_format: str) -> int:
     if os.environ.get("GITHUB_ACTIONS") == "true":
         with suppress(BrokenPipeError):
             click.echo(result.to_github_annotations(), nl=False, err=output_format != "table")

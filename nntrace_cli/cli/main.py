@@ -36,7 +36,7 @@ class _Commands(click.Group):
             print_error(f"{error.filename or 'cannot write the output'}: {error.strerror or error}.")
         except NntraceError as error:
             print_error(str(error))
-        except (click.ClickException, click.exceptions.Exit, click.Abort):
+        except click.ClickException, click.exceptions.Exit, click.Abort:
             raise
         except Exception:  # Python would exit 1, which means that a budget is exceeded
             for line in [

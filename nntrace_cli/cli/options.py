@@ -1,11 +1,9 @@
 """Options that mean the same on every command."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 PATH = click.Path(allow_dash=True, readable=False)  # for completion; the API explains a path that it cannot read
 
@@ -30,11 +28,11 @@ baseline = click.option(
 )
 
 
-def top(what: str) -> Callable[[Command], Command]:
+def top[Command: Callable[..., Any]](what: str) -> Callable[[Command], Command]:
     return click.option("--top", type=click.IntRange(0), metavar="N", help=f"Show N {what}; 0 shows all.")
 
 
-def output(what: str, *, required: bool = True) -> Callable[[Command], Command]:
+def output[Command: Callable[..., Any]](what: str, *, required: bool = True) -> Callable[[Command], Command]:
     return click.option("-o", "--output", type=PATH, metavar="FILE", required=required, help=what)
 
 
@@ -42,7 +40,7 @@ def _or_none(_context: click.Context, _option: click.Parameter, values: tuple[st
     return values or None
 
 
-def filters(command: Command) -> Command:
+def filters[Command: Callable[..., Any]](command: Command) -> Command:
     """They reach the command as the keyword arguments of the API."""
     for option in (
         click.option("--tick-rate", metavar="RATE", help="The clock of a trace that counts ticks, such as 200MHz."),

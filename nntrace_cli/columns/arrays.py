@@ -1,7 +1,7 @@
 """Column arithmetic that numpy lacks. Nothing here knows about traces."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -9,16 +9,15 @@ import numpy.typing as npt
 from nntrace_cli.support.parallel import map_ranges
 
 # The aliases tell the reader what a column holds. Widths vary, to save memory.
-Column: TypeAlias = npt.NDArray[Any]
-Ints: TypeAlias = Column
-Floats: TypeAlias = Column
-Bools: TypeAlias = Column
+type Column = npt.NDArray[Any]
+type Ints = Column
+type Floats = Column
+type Bools = Column
 
-Key = TypeVar("Key", bound=Hashable)
-ColumnTuple = TypeVar("ColumnTuple", bound=tuple[Any, ...])
+type ColumnTuple = tuple[Any, ...]
 
 
-class Codes(dict[Key, int], Generic[Key]):
+class Codes[Key: Hashable](dict[Key, int]):
     """Numbers distinct values from 0 in order of first sight: `codes[value]`. `list(codes)` has them all."""
 
     def __missing__(self, key: Key) -> int:
@@ -85,12 +84,12 @@ def gather(column: Column, rows: Ints) -> Column:
     return gathered
 
 
-def take_rows(table: ColumnTuple, rows: Ints | Bools | slice) -> ColumnTuple:
+def take_rows[Table: ColumnTuple](table: Table, rows: Ints | Bools | slice) -> Table:
     """Some rows of a named tuple of columns."""
     return type(table)(*(column[rows] for column in table))
 
 
-def stack_rows(*tables: ColumnTuple) -> ColumnTuple:
+def stack_rows[Table: ColumnTuple](*tables: Table) -> Table:
     """Named tuples of columns, one after another."""
     if len(tables) == 1:
         return tables[0]

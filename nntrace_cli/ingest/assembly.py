@@ -42,17 +42,17 @@ class Slices(NamedTuple):
     correlation: Ints | None = None
     shape: Ints | None = None
 
-    def take(self, rows: Ints) -> "Slices":
+    def take(self, rows: Ints) -> Slices:
         return Slices._make(None if column is None else gather(column, rows) for column in self)
 
-    def followed_by(self, other: "Slices") -> "Slices":
+    def followed_by(self, other: Slices) -> Slices:
         def joined(own: Ints | None, others: Ints | None) -> Ints | None:
             if own is None and others is None:
                 return None
             sides = ((own, len(self.track)), (others, len(other.track)))
             return np.concatenate([np.full(count, -1, np.int8) if each is None else each for each, count in sides])
 
-        return Slices._make(map(joined, self, other))
+        return Slices._make(map(joined, self, other, strict=True))
 
 
 def assemble(

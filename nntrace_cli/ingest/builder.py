@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection
 from itertools import compress
-from typing import TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -29,8 +28,6 @@ from nntrace_cli.model.diagnostics import Diagnostics
 from nntrace_cli.model.timeline import BEFORE_ALL, CounterSamples, Gaps, Kind, Series, Timeline, Track
 from nntrace_cli.recorder.categories import SHAPES_ARG
 from nntrace_cli.support.limits import MAX_COUNTER_VALUE, MAX_TIME_NS
-
-Value = TypeVar("Value")
 
 _COLUMN_TYPES: dict[str, npt.DTypeLike] = {
     **dict.fromkeys(("time", "start", "end", "sample_time"), np.int64),
@@ -211,7 +208,7 @@ def _from_blocks(blocks: list[tuple[int, Ints]], count: int) -> Ints | None:
     return column
 
 
-def _in_use(values: list[Value], codes: Ints) -> tuple[list[Value], Ints, Ints]:
+def _in_use[Value](values: list[Value], codes: Ints) -> tuple[list[Value], Ints, Ints]:
     """The values that `codes` refer to, the codes renumbered in the same order, and each old code's new one."""
     used = mask_of(codes[firsts(codes)], len(values))
     new_code = np.where(used, np.cumsum(used) - 1, -1).astype(np.int32)

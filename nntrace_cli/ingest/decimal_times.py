@@ -29,7 +29,7 @@ class Times(NamedTuple):
         """Halves go to the even neighbour, once the noise of binary fractions is rounded away."""
         return self.whole + np.rint(self.rest.round(12)).astype(np.int64)
 
-    def plus(self, other: "Times") -> "Times":
+    def plus(self, other: Times) -> Times:
         return Times(self.whole + other.whole, self.rest + other.rest, self.usable & other.usable)
 
 

@@ -81,7 +81,7 @@ class Restorer:
         if piece.endswith("\n"):
             try:
                 self._restore(msgspec.json.decode("".join(self._pieces), type=Manifest))
-            except (msgspec.MsgspecError, LookupError, ValueError):
+            except msgspec.MsgspecError, LookupError, ValueError:
                 raise TraceError(f"its {MARKER} is damaged, or from another nntrace. Export it again.") from None
 
     def _restore(self, manifest: Manifest) -> None:

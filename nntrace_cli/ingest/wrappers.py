@@ -7,10 +7,10 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from compression import zstd
 from lzma import LZMAError
 from typing import Any
 
-import zstandard
 from isal import isal_zlib
 
 from nntrace_cli.ingest.stream import Stream
@@ -23,11 +23,21 @@ _ZIP = b"PK\x03\x04"
 _ZSTD_SKIPPABLE = b"\x50\x2a\x4d\x18"  # parallel zstd starts each frame with one of these
 _EVENTS = re.compile(rb'"ph"|tracing_mark_write')
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-# Input is fed in small steps because neither library call bounds its output: zstd expands up to 32,000 times.
+# Input is fed in small steps to bound each step's output: zstd expands up to 32,000 times.
 _STEP_BYTES = {"gzip": 32_768, "zlib": 32_768, "zstd": 2_048}
-_DAMAGED: tuple[Any, ...] = (isal_zlib.error, zstandard.ZstdError)
+_DAMAGED: tuple[Any, ...] = (isal_zlib.error, zstd.ZstdError)
 
-_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, RuntimeError, ValueError, OverflowError, OSError)
+_DAMAGED_ZIP = (
+    zipfile.BadZipFile,
+    zlib.error,
+    LZMAError,
+    zstd.ZstdError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    OverflowError,
+    OSError,
+)
 
 
 class _NoTraceError(TraceError):
@@ -65,9 +75,7 @@ def inflate(stream: Stream, codec: str, source: Stream | None = None) -> Stream:
     def chunks() -> Iterator[bytes]:
         while True:
             inflater = (
-                zstandard.ZstdDecompressor().decompressobj()
-                if codec == "zstd"
-                else isal_zlib.decompressobj(31 if codec == "gzip" else 15)
+                zstd.ZstdDecompressor() if codec == "zstd" else isal_zlib.decompressobj(31 if codec == "gzip" else 15)
             )
             while not inflater.eof:
                 block = stream.read(limits.MIB // 4)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from operator import index
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypedDict
 
 import msgspec
 
@@ -14,7 +14,7 @@ from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.settings import one_of
 from nntrace_cli.support.units import rate_text
 
-Progress: TypeAlias = Callable[[str, int, int | None], None]  # the file's name, the bytes read, and its size if known
+type Progress = Callable[[str, int, int | None], None]  # the file's name, the bytes read, and its size if known
 
 
 class Options(TypedDict, total=False):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,7 +20,7 @@ from nntrace_cli.store.baseline import BASELINE_SIGNATURE
 from nntrace_cli.support.errors import NntraceError, TraceError
 from nntrace_cli.support.files import PathLike
 
-FileKind: TypeAlias = Literal[
+type FileKind = Literal[
     "trace", "baseline", "settings file", "batch table", "timeline", "page", "binary file, perhaps a trace", "other"
 ]
 

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from nntrace_cli.inputs.options import Progress
 from nntrace_cli.inputs.reading import plain_file, source_name
@@ -13,8 +12,6 @@ from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.limits import MIB
 from nntrace_cli.support.parallel import JOBS_VARIABLE, job_count
 from nntrace_cli.support.workers import Workers
-
-_Read = TypeVar("_Read")
 
 # The work in a file is counted in bytes of plain text.
 _LEAST_WORK = 64 * MIB  # beside the largest file; less is done before workers have started
@@ -24,9 +21,9 @@ _PACKED, _PACKING_RATIO = (".gz", ".zst", ".zip"), 10
 
 
 @contextmanager
-def reading_ahead(
-    read: Callable[[Progress | None, PathLike], _Read], paths: Iterable[PathLike], progress: Progress | None
-) -> Iterator[Callable[[PathLike], _Read]]:
+def reading_ahead[Read](
+    read: Callable[[Progress | None, PathLike], Read], paths: Iterable[PathLike], progress: Progress | None
+) -> Iterator[Callable[[PathLike], Read]]:
     """Gives a function that returns or raises what `read` would. `read` must pickle, and not need pandas."""
     work = {path: own for path in paths if 0 < (own := _work_in(path)) <= _MOST_WORK}
     jobs, largest = job_count(), max(work.values(), default=0)
@@ -38,10 +35,10 @@ def reading_ahead(
     with ThreadPoolExecutor(count) as threads, closing(workers):
         answers = {path: threads.submit(workers.call, partial(read, None), path) for path in work}
 
-        def result(path: PathLike) -> _Read:
+        def result(path: PathLike) -> Read:
             if path not in answers:
                 return read(progress, path)
-            answer: _Read = answers[path].result()
+            answer: Read = answers[path].result()
             if progress:
                 progress(source_name(path), size := Path(path).stat().st_size, size)
             return answer

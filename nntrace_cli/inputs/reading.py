@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, BinaryIO
 
 import msgspec
 
@@ -33,10 +33,8 @@ from nntrace_cli.support.patterns import matcher
 if TYPE_CHECKING:
     from nntrace_cli.analysis.recordings import Recordings
 
-Source: TypeAlias = PathLike | BinaryIO
+type Source = PathLike | BinaryIO
 
-Item = TypeVar("Item")
-Read = TypeVar("Read")
 _LARGE_FILE_BYTES = 1 << 25
 
 
@@ -53,7 +51,7 @@ class LoadedTrace:
     def profile(self) -> Profile:
         return profile_of(self.attribution, self.source)
 
-    def with_options(self, options: ReadOptions) -> "LoadedTrace":
+    def with_options(self, options: ReadOptions) -> LoadedTrace:
         """As if it had been read with these."""
         if options == self.attribution.options:
             return self
@@ -101,7 +99,7 @@ class TraceSet:
         self.source = parts[0].source + (f" and {len(parts) - 1:,} more" if parts[1:] else "")
 
     @cached_property
-    def recordings(self) -> "Recordings":
+    def recordings(self) -> Recordings:
         from nntrace_cli.analysis.recordings import Recordings  # it needs pandas
 
         return Recordings([each.attribution for each in self.parts], [each.profile for each in self.parts])
@@ -115,7 +113,9 @@ class TraceSet:
             part.require_timeline()
 
 
-def those_that_match(sources: Iterable[Item], read: Callable[[Item], Read]) -> tuple[list[Read], list[NoMatchError]]:
+def those_that_match[Item, Read](
+    sources: Iterable[Item], read: Callable[[Item], Read]
+) -> tuple[list[Read], list[NoMatchError]]:
     """Among several files, a filter may leave nothing of some."""
     matching, misses = [], []
     for source in sources:

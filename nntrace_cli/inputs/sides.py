@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import PurePath
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -22,7 +22,7 @@ from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike, real_path
 from nntrace_cli.support.patterns import matcher
 
-Traces: TypeAlias = TraceSet | PathLike | Iterable[TraceSet | PathLike]
+type Traces = TraceSet | PathLike | Iterable[TraceSet | PathLike]
 
 # These decide what an inference and its parts are, so all that one call reads must share them.
 _DEFINING = ("inference_marker", "rules", "tick_rate")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -19,7 +19,6 @@ from nntrace_cli.ingest.summaries.notes import ProfilerNote, noted
 from nntrace_cli.ingest.summaries.registry import recordings_of, summary_format_of
 from nntrace_cli.inputs.options import Progress
 from nntrace_cli.inputs.reading import (
-    Item,
     LoadedTrace,
     Source,
     content_of,
@@ -36,8 +35,7 @@ from nntrace_cli.runtimes.registry import WANTED_ARGS
 from nntrace_cli.support.errors import NoMatchError, TraceError
 from nntrace_cli.support.files import PathLike
 
-FilePieces: TypeAlias = list[FilePiece]
-Loaded = TypeVar("Loaded")
+type FilePieces = list[FilePiece]
 
 
 class LoadedSummary(LoadedTrace):
@@ -54,7 +52,7 @@ class LoadedSummary(LoadedTrace):
         with errors_naming(source):
             _check_options(self.profile, options)
 
-    def with_options(self, options: ReadOptions) -> "LoadedSummary":
+    def with_options(self, options: ReadOptions) -> LoadedSummary:
         return LoadedSummary(self.source, self._summary, options, self.inputs)
 
     def require_slices(self) -> None:
@@ -88,7 +86,7 @@ def read_file(source: Source, progress: Progress | None = None) -> Timeline | Fi
         return read_content(content, WANTED_ARGS) if pieces is None else pieces
 
 
-def read_each(
+def read_each[Item, Loaded](
     sources: Iterable[Item],
     read: Callable[[Item], list[Loaded] | FilePieces],
     of_summary: Callable[[str, SummaryFile], Loaded],

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from nntrace_cli.columns.arrays import Bools, Column, Ints
 from nntrace_cli.model.diagnostics import Diagnostics
@@ -43,7 +43,7 @@ class OperatorCall(NamedTuple):
 
 
 # Given the first call of each operator in one inference, by end: the position and slot of each model input.
-InputFinder: TypeAlias = Callable[[list[OperatorCall]], Iterable[tuple[int, int]]]
+type InputFinder = Callable[[list[OperatorCall]], Iterable[tuple[int, int]]]
 
 
 class NamedRows(NamedTuple):

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from enum import Enum
-from typing import Literal, NamedTuple, SupportsInt, TypeAlias
+from typing import Literal, NamedTuple, SupportsInt
 
 # An error is lost data that can bias the figures: `check` refuses to judge a trace that has one.
-Severity: TypeAlias = Literal["error", "warning", "info"]
+type Severity = Literal["error", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
-Understated: TypeAlias = Literal["device time", "counters", "set-up", "CPU work", "shares"]
+type Understated = Literal["device time", "counters", "set-up", "CPU work", "shares"]
 
 NO_ACTION = "No action is needed."
 _OMISSIONS = ("empty_step", "unrelated_loss")  # harmless, but never passed over in silence
@@ -134,15 +134,15 @@ class Diagnostics:
         if int(count) > 0:
             self.counts[note] += int(count)
 
-    def __add__(self, other: "Diagnostics") -> "Diagnostics":
+    def __add__(self, other: Diagnostics) -> Diagnostics:
         both = Diagnostics()
         both.counts = self.counts + other.counts
         return both
 
-    def copy(self) -> "Diagnostics":
+    def copy(self) -> Diagnostics:
         return self + Diagnostics()
 
-    def update(self, other: "Diagnostics") -> None:
+    def update(self, other: Diagnostics) -> None:
         self.counts.update(other.counts)
 
     def listed(self) -> list[Diagnostic]:

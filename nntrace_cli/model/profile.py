@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -16,7 +16,7 @@ from nntrace_cli.model.options import ReadOptions
 from nntrace_cli.model.summary_file import OperatorTime
 from nntrace_cli.model.vocabulary import Cell, Operator, Workload
 
-_Rows: TypeAlias = Ints | slice
+type _Rows = Ints | slice
 # The tables whose first two columns are a part and an inference, each with the list of its parts.
 PART_TABLES = {
     "calls": "operators",
@@ -191,7 +191,7 @@ class Profile:
     def losses(self) -> list[Diagnostic]:
         return [each for each in self.diagnostics if each.is_loss]
 
-    def with_warmup(self, warmup: int) -> "Profile":
+    def with_warmup(self, warmup: int) -> Profile:
         if warmup == self.options.warmup:
             return self
         return replace(self, options=msgspec.structs.replace(self.options, warmup=warmup))
@@ -242,36 +242,36 @@ class Profile:
         return np.array([each.shape for each in self.workloads], object)[self.inferences.workload]
 
     @cached_property
-    def by_model(self) -> list["Profile"]:
+    def by_model(self) -> list[Profile]:
         if self.averages and len(self.models) == 1:
             return [self]
         return [each for each in self.split(self.inferences.model, len(self.models)) if each.models]
 
     @cached_property
-    def by_stage(self) -> list["Profile"]:
+    def by_stage(self) -> list[Profile]:
         """A profile of each stage of each model; or of the model, if it has none."""
         if not any(each.stage for each in self.workloads):
             return self.by_model
         group, first = group_codes(self.inferences.model, self.of_workloads("stage")[0])
         return self.split(group, len(first))
 
-    def where(self, kept: Bools) -> "Profile":
+    def where(self, kept: Bools) -> Profile:
         return self.split(kept.astype(np.int8) - 1, 1)[0]
 
-    def without(self, field: str) -> "Profile":
+    def without(self, field: str) -> Profile:
         """As if the trace did not tell its stages, or its shapes."""
         blank: dict[str, Any] = {field: ""}
         return replace(self, workloads=[each._replace(**blank) for each in self.workloads])
 
-    def split(self, group: Ints, count: int) -> list["Profile"]:
+    def split(self, group: Ints, count: int) -> list[Profile]:
         """A profile of each group of inferences, with only the models and parts that it has. Group -1 is left out."""
         if count == 1 and not group.any():
             return [self._taking(np.arange(len(group)), slice(None), *[slice(None)] * len(PART_TABLES))]
         groups = (group, *(lookup(group, getattr(self, table).inference) for table in PART_TABLES))
         rows = (split_by(each, np.arange(len(each)), count) for each in groups)
-        return list(map(partial(self._taking, occurrence(group)), *rows))
+        return list(map(partial(self._taking, occurrence(group)), *rows, strict=True))
 
-    def _taking(self, new_index: Ints, inference_rows: _Rows, *part_rows: _Rows) -> "Profile":
+    def _taking(self, new_index: Ints, inference_rows: _Rows, *part_rows: _Rows) -> Profile:
         inferences, changes = take_rows(self.inferences, inference_rows), dict[str, Any]()
         for (table, parts), rows in zip(PART_TABLES.items(), part_rows, strict=True):
             part, inference, *rest = own = take_rows(getattr(self, table), rows)

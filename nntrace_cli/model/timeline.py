@@ -71,7 +71,7 @@ class Gaps:
     end: Ints
 
     @property
-    def at_start(self) -> "Gaps":
+    def at_start(self) -> Gaps:
         """Those that only make the recording start later."""
         rows = self.start == BEFORE_ALL
         return Gaps(self.track[rows], self.start[rows], self.end[rows])

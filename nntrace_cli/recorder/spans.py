@@ -6,17 +6,15 @@ from collections.abc import Callable, Sequence, Sized
 from contextvars import ContextVar
 from functools import wraps
 from time import perf_counter_ns
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 from nntrace_cli.recorder.categories import SHAPES_ARG, STAGE_ARG
 from nntrace_cli.support.errors import NntraceError
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 NO_SPAN = 0  # the identity of a switch, which has no end of its own
 
 
-Shape: TypeAlias = str | Sequence[int] | Sequence[Sequence[int]]  # text, one tensor's dimensions, or several tensors'
+type Shape = str | Sequence[int] | Sequence[Sequence[int]]  # text, one tensor's dimensions, or several tensors'
 
 
 class NameWithArguments(str):
@@ -25,7 +23,7 @@ class NameWithArguments(str):
     arguments: dict[str, str]
 
     @classmethod
-    def of(cls, model: str, stage: str | None, shape: Any) -> "NameWithArguments":
+    def of(cls, model: str, stage: str | None, shape: Any) -> NameWithArguments:
         if shape is not None and not isinstance(shape, str):
             tensors = shape if any(isinstance(each, Sized) for each in shape) else [shape]
             shape = ", ".join("x".join(str(int(dim)) for dim in each) or "scalar" for each in tensors)
@@ -43,7 +41,7 @@ class ThreadLog:
 
     __slots__ = ("lanes", "marks", "name", "open_inferences", "open_spans", "thread", "tid")
 
-    def __init__(self, thread: "ThreadLog | None" = None) -> None:
+    def __init__(self, thread: ThreadLog | None = None) -> None:
         self.thread = thread or self
         self.lanes: list[ThreadLog] = []  # for the inferences of further coroutines
         self.open_inferences: list[ThreadLog | None] = []  # for each, the lane to go back to
@@ -74,7 +72,7 @@ class Span:
     def __exit__(self, error_type: object, error: object, traceback: object) -> None:
         pass
 
-    def __call__(self, function: Function) -> Function:
+    def __call__[Function: Callable[..., Any]](self, function: Function) -> Function:
         return function
 
 
@@ -97,7 +95,7 @@ class RecordedSpan(Span):
         log.open_spans -= 1
         log.marks.extend((error_type is not None, None, id(self), now))
 
-    def __call__(self, function: Function) -> Function:
+    def __call__[Function: Callable[..., Any]](self, function: Function) -> Function:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise NntraceError(f"span {self._name!r}: calling a generator does none of its work. Use 'with' inside it.")
         threads, name, category = self._threads, self._name, self._category

@@ -24,7 +24,7 @@ class _Slice:
     identity: int
     start: int
     end: int | None = None
-    switch: "_Slice | None" = None  # the one in force
+    switch: _Slice | None = None  # the one in force
 
 
 def write_trace(file: BinaryIO, logs: list[ThreadLog], counters: list[Counter]) -> None:

@@ -1,13 +1,13 @@
 """A result as sentences and tables of plain text. The terminal, Markdown and HTML all show the same document."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
 from nntrace_cli.support.text import format_ns, format_share
 
-Tone: TypeAlias = Literal["", "strong", "faint", "good", "bad", "warning"]
+type Tone = Literal["", "strong", "faint", "good", "bad", "warning"]
 
 NOT_RECORDED = "–"
 _LEVELS = "▁▂▃▄▅▆▇█"
@@ -41,7 +41,7 @@ class Table(NamedTuple):
     note: str = ""
 
 
-Document: TypeAlias = list[Text | Table]
+type Document = list[Text | Table]
 
 
 def paragraph(lines: Iterable[str], tone: Tone = "") -> Document:

@@ -8,14 +8,13 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
 
 import psutil
 
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.files import PathLike
 
-Command: TypeAlias = str | Sequence[PathLike]  # a line for the shell, or a program and its arguments
+type Command = str | Sequence[PathLike]  # a line for the shell, or a program and its arguments
 
 PLACEHOLDER = "{trace}"
 _VARIABLE = "NNTRACE_TRACE"
@@ -82,7 +81,7 @@ def _run(command: Command, path: str, log: Path, timeout_s: float | None) -> Non
         raise failure(f"exited with {code}" if code > 0 else f"was killed by signal {-code}", log)
 
 
-def _stop_all(process: "subprocess.Popen[bytes]") -> None:
+def _stop_all(process: subprocess.Popen[bytes]) -> None:
     """Its descendants, and on POSIX the rest of its session, which holds those whose parent has gone."""
     others: list[psutil.Process] = []
     with suppress(psutil.Error):

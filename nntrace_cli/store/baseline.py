@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -51,11 +51,10 @@ BASELINE_SIGNATURE = re.compile(rb'\s*\{[^{\[]{0,200}"nntrace_baseline"')
 
 _FEWEST_TO_FOLLOW = 100
 _Mean = Annotated[float, msgspec.Meta(ge=0)]
-_Key = TypeVar("_Key")
 
 
-class _PartRow(msgspec.Struct, Generic[_Key], omit_defaults=True, forbid_unknown_fields=True):
-    key: _Key
+class _PartRow[Key](msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+    key: Key
     each: Amounts
     only_in: Listed | None = None  # the inference of each amount, unless every inference has just one
     calls: Amounts = 1
@@ -165,7 +164,7 @@ def _stored_model(profile: Profile) -> _StoredModel:
     times = (inferences.latency, inferences.cell_time.ravel(), calls.self_time, spans.start, spans.end, modules.amount)
     unit = math.gcd(*map(clock_tick, times))
 
-    def rows(keys: Sequence[_Key], table: AmountTable) -> list[_PartRow[_Key]]:
+    def rows[Key](keys: Sequence[Key], table: AmountTable) -> list[_PartRow[Key]]:
         return _rows(keys, *table[:2], count, each=table.amount // unit)
 
     with_slices = len(slice_sample.kept) if slice_sample else count
@@ -190,7 +189,7 @@ def _stored_model(profile: Profile) -> _StoredModel:
     )
 
 
-def _by_visit(table: ColumnTuple) -> ColumnTuple:
+def _by_visit[Table: ColumnTuple](table: Table) -> Table:
     """Summed for each part in each inference."""
     visit, first = group_codes(*table[:2])
     if len(first) == len(visit):
@@ -198,7 +197,7 @@ def _by_visit(table: ColumnTuple) -> ColumnTuple:
     return type(table)(*(each[first] for each in table[:2]), *(sum_by(visit, each, len(first)) for each in table[2:]))
 
 
-def _rows(keys: Sequence[_Key], key: Ints, inference: Ints, count: int, **columns: Ints) -> list[_PartRow[_Key]]:
+def _rows[Key](keys: Sequence[Key], key: Ints, inference: Ints, count: int, **columns: Ints) -> list[_PartRow[Key]]:
     if not len(key):
         return []
     order = order_by(key, inference)

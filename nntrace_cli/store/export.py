@@ -41,7 +41,7 @@ def _json_lines(attributed: Attribution, file: BinaryIO) -> None:
     for start in range(0, len(table), _ROWS_PER_BLOCK):
         block = table.iloc[start : start + _ROWS_PER_BLOCK]
         columns = (column.astype(object).where(column.notna(), None).tolist() for _, column in block.items())
-        file.write(msgspec.json.Encoder().encode_lines(map(row_type, *columns)))
+        file.write(msgspec.json.Encoder().encode_lines(map(row_type, *columns, strict=True)))
 
 
 def _chrome_json(attributed: Attribution, file: BinaryIO) -> None:

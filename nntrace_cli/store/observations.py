@@ -30,7 +30,9 @@ def read_observations(table: StoredTable) -> tuple[pd.DataFrame, list[Observatio
     )
     measured["backend"] = measured["backend"].where(measured["part"] == "operator", "")
     try:
-        figures = list(map(_figure, *(measured[name].tolist() for name in (*WORKLOAD_COLUMNS[1:], *_PLAIN_FIELDS))))
+        figures = list(
+            map(_figure, *(measured[name].tolist() for name in (*WORKLOAD_COLUMNS[1:], *_PLAIN_FIELDS)), strict=True)
+        )
     except msgspec.MsgspecError as error:
         raise NntraceError(
             f"{table.path}: a cell of shapes is damaged ({error}). Run batch into a new table."

@@ -1,11 +1,11 @@
 """A column of integers in JSON, without loss: one number if all are equal, a list if it is short, and else text."""
 
 from base64 import b64decode, b64encode
-from typing import Annotated, TypeAlias
+from compression import zstd
+from typing import Annotated
 
 import msgspec
 import numpy as np
-import zstandard
 
 from nntrace_cli.columns.arrays import Floats, Ints, ints
 from nntrace_cli.support.limits import MAX_TIME_NS
@@ -13,6 +13,13 @@ from nntrace_cli.support.limits import MAX_TIME_NS
 Amount = Annotated[int, msgspec.Meta(ge=0, le=MAX_TIME_NS)]
 LONGEST_LIST = 250
 _MOST_BYTES = 1 << 31
+# Times are noise, in which short matches cost more than they save.
+_SETTINGS: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.min_match: 7,
+    zstd.CompressionParameter.hash_log: 6,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
 
 
 class Packed(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -21,8 +28,8 @@ class Packed(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     are_steps: bool = False  # from each value to the next
 
 
-Listed: TypeAlias = list[Amount] | Packed
-Amounts: TypeAlias = Listed | Amount
+type Listed = list[Amount] | Packed
+type Amounts = Listed | Amount
 
 
 def amounts(values: Ints) -> Amounts:
@@ -51,10 +58,9 @@ def packed(values: Ints) -> Packed:
     least = int(values.min())
     width = max((int(values.max()) - least).bit_length() + 7, 8) // 8
     planes = np.subtract(values, least, dtype="<i8").view(np.uint8).reshape(-1, 8).T[:width]
-    # Times are noise, in which short matches cost more than they save.
-    settings = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=6, write_checksum=True)
-    compress = zstandard.ZstdCompressor(compression_params=settings).compress
-    return Packed(least, [b64encode(compress(each.tobytes())).decode() for each in planes], are_steps)
+    return Packed(
+        least, [b64encode(zstd.compress(each.tobytes(), options=_SETTINGS)).decode() for each in planes], are_steps
+    )
 
 
 def column_of(stored: Amounts, length: int | None = None) -> Ints:
@@ -80,8 +86,8 @@ def unpacked(stored: Packed) -> Ints:
 def _plane(text: str) -> Ints:
     data = b64decode(text, validate=True)
     try:
-        if not 0 < zstandard.frame_content_size(data) <= _MOST_BYTES:
+        if not 0 < (zstd.get_frame_info(data).decompressed_size or 0) <= _MOST_BYTES:
             raise ValueError("a packed column has an impossible length")
-        return np.frombuffer(zstandard.decompress(data), np.uint8)
-    except zstandard.ZstdError as error:
+        return np.frombuffer(zstd.decompress(data), np.uint8)
+    except zstd.ZstdError as error:
         raise ValueError(error) from error

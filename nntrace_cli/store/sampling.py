@@ -51,7 +51,7 @@ class Sample(NamedTuple):
         lenders[order] = order[np.where(distance[0] < distance[1], before, after)]
         return lenders
 
-    def rows_of(self, table: ColumnTuple) -> ColumnTuple:
+    def rows_of[Table: ColumnTuple](self, table: Table) -> Table:
         """Those of the kept inferences, which are numbered anew."""
         part, inference, *rest = take_rows(table, mask_of(self.kept, len(self.group))[table[1]])
         return type(table)(*(part, np.searchsorted(self.kept, inference), *rest))
@@ -106,7 +106,7 @@ def _longest(times: AmountTable, among: Bools) -> Ints:
     return np.asarray(table.argmax(axis=1))
 
 
-def borrowed(table: ColumnTuple, lenders: Ints) -> ColumnTuple:
+def borrowed[Table: ColumnTuple](table: Table, lenders: Ints) -> Table:
     """With its lender's rows for every inference, by inference and part."""
     table = take_rows(table, order_by(table[1], table[0]))
     bounds = np.searchsorted(table[1], np.arange(len(lenders) + 1))

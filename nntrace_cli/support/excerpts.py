@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class FilePart:
         return _read, (self.path, self.offset, self.size)
 
 
-Excerpt: TypeAlias = bytes | FilePart
+type Excerpt = bytes | FilePart
 
 
 def _read(path: Path, offset: int, size: int) -> bytes:

@@ -6,13 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from itertools import chain, islice
-from typing import TypeVar
 
 from nntrace_cli.support.excerpts import Excerpt
 from nntrace_cli.support.workers import Workers
-
-_Block = TypeVar("_Block")
-_Answer = TypeVar("_Answer")
 
 JOBS_VARIABLE = "NNTRACE_JOBS"
 ROWS_PER_PART = 1 << 18
@@ -30,14 +26,14 @@ def job_count() -> int:
     return max(int(stated), 1) if stated.isdecimal() else min(core_count(), _MOST_JOBS)
 
 
-def map_blocks(work: Callable[[_Block], _Answer], blocks: Iterable[_Block]) -> Iterator[_Answer]:
+def map_blocks[Block, Answer](work: Callable[[Block], Answer], blocks: Iterable[Block]) -> Iterator[Answer]:
     """Like `map`, on threads, and reading only a few blocks ahead. Arrow and numpy kernels release the GIL."""
     blocks, jobs = iter(blocks), job_count()
     head = list(islice(blocks, 2))
     if len(head) < 2 or jobs == 1:
         yield from map(work, chain(head, blocks))
         return
-    pending: deque[Future[_Answer]] = deque()
+    pending: deque[Future[Answer]] = deque()
     with ThreadPoolExecutor(jobs) as pool:
         for block in chain(_emptying(head), blocks):
             pending.append(pool.submit(work, block))
@@ -47,12 +43,14 @@ def map_blocks(work: Callable[[_Block], _Answer], blocks: Iterable[_Block]) -> I
             yield pending.popleft().result()
 
 
-def map_ranges(work: Callable[[slice], _Answer], count: int) -> list[_Answer]:
+def map_ranges[Answer](work: Callable[[slice], Answer], count: int) -> list[Answer]:
     """`work` for each part of `count` rows. Parts fit the processor's cache, and bound the memory of temporaries."""
     return list(map_blocks(work, (slice(start, start + ROWS_PER_PART) for start in range(0, count, ROWS_PER_PART))))
 
 
-def decode_blocks(decode: Callable[[bytes], _Answer], blocks: Iterable[Excerpt]) -> Iterator[tuple[Excerpt, _Answer]]:
+def decode_blocks[Answer](
+    decode: Callable[[bytes], Answer], blocks: Iterable[Excerpt]
+) -> Iterator[tuple[Excerpt, Answer]]:
     """Each block with its decoding, from worker processes if there are enough blocks. `decode` must pickle."""
     blocks, jobs = iter(blocks), job_count()
     head = list(islice(blocks, _BLOCKS_WORTH_PROCESSES if jobs > 1 else 0))
@@ -63,7 +61,7 @@ def decode_blocks(decode: Callable[[bytes], _Answer], blocks: Iterable[Excerpt])
         yield from map_blocks(lambda block: (block, workers.call(decode, block)), chain(_emptying(head), blocks))
 
 
-def _emptying(blocks: list[_Block]) -> Iterator[_Block]:
+def _emptying[Block](blocks: list[Block]) -> Iterator[Block]:
     """So that a block is freed once it has been used."""
     while blocks:
         yield blocks.pop(0)

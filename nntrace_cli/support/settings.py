@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 
@@ -13,11 +13,9 @@ from nntrace_cli.support.files import PathLike
 from nntrace_cli.support.limits import MIB
 from nntrace_cli.support.patterns import suggestion
 
-Settings = TypeVar("Settings", bound=msgspec.Struct)
-
 Phrase = Annotated[str, msgspec.Meta(pattern=r"\S")]
 Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
-Tables: TypeAlias = list[Any] | dict[str, Any]  # people write [key] for a single [[key]]
+type Tables = list[Any] | dict[str, Any]  # people write [key] for a single [[key]]
 
 _LARGEST_FILE = 16 * MIB
 _TYPE_ERROR = re.compile(r"Expected `(\w+).* - at `\$\.(\w+)")
@@ -39,7 +37,7 @@ def read_toml(path: PathLike) -> dict[str, Any]:
         raise NntraceError(f'{path}: not valid TOML: {error}. Text needs plain quotes, as in max = "12ms".') from error
 
 
-def validated(table: object, shape: type[Settings], place: str) -> Settings:
+def validated[Settings: msgspec.Struct](table: object, shape: type[Settings], place: str) -> Settings:
     """Keys may be in any case, with `-` for `_`."""
     if not isinstance(table, dict):
         raise NntraceError(f"{place}: expected a table of keys.")

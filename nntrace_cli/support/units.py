@@ -2,11 +2,11 @@
 
 import re
 from decimal import Decimal
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from nntrace_cli.support.errors import NntraceError
 
-Unit: TypeAlias = Literal["ns", "percent", "number"]
+type Unit = Literal["ns", "percent", "number"]
 
 _NS_PER_UNIT = {"ns": 1, "us": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9, "min": 60 * 10**9}
 _NS_PER_UNIT |= {"nsec": 1, "usec": 10**3, "msec": 10**6, "sec": 10**9}

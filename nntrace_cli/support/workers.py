@@ -15,14 +15,14 @@ from contextlib import suppress
 from importlib import import_module
 from queue import SimpleQueue
 from threading import Thread
-from typing import IO, Any, TypeAlias, cast
+from typing import IO, Any, cast
 
 from nntrace_cli.support.errors import NntraceError
 from nntrace_cli.support.forking import NO_HELPER_THREADS, Fork, can_fork
 from nntrace_cli.support.memory import reuse_freed_memory
 
 _PIPE_BYTES = 1 << 20
-_Worker: TypeAlias = "subprocess.Popen[bytes] | Fork"
+type _Worker = subprocess.Popen[bytes] | Fork
 
 
 class WorkerDiedError(NntraceError):
@@ -110,7 +110,7 @@ def _serve(module: str, is_lean: bool) -> None:
         gc.collect(0)
 
 
-def _listen(calls: "SimpleQueue[bytes]") -> None:
+def _listen(calls: SimpleQueue[bytes]) -> None:
     """The pipe closes when the parent ends, even in the middle of a call."""
     try:
         pipe = os.fdopen(0, "rb")  # a copy's `sys.stdin` may hold what its parent had read ahead

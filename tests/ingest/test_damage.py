@@ -5,10 +5,10 @@ import json
 import random
 import zlib
 from collections import Counter
+from compression import zstd
 from contextlib import suppress
 
 import pytest
-import zstandard
 
 from nntrace_cli.ingest import stream
 from nntrace_cli.ingest.perfetto.framing import field_at, field_ends
@@ -40,7 +40,7 @@ WHOLE_SLICES = first_events(gzip.decompress(sample("onnxruntime_before.json.gz")
 FILES = {
     "text": TEXT,
     "text.gz": gzip.compress(TEXT, mtime=0),
-    "text.zst": zstandard.compress(TEXT[:7000]) + zstandard.compress(TEXT[7000:]),
+    "text.zst": zstd.compress(TEXT[:7000]) + zstd.compress(TEXT[7000:]),
     "utf-16": TEXT.decode().encode("utf-16"),
     "ctrace": (b"TRACE:\n" + zlib.compress(TEXT)).replace(b"\n", b"\r\n"),
     "html": b'<html>\n<script class="trace-data" type="application/text">\n%b</script>' % TEXT,
@@ -115,7 +115,7 @@ def can_tell(name, length):
         last_line = data[:length].decode("utf-16" if name == "utf-16" else "utf-8", "replace").rpartition("\n")[2]
         return last_line.strip() and not last_line.startswith("#") and ": E" not in last_line
     if name == "text.zst":
-        return not zstandard.compress(TEXT[:7000]).startswith(data[: length - 4])
+        return not zstd.compress(TEXT[:7000]).startswith(data[: length - 4])
     return "perfetto" not in name or length not in field_ends(data)
 
 

@@ -4,10 +4,10 @@ import gzip
 import random
 import subprocess
 import sys
+from compression import zstd
 from functools import reduce
 
 import pytest
-import zstandard
 
 from nntrace_cli.support import limits
 from nntrace_cli.support.limits import MAX_RECORD_BYTES, MIB
@@ -42,7 +42,7 @@ def bare_packet(time, kind):
 
 def bomb(start):
     """64 GiB of spaces, in 2 MB."""
-    return zstandard.compress(start) + zstandard.compress(b" " * (16 * MIB)) * 4096
+    return zstd.compress(start) + zstd.compress(b" " * (16 * MIB)) * 4096
 
 
 BAD = {

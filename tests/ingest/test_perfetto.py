@@ -2,10 +2,10 @@
 
 import random
 import zlib
+from compression import zstd
 from functools import partial
 
 import pytest
-import zstandard
 from google.protobuf import json_format
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 
@@ -132,7 +132,7 @@ def test_wire_format_freedoms():
     assert (slices(found), found.kinds[0].category, notes(found)) == ([("a\ufffd", 5, 4)], "x,y", {})
 
 
-CODECS = {50: zlib.compress, 133: zstandard.compress}
+CODECS = {50: zlib.compress, 133: zstd.compress}
 
 
 @pytest.mark.parametrize("number", CODECS)

@@ -4,9 +4,9 @@ import io
 import lzma
 import tarfile
 import zipfile
+from compression import zstd
 
 import pytest
-import zstandard
 
 from nntrace_cli.support.errors import TraceError
 
@@ -37,9 +37,9 @@ def tarred(data):
 WRAPPERS = {
     "gzip": gzip.compress,
     "gzip members": lambda data: gzip.compress(data[:999]) + gzip.compress(data[999:]) + bytes(100),
-    "zstd": zstandard.compress,
+    "zstd": zstd.compress,
     "zstd frames": lambda data: b"".join(
-        b"\x50\x2a\x4d\x18\x01\0\0\0?" + zstandard.compress(part) for part in (data[:999], data[999:])
+        b"\x50\x2a\x4d\x18\x01\0\0\0?" + zstd.compress(part) for part in (data[:999], data[999:])
     ),
     "zip": lambda data: zipped(trace=data),
     "zip with company": lambda data: zipped(

@@ -28,12 +28,12 @@ class Slice:
     end: int
     name: str
     thread: tuple
-    parent: "Slice | None" = None
+    parent: Slice | None = None
     layer: str | None = None
     phase: str | None = None
     classified: bool = False
     until: int = 0  # when it stops claiming time
-    call: "Slice | None" = None  # on another thread
+    call: Slice | None = None  # on another thread
     children: list = field(default_factory=list)
 
     def ancestors(self):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from nntrace_cli.analysis.budgets.mean_readings import mean_reading, needs_means
 from nntrace_cli.analysis.budgets.readings import (
@@ -44,7 +44,7 @@ class Target(NamedTuple):
         return ": ".join(filter(None, (self.model.title if self.model else "", self.name)))
 
 
-Readings: TypeAlias = dict[Target, list[Reading]]
+type Readings = dict[Target, list[Reading]]
 
 
 class Build:

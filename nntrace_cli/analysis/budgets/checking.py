@@ -60,7 +60,7 @@ class _Judge:
         self._build, self._noise = Build(new), noise
         base, compared, self._remarks = read_alike(base, new)
         self._base = Build(base)
-        self._compared = self._build if all(map(is_, compared, new)) else Build(compared)
+        self._compared = self._build if all(map(is_, compared, new, strict=True)) else Build(compared)
         self._partners = partners(self._compared.models, self._base.models)
         self._gone = set(self._base.models) - set(self._partners.values())
         self._by_title = {model.title: model for model in self._compared.models}

@@ -74,7 +74,7 @@ def judge_increase(
     return outcome._replace(status="inconclusive").because(Finding("within_noise"), next_step(changes, tolerance))
 
 
-def _unless_the_processor_hides_it(outcome: Outcome, rise: "_Rise") -> Outcome:
+def _unless_the_processor_hides_it(outcome: Outcome, rise: _Rise) -> Outcome:
     processors = processors_of(
         *([each.repeat.profile for each in side if each.repeat] for side in (rise.base, rise.new))
     )

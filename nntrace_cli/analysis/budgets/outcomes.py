@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from operator import attrgetter
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from nntrace_cli.analysis.statistics import statistic
 from nntrace_cli.columns.arrays import Ints, ints, sum_by, take_rows
 from nntrace_cli.model.vocabulary import Operator
 
-Status: TypeAlias = Literal["pass", "fail", "inconclusive", "error"]
+type Status = Literal["pass", "fail", "inconclusive", "error"]
 
 # Worst first.
 EXIT_CODES: dict[Status, int] = {"error": 2, "fail": 1, "inconclusive": 3, "pass": 0}
@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
         share_left = self.headroom / (abs(self.budget.limit.value) or ROUNDING)
         return list(EXIT_CODES).index(self.status), 0 if math.isnan(share_left) else share_left
 
-    def because(self, *reasons: Finding | None) -> "Outcome":
+    def because(self, *reasons: Finding | None) -> Outcome:
         return self._replace(reasons=(*self.reasons, *filter(None, reasons)))
 
 

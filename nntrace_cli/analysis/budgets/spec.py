@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import msgspec
 
@@ -16,7 +16,7 @@ from nntrace_cli.support.settings import Count, Phrase, Tables, check_version, n
 from nntrace_cli.support.units import Quantity, parse_fraction, parse_quantity, rate_text
 
 BUDGET_VERSION = 1
-Bound: TypeAlias = Literal["max", "min", "max_increase"]
+type Bound = Literal["max", "min", "max_increase"]
 
 OPERATOR_SELECTORS = ("operator", "op_type", "backend", "module")
 MODEL_SELECTORS = ("model", "model_with", "stage")
@@ -59,7 +59,7 @@ class Budget:
     figure: str = "time"  # or "calls" or "uninterrupted"
     has_stat: bool = True  # of its own, and not the default
 
-    def by_its_mean(self) -> "Budget":
+    def by_its_mean(self) -> Budget:
         by_mean = replace(self, stat="avg")
         return replace(by_mean, title=_title(by_mean) if self.title == _title(self) else self.title)
 

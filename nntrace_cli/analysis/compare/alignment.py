@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
 _OTHER_NAME = 0.1  # against the logarithm of a ratio of times, so that names decide where times are alike
 _MOST_CELLS = 1 << 24
 
-Item: TypeAlias = tuple[str, float]  # a name and a time
+type Item = tuple[str, float]  # a name and a time
 
 
 def aligned(base: Sequence[Item], new: Sequence[Item]) -> list[tuple[int | None, int | None]]:

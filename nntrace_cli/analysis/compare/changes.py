@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from nntrace_cli.analysis.compare.noise import Conditions
 from nntrace_cli.analysis.figures import Figure, PartKind
@@ -10,7 +10,7 @@ from nntrace_cli.analysis.finding import Finding
 from nntrace_cli.columns.arrays import Floats
 from nntrace_cli.model.vocabulary import Cell
 
-Verdict: TypeAlias = Literal["slower", "faster", "unchanged", "inconclusive", "added", "removed"]
+type Verdict = Literal["slower", "faster", "unchanged", "inconclusive", "added", "removed"]
 
 CERTAIN = ("slower", "faster", "added", "removed")
 EXPLAINS = 0.5  # of a change

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any
 
 from nntrace_cli.analysis.compare.alignment import aligned, are_reordered
 from nntrace_cli.analysis.figures import Figure
@@ -14,7 +14,7 @@ from nntrace_cli.analysis.operator_groups import prefix_of
 from nntrace_cli.runtimes.registry import stable_name
 from nntrace_cli.support.text import listing
 
-_Identity: TypeAlias = tuple[str, str, str, int]
+type _Identity = tuple[str, str, str, int]
 _POSITION = re.compile(r"#\d+")
 _INSTANCE = re.compile(r"_\d+$")
 _DIGITS = re.compile(r"\d{1,18}")

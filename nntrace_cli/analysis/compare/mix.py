@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from nntrace_cli.columns.arrays import Codes, Floats, Ints, ints
 from nntrace_cli.model.shapes import elements_in
 from nntrace_cli.support.text import listing
 
-Mix: TypeAlias = Mapping[str, int]  # how many inferences have each shape
+type Mix = Mapping[str, int]  # how many inferences have each shape
 
 _NEIGHBOURS, _MOST_RANGES = 5, 20
 _MOST_PAIRED = 1000

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -91,9 +91,9 @@ class Conditions(NamedTuple):
         is_single: Bools,
         is_whole: Bools,
         jitter: Floats | float = 0,
-    ) -> "Case":
+    ) -> Case:
         """`times` and `errors` have a table for each side."""
-        base, new = map(Measured, (np.log(each.clip(1e-9)) for each in times), errors, self.speeds)
+        base, new = map(Measured, (np.log(each.clip(1e-9)) for each in times), errors, self.speeds, strict=True)
         return Case(
             base,
             new,
@@ -224,7 +224,7 @@ def ceiling(case: Case) -> Evidence:
     return Evidence(case.change, margin, (direction != 0) & np.isin(direction, direction[case.is_whole]))
 
 
-NoiseRule: TypeAlias = Callable[[Case], Evidence | None]
+type NoiseRule = Callable[[Case], Evidence | None]
 RULES: list[NoiseRule] = [pairs, repeats, other_parts, ceiling]
 RULES_FOR_MEDIANS: list[NoiseRule] = [pairs, other_parts]
 RULES_WITH_WAITING = [waiting]  # a busy machine can multiply such a time by any number

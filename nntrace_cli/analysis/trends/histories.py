@@ -113,7 +113,7 @@ class Histories:
                     latest[known[subject]] += subject.repeats
                 else:
                     models.append(subject.repeats)
-        return list(map(Subject, distinct_titles([model[0] for model in models]), models))
+        return list(map(Subject, distinct_titles([model[0] for model in models]), models, strict=True))
 
     def _mixed(self, groups: list[Subject[Observation]], keys: list[str]) -> list[str]:
         """The labels that vary within a build, or go back and forth. A commit or a date does neither."""

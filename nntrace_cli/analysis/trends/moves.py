@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from itertools import chain, islice
 from operator import attrgetter
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from nntrace_cli.analysis.frames import frame_of
 from nntrace_cli.analysis.trends.histories import History
 from nntrace_cli.analysis.trends.steps import Step, causes_of
 
-Measure: TypeAlias = Literal["median", "uninterrupted", "delays"]
+type Measure = Literal["median", "uninterrupted", "delays"]
 
 _MEASURES: dict[Measure, Callable[[Figure], float]] = {
     "median": attrgetter("typical_ns"),

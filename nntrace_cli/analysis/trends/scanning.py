@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from itertools import chain
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,8 +10,8 @@ from nntrace_cli.analysis.compare.matching import match_parts
 from nntrace_cli.analysis.figures import Figure
 from nntrace_cli.columns.arrays import Bools, Column, Floats
 
-_Series: TypeAlias = tuple[Floats, Floats]
-SeriesOf: TypeAlias = Callable[[FigureTable, Column], list[_Series]]
+type _Series = tuple[Floats, Floats]
+type SeriesOf = Callable[[FigureTable, Column], list[_Series]]
 BuildFigures = list[list[Figure]]  # the figures of each of its traces
 
 _SMALLEST_PART = 0.005  # of latency

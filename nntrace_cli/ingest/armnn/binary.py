@@ -1,13 +1,13 @@
 """Numbers and strings of the external profiling stream, in which nothing is aligned."""
 
 import struct
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from nntrace_cli.columns.arrays import Column, Ints
 
-ByteOrder: TypeAlias = Literal["<", ">"]
+type ByteOrder = Literal["<", ">"]
 
 MAX_STRING_BYTES = 4096  # the most that a whole packet holds
 

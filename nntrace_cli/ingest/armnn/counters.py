@@ -1,7 +1,6 @@
 """The stream's counter directory and counter captures."""
 
 from collections.abc import Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,7 +18,7 @@ _DELTA_CLASS = 0
 _TIME_BYTES = 8
 _SAMPLE_BYTES = 6
 
-Scaled: TypeAlias = tuple[Series, float]  # a counter, and the multiplier of its samples
+type Scaled = tuple[Series, float]  # a counter, and the multiplier of its samples
 
 
 class CounterDirectory:

@@ -34,7 +34,7 @@ class Links(NamedTuple):
     tail: Ints
     place: Ints  # in the file
 
-    def take(self, rows: Ints | Bools) -> "Links":
+    def take(self, rows: Ints | Bools) -> Links:
         return Links._make(column[rows] for column in self)
 
 

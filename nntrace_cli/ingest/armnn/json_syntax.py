@@ -47,7 +47,7 @@ class JsonNode:
     number: int | None = None  # of `_#n`, which the old layout lacks
     raw: bytes | None = None  # left as text, since most documents of a cumulative log are never used
     unit: str = ""
-    children: list["JsonNode"] = field(default_factory=list)
+    children: list[JsonNode] = field(default_factory=list)
     closed: bool = False
 
 

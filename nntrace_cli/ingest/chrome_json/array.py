@@ -31,7 +31,7 @@ def read_array(stream: Stream, events: EventReader) -> bool:
     return mender.closed
 
 
-def _blocks(stream: Stream, mender: "_Mender") -> Iterator[Excerpt]:
+def _blocks(stream: Stream, mender: _Mender) -> Iterator[Excerpt]:
     while not mender.closed and (part := stream.unread_block(_last_boundary)):
         yield part
     held = b""

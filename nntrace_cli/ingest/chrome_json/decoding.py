@@ -64,7 +64,7 @@ def decode(block: bytes, wanted_args: tuple[str, ...]) -> EventBlock | None:
             fields = Fields(block, wanted_args)
         forms, form, threads, thread = _forms_and_threads(fields)
         varying, (extra, extras) = fields.varying(), _extras(folded.events if folded else block, form, forms)
-    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+    except msgspec.MsgspecError, UnicodeDecodeError, RecursionError:
         return None
 
     rows = folded.original if folded else slice(None)

@@ -11,7 +11,7 @@ encoded again in a fixed order, with a NUL between the groups of fields. No JSON
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -35,7 +35,7 @@ _PIECE_BYTES = 1 << 17
 _ENCODER = msgspec.json.Encoder()
 _SEPARATOR_BYTES = len(b',"~0":')
 
-Coded: TypeAlias = tuple[Ints, list[bytes]]  # a code for each event, and the distinct JSON objects
+type Coded = tuple[Ints, list[bytes]]  # a code for each event, and the distinct JSON objects
 
 
 class VaryingArguments(NamedTuple):
@@ -46,7 +46,7 @@ class VaryingArguments(NamedTuple):
     shapes: list[bytes]
     memory: dict[str, Ints]
 
-    def take(self, rows: Ints) -> "VaryingArguments":
+    def take(self, rows: Ints) -> VaryingArguments:
         correlation, shape = (None if each is None else each[rows] for each in (self.correlation, self.shape))
         memory = {name: column[rows] for name, column in self.memory.items()}
         return VaryingArguments(correlation, shape, self.shapes, memory)

@@ -28,7 +28,7 @@ class FlatTables:
         at = self._place(field)
         return np.where(at > 0, at + self._numbers("<u4", at, self.at), 0)
 
-    def vectors(self, field: int) -> tuple[Ints, "FlatTables"]:
+    def vectors(self, field: int) -> tuple[Ints, FlatTables]:
         """The tables in a vector field, and before them the row that holds each."""
         at = self.pointers(field)
         count = np.where(at > 0, self._numbers("<u4", at, self.at), 0).astype(np.int64)

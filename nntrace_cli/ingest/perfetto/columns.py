@@ -21,7 +21,7 @@ class _Field(NamedTuple):
     present: Bools | None  # None if all have it
     values: Column | None = None  # numbers, codes in `distinct`, or where each list starts and the last one ends
     distinct: list[bytes] | None = None
-    inner: "Messages | None" = None  # the messages, or the elements of the lists
+    inner: Messages | None = None  # the messages, or the elements of the lists
 
 
 class Messages:
@@ -73,18 +73,18 @@ class Messages:
                 notes.add(ReadNote.BAD_EVENT)
         return messages
 
-    def take(self, rows: Ints) -> "Messages":
+    def take(self, rows: Ints) -> Messages:
         """`rows` ascend."""
         if len(rows) == len(self):
             return self
         return Messages({name: _taken(field, rows) for name, field in self._fields.items()}, len(rows))
 
-    def child(self, name: str) -> "Messages":
+    def child(self, name: str) -> Messages:
         """A message field. Where it is absent, so are its own fields."""
         inner = self._fields.get(name, _ABSENT).inner
         return Messages({}, len(self)) if inner is None else inner
 
-    def repeated(self, name: str) -> tuple[Ints, "Messages"]:
+    def repeated(self, name: str) -> tuple[Ints, Messages]:
         """Each element's row, and the elements."""
         rows = np.repeat(np.arange(len(self)), self.lengths(name)) if name in self else np.empty(0, np.int64)
         return rows, self.elements(name)
@@ -94,7 +94,7 @@ class Messages:
         bounds = self._fields.get(name, _ABSENT).values
         return np.zeros(len(self), np.int64) if bounds is None else np.diff(bounds)
 
-    def elements(self, name: str) -> "Messages":
+    def elements(self, name: str) -> Messages:
         """Of a repeated field. Scalars are the one field of theirs, under the same name."""
         elements = self._fields.get(name, _ABSENT).inner
         return Messages({}, 0) if elements is None else elements
@@ -116,7 +116,7 @@ def _taken(field: _Field, rows: Ints) -> _Field:
 
 def _messages(structs: pa.Array) -> Messages:
     names = [field.name for field in structs.type]
-    return Messages(dict(zip(names, map(_field, names, structs.flatten()), strict=True)), len(structs))
+    return Messages(dict(zip(names, map(_field, names, structs.flatten(), strict=True), strict=True)), len(structs))
 
 
 def _field(name: str, column: pa.Array) -> _Field:
@@ -147,7 +147,7 @@ def decode(block: bytes) -> Messages | None:
         # which merges all packets into one, checks the block and shows which fields it uses.
         used = _fields_in(schema.parse("Trace", block, merging=True))
         batch = _handler(frozenset(used)).list_to_record_batch([block]) if used else None
-    except (DecodeError, ValueError):
+    except DecodeError, ValueError:
         return None
     return _messages(batch["packet"].flatten()) if batch is not None else Messages({}, 0)
 

@@ -29,7 +29,7 @@ class TimedEvents(NamedTuple):
     bundle: Ints
     time: Ints
 
-    def of(self, payload: str) -> "TimedEvents":
+    def of(self, payload: str) -> TimedEvents:
         rows = np.flatnonzero(self.events.has(payload)) if payload in self.events else ints()
         fields = self.events.child(payload).take(rows)
         return TimedEvents(fields, self.bundle[rows], self.time[rows])

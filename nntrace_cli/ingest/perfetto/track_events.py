@@ -164,7 +164,9 @@ class TrackEventReader:
                 return uuid or thread
             return Track(str(pid or thread.pid), str(tid or ("" if pid else thread.tid)))
 
-        return self._tracks.places.of(map(place, *(column[first].tolist() for column in columns))).take(code)
+        return self._tracks.places.of(map(place, *(column[first].tolist() for column in columns), strict=True)).take(
+            code
+        )
 
     def _move_async(self, legacy: Messages, phase: Ints, place: Ints, kind: Ints, kinds: list[Kind]) -> None:
         """Legacy async events nest on their id, wherever they were written."""

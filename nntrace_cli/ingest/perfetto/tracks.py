@@ -1,6 +1,6 @@
 """Track descriptors. They may follow their first use, so events refer to places, which are resolved at the end."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from nntrace_cli.columns.arrays import Codes
 from nntrace_cli.ingest import manifest
@@ -15,12 +15,12 @@ _DEEPEST_TRACK = 64  # guards against a loop of parents
 
 class AsyncId(NamedTuple):
     lane: str
-    origin: "Place"  # where the event was written, which gives its process
+    origin: Place  # where the event was written, which gives its process
     is_local: bool
     nests: bool
 
 
-Place: TypeAlias = int | Track | AsyncId  # an int is a track's uuid
+type Place = int | Track | AsyncId  # an int is a track's uuid
 GLOBAL_TRACK = Track("", "", "global")
 
 

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from typing import Annotated, TypeAlias, TypeVar
+from typing import Annotated
 
 import msgspec
 
@@ -15,9 +15,8 @@ AS_WRITTEN = "Give the whole file as the tool wrote it, not as a spreadsheet or 
 
 _LARGEST = 10**12  # as milliseconds, it is still within the limit on times
 _NUMBER = re.compile(r"[0-9]++(\.[0-9]++)?([eE][-+]?[0-9]++)?")
-_Decoded = TypeVar("_Decoded")
 
-Amount: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=_LARGEST)]
+type Amount = Annotated[float, msgspec.Meta(ge=0, le=_LARGEST)]
 
 
 def number(text: str, place: str) -> float:
@@ -34,7 +33,7 @@ def whole_number(text: str, place: str) -> int:
     return int(number(text, place))
 
 
-def from_json(text: str, shape: type[_Decoded], what: str) -> _Decoded:
+def from_json[Decoded](text: str, shape: type[Decoded], what: str) -> Decoded:
     try:
         return msgspec.json.decode(text, type=shape, strict=False)
     except (msgspec.MsgspecError, RecursionError) as error:

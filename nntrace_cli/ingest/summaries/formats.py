@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from nntrace_cli.ingest.stream import Stream
 from nntrace_cli.model.summary_file import SummaryFile
@@ -19,8 +18,8 @@ class Piece:
     facts: Mapping[str, str] = field(default_factory=dict)  # that complete the other files of the recording
 
 
-FilePiece: TypeAlias = tuple[str, Piece]  # with its file's path
-NamedSummary: TypeAlias = tuple[str, SummaryFile]
+type FilePiece = tuple[str, Piece]  # with its file's path
+type NamedSummary = tuple[str, SummaryFile]
 
 
 def each_alone(pieces: list[FilePiece]) -> list[NamedSummary]:

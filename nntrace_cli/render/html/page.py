@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jinja2
 import msgspec
@@ -15,7 +15,7 @@ from nntrace_cli.render.document import BAR_WIDTH, Table, Text, bar
 from nntrace_cli.render.html.paged_table import PagedTable
 from nntrace_cli.support.escaping import printable
 
-Plot: TypeAlias = dict[str, Any]
+type Plot = dict[str, Any]
 
 LONGEST_TEXT = 4000
 _LONGEST_CELL = 120  # a longer one opens to show the whole
@@ -40,7 +40,7 @@ class Chart(NamedTuple):
     half: bool = False  # two such charts in a row stand side by side
 
 
-Block: TypeAlias = Text | Table | Chart
+type Block = Text | Table | Chart
 
 
 class Section(NamedTuple):

@@ -29,7 +29,7 @@ class PagedTable(NamedTuple):
     filters: bool
 
     @classmethod
-    def of(cls, table: Table) -> "PagedTable":
+    def of(cls, table: Table) -> PagedTable:
         rows, is_cut = table.rows, len(table.rows) >= MOST_ROWS
         if len(rows) > _ROWS_SHOWN:  # improvements come last, where nobody would see them
             rows = sorted(rows, key=lambda row: row.tone not in _VERDICT_TONES)

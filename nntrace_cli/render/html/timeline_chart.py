@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,6 @@ _LANE_GAP = 1  # it holds the lane's name
 _MOST_CANDIDATES = 30_000  # of the host, and of the devices
 _UNCLASSIFIED = "unclassified"
 
-_Item = TypeVar("_Item")
-
 
 class _ChartLane(NamedTuple):
     track: int
@@ -35,7 +33,7 @@ class _Slot(NamedTuple):
     level: int
 
 
-def _in_turns(ranked: Iterable[_Item], group_of: Callable[[_Item], Hashable], most: int) -> list[_Item]:
+def _in_turns[Item](ranked: Iterable[Item], group_of: Callable[[Item], Hashable], most: int) -> list[Item]:
     """The first of each group, then the second of each, and so on, so that no group crowds out another."""
     taken, turns = Counter[Hashable](), {}
     for item in ranked:

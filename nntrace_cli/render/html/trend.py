@@ -31,7 +31,7 @@ class _PlottedMove(NamedTuple):
     move: Move
 
 
-def trend_page(trend: "Trend") -> bytes:
+def trend_page(trend: Trend) -> bytes:
     series = sorted(records(trend.series), key=lambda each: not trend.histories[each["series"]].steps)
     charts: list[Block] = []
     for each in series[:_MOST_HISTORIES]:

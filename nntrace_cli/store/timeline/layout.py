@@ -126,7 +126,7 @@ def _on_tracks(attributed: Attribution, rows: Ints, lanes: Lanes) -> tuple[Ints,
     by_time = unstacked_tracks(timeline, rows, parent)
     track, lane, depth = timeline.track[rows], np.zeros(len(rows), np.int32), depths(parent)
     bounds = np.append(np.flatnonzero(firsts(track)), len(rows)).tolist()
-    for own in map(slice, bounds, bounds[1:]):
+    for own in map(slice, bounds[:-1], bounds[1:], strict=True):
         code, count = int(track[own.start]), 1
         if by_time[code]:
             # To a viewer, an unfinished slice lasts for ever.
@@ -172,7 +172,7 @@ def _styles(attributed: Attribution, row: Ints, lane: Ints, lanes: list[Lane]) -
             args |= {**dict(kind.args), SHAPES_ARG: text_of(shape)}
         return Style(name, category, {key: value for key, value in args.items() if value})
 
-    return code, list(map(style, *(column[first].tolist() for column in columns)))
+    return code, list(map(style, *(column[first].tolist() for column in columns), strict=True))
 
 
 def _counter_tracks(series: list[Series], lanes: Lanes) -> list[CounterTrack]:
