@@ -209,7 +209,8 @@ def _end_with_enclosing(slices: Slices) -> None:
     parent = find_parents(slices.track[order], slices.start[order], opening[order])
     inside = ~slices.finished[order] & (parent >= 0)
     rows = order[inside]
-    slices.end[rows] = np.minimum(slices.end[rows], opening[order[parent[inside]]])
+    holder = order[parent[inside]]
+    slices.end[rows] = np.minimum(slices.end[rows], opening[holder])
 
 
 def _renumbered(parent: Ints, rows: Ints) -> Ints:

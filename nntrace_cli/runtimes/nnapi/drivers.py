@@ -98,7 +98,9 @@ def _work_goes_on_until(draft: Draft, clients: Ints) -> Ints:
     until = pick(timeline.end, root, _NEVER)
     order = np.argsort(clients)
     has_next = np.flatnonzero(~firsts(timeline.track[clients[order]])) - 1
-    until[order[has_next]] = np.minimum(until[order[has_next]], timeline.start[clients[order[has_next + 1]]])
+    earlier, later = order[has_next], order[has_next + 1]
+    next_start = timeline.start[clients[later]]
+    until[earlier] = np.minimum(until[earlier], next_start)
     return until
 
 
