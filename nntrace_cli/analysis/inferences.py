@@ -72,4 +72,4 @@ def median_and_slowest(profile: Profile, model: int) -> tuple[int, int]:
     of_model = profile.inferences.model == model
     rows = np.flatnonzero(counted if (counted := of_model & profile.counted).any() else of_model)
     rows = rows[np.argsort(profile.inferences.latency[rows], kind="stable")]
-    return median_inference(profile, rows[(len(rows) - 1) // 2]), int(rows[-1])
+    return median_inference(profile, int(rows[(len(rows) - 1) // 2])), int(rows[-1])

@@ -53,7 +53,8 @@ def latency_by_range(own: Profile, most: int) -> pd.DataFrame:
     shape, shapes = own.of_workloads("shape")
     tensor, by_shape = shape_sizes(shapes)
     size, latency = np.array(by_shape, float)[shape][own.counted], own.inferences.latency[own.counted]
-    group = np.searchsorted(np.unique(np.quantile(size, np.arange(1, most) / most)), size)
+    edges = np.quantile(size, np.arange(1, most) / most)
+    group = np.searchsorted(np.unique(edges), size)
     bounds = pd.Series(size).groupby(group).agg(["min", "max"])
     table = frame(statistics_by(np.searchsorted(bounds.index, group), latency, len(bounds)))
     return table.assign(tensor=tensor, low=bounds["min"].to_numpy(), high=bounds["max"].to_numpy())

@@ -14,6 +14,7 @@ from nntrace_cli.attribute.scope import Scope
 from nntrace_cli.columns.arrays import (
     Bools,
     Ints,
+    firsts,
     ints,
     join,
     lookup,
@@ -134,7 +135,8 @@ def paint_inferences[Used](
     served = claimants.served._replace(context=inferences.holding(claimants.served.context))
     served = take_rows(served, stable_order(served.context))
     size = inferences.stop - inferences.row + np.bincount(served.context + 1, minlength=len(inferences.row) + 1)[1:]
-    edges = np.append(np.flatnonzero(np.diff(np.cumsum(size) // _SLICES_PER_BATCH, prepend=-1)), len(size)).tolist()
+    batch_of = np.cumsum(size) // _SLICES_PER_BATCH
+    edges = [*np.flatnonzero(firsts(batch_of)).tolist(), len(size)]
 
     def paint_batch(batch: tuple[int, int]) -> Used:
         chosen = take_rows(inferences, slice(*batch))
@@ -224,8 +226,8 @@ def _paint_each_thread(claims: Claims, run: Ints, track: Ints, run_start: Ints, 
     """An instant counts once on each calling thread of a run."""
     lane, first = group_codes(run, track)
     start = np.maximum(min_by(lane, claims.start, len(first)), run_start[run[first]])
-    end = np.maximum(np.minimum(max_by(lane, claims.end, len(first)), run_end[run[first]]), start)
-    return paint(claims._replace(context=lane), start, end)
+    end = np.minimum(max_by(lane, claims.end, len(first)), run_end[run[first]])
+    return paint(claims._replace(context=lane), start, np.maximum(end, start))
 
 
 def _spanning(spans: Stretches, tier: int, cell: int) -> Claims:

@@ -239,7 +239,8 @@ def _add_energy(amounts: _Amounts, timeline: Timeline, start: Ints) -> None:
     since = start.min() if len(timeline.gaps.at_start.end) and len(start) else -MAX_TIME_NS
     for code, series in enumerate(counters.series):
         if series.unit == CUMULATIVE_ENERGY and len(rows := np.flatnonzero(counters.of_series == code)) > 1:
-            time, used = counters.time[rows], np.append(0, np.diff(counters.value[rows]).clip(0).cumsum())
+            rises = np.diff(counters.value[rows]).clip(0)
+            time, used = counters.time[rows], np.append(0, rises.cumsum())
             inside = np.flatnonzero((start >= time[0]) & (start < time[-1]))
             each = round(1000 * (used[-1] - np.interp(since, time, used)) / max(len(inside), 1))
             amounts.add_plain("nJ", inside, np.full(len(inside), each), series.name)

@@ -102,7 +102,8 @@ def _models(draft: Draft, invokes: Ints) -> tuple[list[Naming], Ints]:
     signature = weight[timeline.kind[invokes]]
     np.add.at(signature, holder, weight[timeline.kind[nodes]])
     whole = np.flatnonzero(timeline.finished[invokes])
-    whole = whole[np.argsort(timeline.start[invokes[whole]], kind="stable")]
+    start = timeline.start[invokes[whole]]
+    whole = whole[np.argsort(start, kind="stable")]
     signatures, model = Codes[int](), np.zeros(len(invokes), np.int32)
     model[whole] = signatures.of(signature[whole].tolist())
     return numbered_models(len(signatures), "TFLite's Invoke"), model

@@ -63,7 +63,8 @@ class Excuse(NamedTuple):
 
     def of(self, faster_ns: Floats | float) -> Floats:
         """As a logarithm, given the time on the faster side."""
-        return np.asarray(np.log(np.minimum(self.ratio, 1 + self.ns / np.maximum(faster_ns, 1))))
+        by_time = 1 + self.ns / np.maximum(faster_ns, 1)
+        return np.asarray(np.log(np.minimum(self.ratio, by_time)))
 
 
 NO_EXCUSE = Excuse(1, 0)

@@ -39,6 +39,8 @@ def _unwrapped(events: DumpEvents, is_step: Bools, notes: Diagnostics) -> tuple[
     begins = np.flatnonzero(firsts(events.block[is_step]))
     low, high = np.minimum.reduceat(start[is_step], begins), np.maximum.reduceat(end[is_step], begins)
     overlap = (high[:-1] - low[1:]).clip(0)
-    shift = np.append(0, np.cumsum(overlap))[np.searchsorted(events.block[is_step][begins[1:]], events.block, "right")]
+    later_blocks = events.block[is_step][begins[1:]]
+    restarts = np.searchsorted(later_blocks, events.block, "right")
+    shift = np.append(0, overlap.cumsum())[restarts]
     notes.add(ReadNote.CLOCK_RESTARTED, np.count_nonzero(wraps) + np.count_nonzero(overlap) or np.any(start < 0))
     return start + shift, end + shift

@@ -147,7 +147,8 @@ class _GapFinder:
 
     def add(self, events: EventLines, losses: list[Loss]) -> None:
         done = 0
-        for loss, before in zip(losses, np.searchsorted(events.line, [each.line for each in losses]), strict=True):
+        events_before = np.searchsorted(events.line, [each.line for each in losses]).tolist()
+        for loss, before in zip(losses, events_before, strict=True):
             self._pass(events.time[done:before], events.cpu[done:before])
             done = before
             if loss.overwritten:

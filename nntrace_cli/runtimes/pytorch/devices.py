@@ -69,7 +69,8 @@ def _launch_of(timeline: Timeline, work: Ints, launches: Ints, correlation: Ints
     launches = launches[order_by(correlation[launches], timeline.start[launches])]
     ids = correlation[launches]
     latest = count_up_to(ids, timeline.start[launches], correlation[work], timeline.start[work]) - 1
-    launch = pick(launches, np.maximum(latest, np.searchsorted(ids, correlation[work])).clip(max=len(ids) - 1))
+    earliest = np.searchsorted(ids, correlation[work])
+    launch = pick(launches, np.maximum(latest, earliest).clip(max=len(ids) - 1))
     return np.where(pick(correlation, launch, -2) == correlation[work], launch, -1)
 
 
