@@ -210,7 +210,8 @@ def _end_with_enclosing(slices: Slices) -> None:
     inside = ~slices.finished[order] & (parent >= 0)
     rows = order[inside]
     holder = order[parent[inside]]
-    slices.end[rows] = np.minimum(slices.end[rows], opening[holder])
+    end = np.minimum(slices.end[rows], opening[holder])
+    slices.end[rows] = end
 
 
 def _renumbered(parent: Ints, rows: Ints) -> Ints:

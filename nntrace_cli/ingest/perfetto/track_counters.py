@@ -86,5 +86,6 @@ def _extra_uuids(events: Messages, heads: EventHeads, rows: Ints, field: str) ->
     low, high = np.searchsorted(owner, rows), np.searchsorted(owner, rows, "right")
     uuid[low < high] = 0
     own = low + position < high
-    uuid[own] = listed.numbers(field)[(low + position)[own]]
+    element = (low + position)[own]
+    uuid[own] = listed.numbers(field)[element]
     return uuid

@@ -45,7 +45,8 @@ def link_drivers(draft: Draft, marks: Roles, places: Places) -> None:
         draft.link(roots, pick(calls, served))
     deadline = min_by(calls_back, returns_at, len(calls), _NEVER)
     draft.deadlines += (Timed(roots, pick(deadline, served, _NEVER)),)
-    _mark_opaque(draft, marks, calls, np.append(places.clients, calls[served[served >= 0]]))
+    with_driver = calls[served[served >= 0]]
+    _mark_opaque(draft, marks, calls, np.append(places.clients, with_driver))
 
 
 def _match_callbacks(draft: Draft, marks: Roles, places: Places) -> tuple[Ints, Ints]:
@@ -86,9 +87,9 @@ def _next_mark(draft: Draft, rows: Ints) -> Ints:
     track, end = timeline.track[rows], timeline.end[rows]
     following = np.minimum(count_up_to(timeline.track, timeline.start, track, end), len(timeline) - 1)
     begins = (timeline.track[following] == track) & (timeline.start[following] > end)
-    return np.minimum(
-        np.where(begins, timeline.start[following], _NEVER), pick(timeline.end, timeline.parent[rows], _NEVER)
-    )
+    next_begin = np.where(begins, timeline.start[following], _NEVER)
+    next_end = pick(timeline.end, timeline.parent[rows], _NEVER)
+    return np.minimum(next_begin, next_end)
 
 
 def _work_goes_on_until(draft: Draft, clients: Ints) -> Ints:
