@@ -76,16 +76,16 @@ class CallTree:
         about: dict[str, Any] = {"index": self.index, "median_index": self.median_index, "latency_ns": latency}
         if latency == usual:
             return Finding("like_the_median", **about)
-        sign, tree = np.sign(latency - usual), self.tree
-        cells = self.layer_phase
+        sign, tree, cells = 1 if latency > usual else -1, self.tree, self.layer_phase
         if sign > 0 and waiting:  # the kernel says that it is mostly work, so a call that only waited must not lead
             tree, cells = _less_waiting(tree, cells, waiting)
-        cell = cells.loc[(cells["delta_ns"] * sign).idxmax(), ["layer", "phase", "delta_ns"]]
+        leader = cells.iloc[int((cells["delta_ns"] * sign).argmax())]
+        cell = {key: leader[key] for key in ("layer", "phase", "delta_ns")}
         change = (tree["self_delta_ns"] * sign)[(tree["layer"] == cell["layer"]) & (tree["phase"] == cell["phase"])]
         if (change > 0).any():
             about["call"], about["call_ns"] = tree.loc[change.idxmax(), ["name", "self_delta_ns"]]
         about["offset_ns"] = offset(latency - usual, cell["delta_ns"])
-        return Finding("unlike_the_median", extra_ns=latency - usual, **cell.to_dict(), **about)
+        return Finding("unlike_the_median", extra_ns=latency - usual, **cell, **about)
 
     def weightiest(self, top: int | None) -> pd.DataFrame:
         """About `top` of the calls: the longest and most changed, and the calls around them."""

@@ -281,7 +281,7 @@ def _backends(operators: list[Figure], latency: Figure) -> list[Figure]:
         figure = Figure(
             "backend", backend, float(times.sum()), float(_error_of_sum(times, errors)), latency.typical_of_few
         )
-        by_shape = None if own[0].by_shape is None else np.sum([each.by_shape for each in own], axis=0)  # type: ignore[arg-type]
+        by_shape = None if own[0].by_shape is None else np.sum([each.by_shape for each in own], axis=0)
         figures.append(figure._replace(**summed(own), calls=sum(each.calls for each in own), by_shape=by_shape))
     return figures
 
