@@ -215,7 +215,7 @@ def _add_mean(
     amounts: _Amounts, kind: str, running: _Spells, settings: Frequencies, lost: LostStretches, count: int
 ) -> None:
     """Over the running time, where all of that has a setting."""
-    next_loss = np.append(lost.start, MAX_TIME_NS)[np.searchsorted(lost.start, settings.time, "right")]
+    next_loss = np.append(lost.start, [MAX_TIME_NS])[np.searchsorted(lost.start, settings.time, "right")]
     parts, row = _cut(running, settings.cpu, settings.time, np.minimum(_until(settings.cpu, settings.time), next_loss))
     covered, whole = (sum_by(each.inference, each.length, count) for each in (parts, running))
     known = np.flatnonzero((covered == whole) & (whole > 0))
@@ -240,7 +240,7 @@ def _add_energy(amounts: _Amounts, timeline: Timeline, start: Ints) -> None:
     for code, series in enumerate(counters.series):
         if series.unit == CUMULATIVE_ENERGY and len(rows := np.flatnonzero(counters.of_series == code)) > 1:
             rises = np.diff(counters.value[rows]).clip(0)
-            time, used = counters.time[rows], np.append(0, rises.cumsum())
+            time, used = counters.time[rows], np.append([0], rises.cumsum())
             inside = np.flatnonzero((start >= time[0]) & (start < time[-1]))
             each = round(1000 * (used[-1] - np.interp(since, time, used)) / max(len(inside), 1))
             amounts.add_plain("nJ", inside, np.full(len(inside), each), series.name)

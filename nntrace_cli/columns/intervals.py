@@ -64,7 +64,7 @@ def overlap(group: Ints, start: Ints, end: Ints, of_group: Ints, of_start: Ints,
     of_group, of_start, of_end = merge(of_group, of_start, of_end)
     if not len(of_group):
         return np.zeros(len(group), np.int64)
-    through: Ints = np.append(0, np.cumsum(of_end - of_start))
+    through: Ints = np.append([0], np.cumsum(of_end - of_start))
 
     def covered_before(own_group: Ints, time: Ints) -> Ints:
         starts, moments = on_one_axis([of_group, own_group], [of_start, time])

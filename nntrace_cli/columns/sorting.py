@@ -32,7 +32,7 @@ def stable_order(key: Ints) -> Ints:
         return ints()
     if len(key) > _LONG and np.count_nonzero(begins := firsts(key)) < len(key) // 4:
         # Long stretches of one key, such as a thread's marks, move as one.
-        bounds = np.append(np.flatnonzero(begins), len(key)).astype(np.int32)
+        bounds = np.append(np.flatnonzero(begins), [len(key)]).astype(np.int32)
         order = stable_order(key.take(bounds[:-1]))
         return ranges(bounds.take(order), bounds.take(order + 1))
     low, position_bits = int(key.min()), len(key).bit_length()
@@ -73,7 +73,7 @@ def sort_stretches(begins: Bools, key: Ints) -> tuple[Ints, Ints]:
     disorder = np.flatnonzero((key[1:] < key[:-1]) & ~begins[1:])
     if not len(disorder):
         return disorder, disorder
-    bounds = np.append(np.flatnonzero(begins), len(key))
+    bounds = np.append(np.flatnonzero(begins), [len(key)])
     unsorted = unique(np.searchsorted(bounds, disorder, "right") - 1)
     stretch, rows = spread(bounds[unsorted], bounds[unsorted + 1])
     by_key = stable_order(key.take(rows))

@@ -102,7 +102,7 @@ def _pair_marks(
     begin, end = pairs.begin, pairs.end
 
     # A slice left open is known to last until the last mark of its stack.
-    stack_ends = np.append(np.flatnonzero(starts_stack), len(starts_stack)) - 1
+    stack_ends = np.append(np.flatnonzero(starts_stack), [len(starts_stack)]) - 1
     unstacked = np.zeros(len(end), np.bool_)
     renamed = None
     if np.any((marks.kind >= 0) & ~marks.is_begin):
@@ -193,7 +193,7 @@ def _nest_by_time(
 def _next_gap(gaps: Gaps, track: Ints, time: Ints) -> Ints:
     """When the first gap after each time ends, on its own track or on all. Nothing stays open past that."""
     order = order_by(gaps.track, gaps.end)
-    gap_track, gap_end = np.append(gaps.track[order], -2), np.append(gaps.end[order], MAX_TIME_NS)
+    gap_track, gap_end = np.append(gaps.track[order], [-2]), np.append(gaps.end[order], [MAX_TIME_NS])
     ends = []
     for on in (track, np.full(len(track), -1)):
         following = count_up_to(gap_track[:-1], gap_end, on, time)

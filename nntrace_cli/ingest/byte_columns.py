@@ -34,7 +34,7 @@ def next_from(places: Ints, start: Ints, missing: int) -> Ints:
     >>> next_from(np.array([3, 8]), start=np.array([0, 3, 4, 9]), missing=99).tolist()
     [3, 3, 8, 99]
     """
-    places = np.append(places, missing)
+    places = np.append(places, [missing])
     position: Ints = np.ceil(np.interp(start, places, np.arange(len(places), dtype=float))).astype(np.intp)
     return places.take(position)
 

@@ -112,7 +112,7 @@ def pair_by_name(pairs: Pairs, name: Ints, is_begin: Bools, starts_stack: Bools)
     wrong = (end_name >= 0) & (end_name != name[pairs.begin])
     if not wrong.any():
         return None
-    wrong_before = np.append(0, np.cumsum(wrong))
+    wrong_before = np.append([0], np.cumsum(wrong))
     rows_through_end = np.searchsorted(pairs.begin, pairs.end)
     sound = (pairs.end >= 0) & (wrong_before[rows_through_end] == wrong_before[:-1])
     in_doubt = np.ones(len(name), np.bool_)

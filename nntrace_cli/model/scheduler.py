@@ -178,7 +178,7 @@ class Scheduler:
         end = np.roll(time, -1)
         end[np.roll(firsts(group), -1)] = self.recorded_until
         if len(self.lost.start):
-            np.minimum(end, np.append(self.lost.start, self.recorded_until)[self._period(time) // 2], out=end)
+            np.minimum(end, np.append(self.lost.start, [self.recorded_until])[self._period(time) // 2], out=end)
         return end
 
 

@@ -74,7 +74,7 @@ def _annotate(draft: Draft) -> None:
     count = int(model.max(initial=0)) + 1
     namings = numbered_models(count, f"ExecuTorch's {_EXECUTE}")
     draft.inferences, draft.marks_every_inference = draft.spans(executes, namings, model), True
-    _number_operators(draft, order_by(places, in_partition).argsort(), rows, np.append(model, -1)[inference])
+    _number_operators(draft, order_by(places, in_partition).argsort(), rows, np.append(model, [-1])[inference])
     loads = np.count_nonzero(timeline.where(lambda kind: kind.name == _LOAD))
     draft.diagnostics.add(ExecutorchNote.METHODS_ALIKE, loads - count)
 

@@ -101,7 +101,7 @@ def chance_of_at_least(hits: Ints, trials: int, share: Floats) -> Floats:
 def _log_ways(count: int) -> Floats:
     """Of choosing 0 to `count` of so many."""
     steps = np.log(np.arange(count, 0, -1) / np.arange(1, count + 1))
-    return np.append(0, steps.cumsum())
+    return np.append([0], steps.cumsum())
 
 
 def is_more_often(one: Delays, other: Delays) -> Bools:

@@ -88,7 +88,7 @@ def _parse(block: bytes, first_line: int, texts: Codes[str], diagnostics: Diagno
     """
     data = np.frombuffer(block, np.uint8)
     line_end = np.flatnonzero(data == ord("\n")) + 1
-    line_start = np.append(0, line_end)[:-1]
+    line_start = np.append([0], line_end)[:-1]
     points, is_space = np.flatnonzero(data == ord(".")), data == ord(" ")
     words = np.flatnonzero(is_space[:-1] & ~is_space[1:])
     points_before = np.searchsorted(points, line_end)

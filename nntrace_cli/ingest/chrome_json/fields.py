@@ -131,7 +131,7 @@ class Fields:
         end = np.concatenate([own + offset for own, offset in zip(nuls, offsets, strict=True)])
         self.count = len(end) // len(_GROUPS)
         self._end = end.reshape(-1, len(_GROUPS)) - _SEPARATOR_BYTES
-        self._start = np.append(-len(b"}}\n"), end + 1)[:-1].reshape(self._end.shape)
+        self._start = np.append([-len(b"}}\n")], end + 1)[:-1].reshape(self._end.shape)
 
     def _range(self, group: str, skipped: bytes = b"") -> tuple[Ints, Ints]:
         column = _GROUPS.index(group)

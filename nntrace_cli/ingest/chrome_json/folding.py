@@ -54,7 +54,7 @@ def fold(block: bytes) -> Folded | None:
         return None
     half, distinct_halves = distinct(halves.flatten())
     # The first event's head and the last one's tail lie between no two times.
-    head, tail = np.append(-1, half[1::2].take(between)), np.append(half[::2].take(between), -1)
+    head, tail = np.append([-1], half[1::2].take(between)), np.append(half[::2].take(between), [-1])
     heads = [b"{" + each for each in distinct_halves] + [block[: time_start[0]].lstrip(b" \t\r\n,")]
     tails = [each + b"}" for each in distinct_halves] + [block[time_end[-1] :]]
     original, first = group_codes(head, tail)

@@ -41,6 +41,6 @@ def _unwrapped(events: DumpEvents, is_step: Bools, notes: Diagnostics) -> tuple[
     overlap = (high[:-1] - low[1:]).clip(0)
     later_blocks = events.block[is_step][begins[1:]]
     restarts = np.searchsorted(later_blocks, events.block, "right")
-    shift = np.append(0, overlap.cumsum())[restarts]
+    shift = np.append([0], overlap.cumsum())[restarts]
     notes.add(ReadNote.CLOCK_RESTARTED, np.count_nonzero(wraps) + np.count_nonzero(overlap) or np.any(start < 0))
     return start + shift, end + shift

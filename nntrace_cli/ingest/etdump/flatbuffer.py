@@ -43,7 +43,7 @@ class FlatTables:
         at = self.pointers(field)
         start, which = np.unique(at[at > 0], return_inverse=True)
         end = start + 4 + self._numbers("<u4", start, start)
-        require(end <= np.append(start[1:], len(self.data)), start, "a name runs into other data")
+        require(end <= np.append(start[1:], [len(self.data)]), start, "a name runs into other data")
         code, values = distinct_ranges(self.data, start + 4, end)
         codes = np.full(len(at), known[""])
         codes[at > 0] = known.of(map(text, values))[code][which]

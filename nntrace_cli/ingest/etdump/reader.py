@@ -52,7 +52,7 @@ def _next_in_stretch(wanted: Bools, *keys: Ints) -> Ints:
     """For each row, the first wanted one from there on, as long as the keys stay the same; else -1."""
     following = len(wanted) - 1 - last_true(wanted[::-1])[::-1]
     stretch = np.cumsum(firsts(*keys))
-    return np.where(np.append(stretch, -1)[following] == stretch, following, -1)
+    return np.where(np.append(stretch, [-1])[following] == stretch, following, -1)
 
 
 def _kernel_names(own: DumpEvents, names: EventNames) -> Ints:

@@ -111,7 +111,7 @@ def _taken(field: _Field, rows: Ints) -> _Field:
     if values is None:
         return _Field(present, inner=inner.take(rows))
     low, high = values.take(rows), values.take(rows + 1)
-    return _Field(present, np.append(0, np.cumsum(high - low)), None, inner.take(ranges(low, high)))
+    return _Field(present, np.append([0], np.cumsum(high - low)), None, inner.take(ranges(low, high)))
 
 
 def _messages(structs: pa.Array) -> Messages:
@@ -124,7 +124,7 @@ def _field(name: str, column: pa.Array) -> _Field:
     if pa.types.is_struct(column.type):
         return _Field(present, inner=_messages(column))
     if pa.types.is_list(column.type):
-        elements, bounds = column.flatten(), np.append(0, np.cumsum(column.value_lengths().fill_null(0)))
+        elements, bounds = column.flatten(), np.append([0], np.cumsum(column.value_lengths().fill_null(0)))
         is_scalar = not pa.types.is_struct(elements.type)
         inner = Messages({name: _field(name, elements)}, len(elements)) if is_scalar else _messages(elements)
         return _Field(present, bounds, inner=inner)

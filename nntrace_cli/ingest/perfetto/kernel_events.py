@@ -48,7 +48,7 @@ class CompactEvents:
         bounds = np.searchsorted(owner, np.arange(len(bundles) + 1))
         entry = bounds.take(self.switch_bundle) + index
         entry[(index < 0) | (entry >= bounds.take(self.switch_bundle + 1))] = -1
-        self.name, self.names = np.append(code, len(names)).take(entry), [*names, ""]
+        self.name, self.names = np.append(code, [len(names)]).take(entry), [*names, ""]
 
     def _lists(self, compact: Messages, fields: tuple[str, ...]) -> list[Ints]:
         """Each event's bundle, and its columns. A bundle whose lists differ in length gives none."""
@@ -57,7 +57,7 @@ class CompactEvents:
         self.is_damaged |= ~is_whole
         whole, length = compact.take(np.flatnonzero(is_whole)), lengths[0] * is_whole
         steps, *columns = (whole.elements(each).numbers(each) for each in fields)
-        total = np.append(0, np.cumsum(steps))  # a bundle's first time is absolute, and the others are steps
+        total = np.append([0], np.cumsum(steps))  # a bundle's first time is absolute, and the others are steps
         time = total[1:] - np.repeat(total[np.cumsum(length) - length], length)
         return [np.repeat(np.arange(len(compact)), length), checked(time), *columns]
 

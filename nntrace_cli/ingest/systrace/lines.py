@@ -95,8 +95,8 @@ def decode(block: bytes, *, padded: bool) -> Lines:
     data = np.frombuffer(block, np.uint8)
     line_end = find_all(data, b"\n")
     if not block.endswith(b"\n"):
-        line_end = np.append(line_end, len(data))
-    line_start = np.append(0, line_end[:-1] + 1)
+        line_end = np.append(line_end, [len(data)])
+    line_start = np.append([0], line_end[:-1] + 1)
     filled = np.flatnonzero(line_end > line_start)
     line_start, line_end = line_start[filled], line_end[filled]
     colon, is_event = _timestamp_colons(data, line_start, line_end)
@@ -178,7 +178,7 @@ def _cpu_brackets(block: bytes, colon: Ints) -> Ints:
     guess: Ints = colon - (colon[0] - block.rfind(b"[", 0, colon[0]))
     if np.all(data.take(guess) == ord("[")):
         return guess
-    brackets = np.append(-1, find_all(data, b"["))
+    brackets = np.append([-1], find_all(data, b"["))
     return brackets.take(np.searchsorted(brackets, colon) - 1)
 
 

@@ -89,7 +89,7 @@ def link_workers(draft: Draft, marks: Roles, places: Places, executions: Executi
 
     roots = _worker_roots(draft, places)
     starts = np.flatnonzero(has_worker_thread)
-    next_gap = np.sort(np.append(timeline.gaps.end[timeline.gaps.track < 0], MAX_TIME_NS + 1))
+    next_gap = np.sort(np.append(timeline.gaps.end[timeline.gaps.track < 0], [MAX_TIME_NS + 1]))
     gap = np.searchsorted(next_gap, timeline.start[rows], "right")
     open_until = np.where(is_closed, end, next_gap[gap])
     served = link(

@@ -114,5 +114,5 @@ def _varints(values: Ints) -> pa.Array:
     used = rest > 0
     used[:, 0] = True
     digits = (rest.astype(np.uint8) & 0x7F) | ((rest > 0x7F).view(np.uint8) << 7)
-    offsets = np.append(0, np.cumsum(used.sum(axis=1), dtype=np.int64))
+    offsets = np.append([0], np.cumsum(used.sum(axis=1), dtype=np.int64))
     return pa.Array.from_buffers(pa.large_binary(), len(values), [None, *map(pa.py_buffer, (offsets, digits[used]))])
