@@ -86,12 +86,8 @@ def _first_sight_codes(values: Ints) -> Ints:
     return np.frombuffer(array.dictionary_encode().indices.buffers()[1], np.int32, len(values))
 
 
-def group_codes(*keys: Ints) -> tuple[Ints, Ints]:
-    """Number the distinct combinations of keys by first sight: each row's code, and each code's first row.
-
-    >>> [each.tolist() for each in group_codes(ints([7, 7, 3, 7]), ints([1, 1, 1, 2]))]
-    [[0, 0, 1, 2], [0, 2, 3]]
-    """
+def _as_one_key(*keys: Ints) -> tuple[Ints, int]:
+    """Equal where all keys are, and from 0 up to the number that comes with it."""
     combined, span = np.zeros(len(keys[0]), np.int64), 1
     for key in keys if len(combined) else ():
         if key.strides == (0,):  # one value, broadcast
@@ -106,6 +102,16 @@ def group_codes(*keys: Ints) -> tuple[Ints, Ints]:
         combined *= width
         combined += np.subtract(key, low, dtype=np.int64, casting="unsafe")
         span *= width
+    return combined, span
+
+
+def group_codes(*keys: Ints) -> tuple[Ints, Ints]:
+    """Number the distinct combinations of keys by first sight: each row's code, and each code's first row.
+
+    >>> [each.tolist() for each in group_codes(ints([7, 7, 3, 7]), ints([1, 1, 1, 2]))]
+    [[0, 0, 1, 2], [0, 2, 3]]
+    """
+    combined, span = _as_one_key(*keys)
     if span == 1:
         return np.zeros(len(combined), np.int32), np.zeros(min(len(combined), 1), np.int64)
     if span < len(combined) // 8:  # a table is quicker than hashing
@@ -146,7 +152,8 @@ def occurrence(*keys: Ints) -> Ints:
     >>> occurrence(ints([7, 3, 7, 7])).tolist()
     [0, 0, 1, 2]
     """
-    order = order_by(*keys)
+    key = keys[0] if len(keys) == 1 else _as_one_key(*keys)[0]
+    order = stable_order(key)
     position = np.empty(len(order), np.int32)
-    position[order] = np.arange(len(order), dtype=np.int32) - last_true(firsts(*(key.take(order) for key in keys)))
+    position[order] = np.arange(len(order), dtype=np.int32) - last_true(firsts(key.take(order)))
     return position
