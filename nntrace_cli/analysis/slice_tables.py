@@ -37,6 +37,7 @@ def events(recordings: Recordings) -> Columns:
     has_work, classified = np.zeros((2, len(names)), np.bool_)
     waiting, parts = np.zeros(len(names), np.int64), []
     for (attributed, listed), of_kind in zip(_listed(recordings), by_kind, strict=True):
+        waiters, waited = waiting_time(attributed)  # first, so that the columns below reuse its memory
         annotation, name = attributed.annotation, gather(narrow(of_kind), attributed.timeline.kind)
         chosen, self_time = listed, attributed.self_time
         if annotation.is_summary.any():
@@ -45,7 +46,6 @@ def events(recordings: Recordings) -> Columns:
             self_time = np.where(annotation.is_summary, 0, self_time)
         else:
             has_work[of_kind] = True
-        waiters, waited = waiting_time(attributed)
         waiting += sum_by(name[waiters], waited * chosen[waiters], len(names))
         classified |= mask_of(name[annotation.classified], len(names))
         parts.append(take_rows(_Listed(name, attributed.duration, self_time), slice(None) if chosen.all() else chosen))

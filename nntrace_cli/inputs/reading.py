@@ -152,7 +152,10 @@ def content_of(source: Source, progress: Progress | None = None) -> Iterator[Str
     name = source_name(source)
     with errors_naming(name), _opened(source) as file:
         path = plain_file(source)
-        yield unwrap(_stream_of(file, path, partial(progress, name) if progress else lambda *_: None), is_trace)
+        content = unwrap(_stream_of(file, path, partial(progress, name) if progress else lambda *_: None), is_trace)
+        yield content
+    if content.position > _LARGE_FILE_BYTES:  # the analysis leaves a core idle, and its result will need pandas
+        Thread(target=import_module, args=["pandas"]).start()
 
 
 def _opened(source: Source) -> AbstractContextManager[BinaryIO]:
@@ -180,8 +183,6 @@ def _stream_of(file: BinaryIO, path: Path | None, progress: Callable[[int, int |
         while chunk := file.read(stream.BLOCK_BYTES):
             progress(done := done + len(chunk), size)
             yield chunk
-        if done > _LARGE_FILE_BYTES:  # the analysis leaves a core idle, and its result will need pandas
-            Thread(target=import_module, args=["pandas"]).start()
 
     def chunks_from(position: int) -> Iterator[bytes]:
         progress(file.seek(position), size)
