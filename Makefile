@@ -16,7 +16,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# SUITES may be any of: formats shapes sizes huge commands start
+# SUITES may be any of: formats shapes sizes huge commands start, or paths of traces
 bench: $(VENV)/.dev
 	$(BIN)/python benchmarks/speed.py $(SUITES)
 
