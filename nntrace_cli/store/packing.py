@@ -58,9 +58,8 @@ def packed(values: Ints) -> Packed:
     least = int(values.min())
     width = max((int(values.max()) - least).bit_length() + 7, 8) // 8
     planes = np.subtract(values, least, dtype="<i8").view(np.uint8).reshape(-1, 8).T[:width]
-    return Packed(
-        least, [b64encode(zstd.compress(each.tobytes(), options=_SETTINGS)).decode() for each in planes], are_steps
-    )
+    frames = (zstd.compress(each.tobytes(), options=_SETTINGS) for each in planes)
+    return Packed(least, [b64encode(each).decode() for each in frames], are_steps)
 
 
 def column_of(stored: Amounts, length: int | None = None) -> Ints:
@@ -88,6 +87,10 @@ def _plane(text: str) -> Ints:
     try:
         if not 0 < (zstd.get_frame_info(data).decompressed_size or 0) <= _MOST_BYTES:
             raise ValueError("a packed column has an impossible length")
-        return np.frombuffer(zstd.decompress(data), np.uint8)
+        frame = zstd.ZstdDecompressor()  # `zstd.decompress` would go on to further frames, past that limit
+        plane = frame.decompress(data)
+        if not frame.eof:
+            raise ValueError("a packed column is cut short")
+        return np.frombuffer(plane, np.uint8)
     except zstd.ZstdError as error:
         raise ValueError(error) from error

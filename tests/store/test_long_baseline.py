@@ -1,5 +1,7 @@
 """Baselines of long recordings: packed columns, and slices from a sample."""
 
+from base64 import b64decode, b64encode
+
 import numpy as np
 import pytest
 
@@ -156,6 +158,13 @@ def test_packing_loses_nothing(largest):
         assert np.array_equal(packing.column_of(packing.listed(each)), each)
     for floats in (values / 7 - 5, np.sort(values / 7), -values / 3):
         assert np.array_equal(packing.floats_of(packing.stored_floats(floats)), floats)
+
+
+def test_a_packed_plane_is_one_whole_frame():
+    [frame] = map(b64decode, packing.packed(np.array([3, 0, 2])).planes)
+    assert packing.unpacked(packing.Packed(0, [b64encode(frame * 2).decode()])).tolist() == [3, 0, 2]
+    with pytest.raises(ValueError, match="cut short"):
+        packing.unpacked(packing.Packed(0, [b64encode(frame[:-1]).decode()]))
 
 
 def test_a_changed_letter_in_a_packed_column_is_refused():
