@@ -164,9 +164,8 @@ class TrackEventReader:
                 return uuid or thread
             return Track(str(pid or thread.pid), str(tid or ("" if pid else thread.tid)))
 
-        return self._tracks.places.of(map(place, *(column[first].tolist() for column in columns), strict=True)).take(
-            code
-        )
+        places = map(place, *(column[first].tolist() for column in columns), strict=True)
+        return self._tracks.places.of(places).take(code)
 
     def _move_async(self, legacy: Messages, phase: Ints, place: Ints, kind: Ints, kinds: list[Kind]) -> None:
         """Legacy async events nest on their id, wherever they were written."""

@@ -81,9 +81,8 @@ def _note_overwriting(lines: Lines, earlier_marks: int, builder: TimelineBuilder
 def _add_kernel_events(lines: Lines, builder: TimelineBuilder) -> None:
     if lines.gauges:
         times, gauges, subjects, values = zip(*lines.gauges, strict=True)
-        builder.add_counters(
-            ints(times), ints(map(builder.scheduler.series, gauges, subjects, strict=True)), np.array(values)
-        )
+        series = ints(map(builder.scheduler.series, gauges, subjects, strict=True))
+        builder.add_counters(ints(times), series, np.array(values))
     if events := lines.scheduler:
         builder.scheduler.add(events.switches, events.wake_ups, events.names)
         builder.diagnostics.add(ReadNote.BAD_SCHEDULER_EVENT, len(events.unreadable))

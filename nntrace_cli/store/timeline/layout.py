@@ -125,7 +125,7 @@ def _on_tracks(attributed: Attribution, rows: Ints, lanes: Lanes) -> tuple[Ints,
     parent = lookup(np.cumsum(attributed.selected) - 1, nearest_above(timeline.parent, attributed.selected, rows))
     by_time = unstacked_tracks(timeline, rows, parent)
     track, lane, depth = timeline.track[rows], np.zeros(len(rows), np.int32), depths(parent)
-    bounds = np.append(np.flatnonzero(firsts(track)), [len(rows)]).tolist()
+    bounds = [*np.flatnonzero(firsts(track)).tolist(), len(rows)]
     for own in map(slice, bounds[:-1], bounds[1:], strict=True):
         code, count = int(track[own.start]), 1
         if by_time[code]:
